@@ -1,0 +1,1 @@
+"""Band dependence tests and adaptive kernel classification for multispectral scenes."""

@@ -1,0 +1,1 @@
+"""Kernel classification, on plain arrays."""

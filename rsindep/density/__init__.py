@@ -1,0 +1,1 @@
+"""Kernels, pair sums, lattices, mixtures and bandwidths."""

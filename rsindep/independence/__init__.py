@@ -1,0 +1,1 @@
+"""The independence test, on plain arrays."""

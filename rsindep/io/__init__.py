@@ -1,0 +1,1 @@
+"""Scenes, labels, outputs and model files."""

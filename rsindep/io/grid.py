@@ -1,0 +1,153 @@
+"""Where a raster's pixels lie on the ground, and how that is kept on an xarray object."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import rioxarray  # noqa: F401  (registers .rio)
+import xarray as xr
+from affine import Affine
+from rasterio.control import GroundControlPoint
+from rasterio.crs import CRS
+from rasterio.io import DatasetReader
+from rasterio.transform import from_gcps
+
+Bounds = tuple[float, float, float, float]
+Window = tuple[slice, slice]
+"""Rows and columns, each with a start and a stop."""
+
+_PIXEL_UNITS = "pixel"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A pixel grid. With `gcps`, `transform` is their affine fit and `crs` is theirs."""
+
+    height: int
+    width: int
+    transform: Affine
+    crs: CRS | None = None
+    gcps: tuple[GroundControlPoint, ...] = ()
+
+    @classmethod
+    def of_file(cls, file: DatasetReader) -> "Grid":
+        gcps, gcp_crs = file.gcps
+        if gcps and file.transform.is_identity:
+            return cls(file.height, file.width, from_gcps(gcps), gcp_crs, tuple(gcps))
+        return cls(file.height, file.width, file.transform, file.crs or None)
+
+    @classmethod
+    def of(cls, scene: xr.Dataset | xr.DataArray) -> "Grid":
+        """The grid of an object with dimensions `y` and `x`, also after slicing."""
+        height, width = scene.sizes["y"], scene.sizes["x"]
+        holder = xr.Dataset(coords=scene.coords)
+        crs = scene.rio.crs or None
+        stored = _stored_transform(holder)
+        gcps = tuple(holder.rio.get_gcps() or ())
+        if "x" not in scene.coords or "y" not in scene.coords:
+            return cls(height, width, from_gcps(gcps) if gcps else stored, crs, gcps)
+        in_pixels = bool(gcps) or scene["x"].attrs.get("units") == _PIXEL_UNITS
+        fallback = Affine.identity() if in_pixels else stored
+        x_start, x_step = _start_and_step(scene["x"].values, fallback.c, fallback.a)
+        y_start, y_step = _start_and_step(scene["y"].values, fallback.f, fallback.e)
+        axes = Affine(x_step, 0, x_start, 0, y_step, y_start)
+        if in_pixels:
+            whole = cls(height, width, from_gcps(gcps) if gcps else stored, crs, gcps)
+            return whole.resampled(axes, height, width)
+        return cls(height, width, axes, crs)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def is_upright(self) -> bool:
+        """Whether rows and columns run along the map's axes."""
+        return not self.gcps and self.transform.b == 0 and self.transform.d == 0
+
+    @property
+    def resolution(self) -> tuple[float, float]:
+        """A pixel's width and height, in the units of the CRS."""
+        t = self.transform
+        return float(np.hypot(t.a, t.d)), float(np.hypot(t.b, t.e))
+
+    @property
+    def bounds(self) -> Bounds:
+        corners = [self.transform * (x, y) for x in (0, self.width) for y in (0, self.height)]
+        xs, ys = zip(*corners, strict=True)
+        return min(xs), min(ys), max(xs), max(ys)
+
+    def describe(self) -> str:
+        """The extent and CRS, for messages."""
+        return describe_extent(self.bounds, self.crs)
+
+    def crop(self, window: Window) -> "Grid":
+        rows, cols = window
+        shift = Affine.translation(cols.start, rows.start)
+        return self.resampled(shift, rows.stop - rows.start, cols.stop - cols.start)
+
+    def resampled(self, to_old_pixels: Affine, height: int, width: int) -> "Grid":
+        """The grid whose pixel coordinates map onto this one's by `to_old_pixels`."""
+        gcps = tuple(
+            GroundControlPoint(*(~to_old_pixels * (p.col, p.row))[::-1], p.x, p.y, p.z, p.id)
+            for p in self.gcps
+        )
+        transform = self.transform * to_old_pixels
+        return replace(self, height=height, width=width, transform=transform, gcps=gcps)
+
+    def profile(self) -> dict[str, Any]:
+        """Arguments for `rasterio.open` that give a new file this grid."""
+        size = {"height": self.height, "width": self.width}
+        if self.gcps:
+            return size | {"gcps": list(self.gcps), "crs": self.crs or CRS()}
+        if self.transform.is_identity:
+            return size | {"crs": self.crs}
+        return size | {"transform": self.transform, "crs": self.crs}
+
+    def coords(self) -> xr.Coordinates:
+        """Coordinates that give an xarray object this grid, as rioxarray reads them."""
+        axes = self.transform if self.is_upright else Affine.identity()
+        attrs = {} if self.is_upright else {"units": _PIXEL_UNITS}
+        holder = xr.Dataset(
+            coords={
+                "y": ("y", axes.f + axes.e * (np.arange(self.height) + 0.5), attrs),
+                "x": ("x", axes.c + axes.a * (np.arange(self.width) + 0.5), attrs),
+            }
+        )
+        if self.crs:
+            holder.rio.write_crs(self.crs, inplace=True)
+        if self.gcps:
+            holder.rio.write_gcps(list(self.gcps), self.crs, inplace=True)
+        else:
+            holder.rio.write_transform(self.transform, inplace=True)
+        return holder.coords
+
+
+def describe_extent(bounds: Bounds, crs: Any) -> str:
+    west, south, east, north = bounds
+    return f"x {west:.8g} to {east:.8g}, y {south:.8g} to {north:.8g} ({describe_crs(crs)})"
+
+
+def describe_crs(crs: Any) -> str:
+    if not crs:
+        return "no CRS"
+    crs = CRS.from_user_input(crs)
+    authority = crs.to_authority()
+    return ":".join(authority) if authority else crs.to_wkt().split('"')[1]
+
+
+def _stored_transform(holder: xr.Dataset) -> Affine:
+    for coordinate in holder.coords.values():
+        if "GeoTransform" in coordinate.attrs:
+            return Affine.from_gdal(*map(float, coordinate.attrs["GeoTransform"].split()))
+    return Affine.identity()
+
+
+def _start_and_step(centres: np.ndarray, start: float, step: float) -> tuple[float, float]:
+    """An axis from its pixel centres; the given one, to the last digit, where it fits them."""
+    first, count = float(centres[0]), len(centres)
+    if count > 1:
+        measured = (float(centres[-1]) - first) / (count - 1)
+        step = step if np.isclose(measured, step, rtol=1e-9, atol=0) else measured
+    fits = abs(first - step / 2 - start) < abs(step) * 1e-6
+    return (start if fits else first - step / 2), step

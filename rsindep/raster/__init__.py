@@ -1,0 +1,1 @@
+"""The public functions on xarray objects: chunked reductions and maps on dask."""
