@@ -1,0 +1,37 @@
+"""Cross-validation folds that never split a polygon or a spatial block."""
+
+import numpy as np
+
+
+def group_folds(classes: np.ndarray, groups: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+    """Give each sample a fold number, keeping groups whole and spreading each class.
+
+    A group goes to the fold that so far holds the smallest share of the group's classes, so a
+    class with two groups is never held out all at once. Pass zeros as `classes` for a regression.
+    With fewer groups than folds, the higher fold numbers stay unused.
+
+    >>> group_folds(np.array([0, 0, 0, 1, 1]), np.array([7, 7, 8, 5, 6]), 2, seed=0).shape
+    (5,)
+    """
+    group_of = np.unique(groups, return_inverse=True)[1].ravel()
+    class_of = np.unique(classes, return_inverse=True)[1].ravel()
+    n_groups, n_classes = group_of.max() + 1, class_of.max() + 1
+    cells, counts = np.unique(group_of * n_classes + class_of, return_counts=True)
+    cell_group, cell_class = np.divmod(cells, n_classes)
+    shares = counts / np.bincount(class_of)[cell_class]
+    starts = np.searchsorted(cell_group, np.arange(n_groups + 1))
+
+    # Groups that hold much of a class are placed first, while there is still a choice. The
+    # jitter lets the seed matter.
+    jitter = np.random.default_rng(seed).uniform(0.5, 1.5, n_groups)
+    order = np.argsort(-np.maximum.reduceat(shares, starts[:-1]) * jitter)
+    held = np.zeros((n_folds, n_classes))
+    sizes = np.zeros(n_folds)
+    fold_of = np.empty(n_groups, np.int64)
+    for group in order:
+        own = slice(starts[group], starts[group + 1])
+        fold = np.lexsort((sizes, held[:, cell_class[own]] @ shares[own]))[0]
+        held[fold, cell_class[own]] += shares[own]
+        sizes[fold] += counts[own].sum()
+        fold_of[group] = fold
+    return fold_of[group_of]
