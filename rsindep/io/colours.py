@@ -1,0 +1,102 @@
+"""Colours for classes: the defaults, and those that a user gives."""
+
+import colorsys
+import csv
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from rsindep.errors import InputError
+
+REJECT_COLOUR = "#000000"
+
+# The first match wins, so "urban forest" is green and "wetland forest" is teal.
+_NATURAL = (
+    (r"wetland|marsh|swamp|bog\b|mangrove", ("#4fa8a0", "#7cc8c0", "#2b7a78")),
+    (r"water|lake|river|sea\b|ocean|pond", ("#2a6fc9", "#6aa6e8", "#174a8c")),
+    (r"forest|wood|tree|conifer|deciduous|evergreen", ("#1f7a35", "#58a84f", "#0f4d22")),
+    (r"shrub|scrub|bush|heath", ("#9a8f3c", "#b8ad62")),
+    (r"grass|herb|meadow|pasture|vegetation", ("#a8d672", "#cfe8a0", "#7fb848")),
+    (r"agri|crop|farm|arable|cultivat", ("#f0cf4a", "#e0a526", "#f7e68f")),
+    (r"urban|built|develop|city|settle|residential|impervious", ("#d1382f", "#ec8377", "#8f1d1d")),
+    (r"road|asphalt", ("#5c5c66",)),
+    (r"bare|barren|soil|sand|sediment|rock|desert|cleared", ("#c9a87c", "#96714a", "#e6d3b3")),
+    (r"snow|ice\b|glacier", ("#dff3fa",)),
+    (r"shadow", ("#3a3a44",)),
+    (r"cloud", ("#e8e8e8",)),
+)
+_GOLDEN_TURN = 0.381966
+_SHADES = ((0.65, 0.85), (0.45, 0.95), (0.8, 0.55))
+
+
+def default_colours(names: Sequence[str]) -> tuple[str, ...]:
+    """A different colour for each name: a natural one for common land-cover words."""
+    colours: list[str] = []
+    spare = _colour_wheel()
+    for name in names:
+        words = name.casefold().replace("_", " ")
+        natural = next((c for pattern, c in _NATURAL if re.search(rf"\b({pattern})", words)), ())
+        colours.append(next(c for c in itertools.chain(natural, spare) if c not in colours))
+    return tuple(colours)
+
+
+def _colour_wheel() -> Iterator[str]:
+    for step in itertools.count():
+        rgb = colorsys.hsv_to_rgb((0.78 + step * _GOLDEN_TURN) % 1, *_SHADES[step // 5 % 3])
+        yield as_hex([round(255 * part) for part in rgb])
+
+
+def as_hex(colour: Any) -> str:
+    """Turn "#rgb", "#rrggbb", a CSS name or red, green and blue from 0 to 255 into "#rrggbb".
+
+    >>> as_hex("#0F0"), as_hex((0, 0, 255))
+    ('#00ff00', '#0000ff')
+    """
+    if isinstance(colour, str):
+        text = colour.strip().lower()
+        if re.fullmatch(r"#[0-9a-f]{3}", text):
+            return "#" + "".join(2 * digit for digit in text[1:])
+        if re.fullmatch(r"#?[0-9a-f]{6}", text):
+            return "#" + text[-6:]
+        from matplotlib.colors import CSS4_COLORS
+
+        if text in CSS4_COLORS:
+            return str(CSS4_COLORS[text]).lower()
+    elif isinstance(colour, Sequence) and len(colour) in (3, 4):
+        parts = [str(part).strip() for part in colour[:3]]
+        if all(re.fullmatch(r"[0-9]{1,3}", part) and int(part) < 256 for part in parts):
+            return "#" + bytes(map(int, parts)).hex()
+    raise InputError(
+        f"{colour!r} is not a colour; give #rrggbb, a CSS name or three numbers from 0 to 255"
+    )
+
+
+def as_rgb(colour: str) -> tuple[int, ...]:
+    return tuple(bytes.fromhex(colour[1:]))
+
+
+def read_colours(path: str | Path) -> dict[str, str]:
+    """Read lines of a class and its colour: a CSV, or a GDAL or QGIS colour file."""
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"cannot read the colours in {path}: {error}") from error
+    colours = {}
+    for number, line in enumerate(lines, 1):
+        if not line.strip(" \t,;") or line.startswith(("#", "INTERPOLATION:", "nv ")):
+            continue
+        delimiter = next((mark for mark in "\t;," if mark in line), " ")
+        cells = csv.reader([line.strip()], delimiter=delimiter, skipinitialspace=True)
+        key, *rest = next(cells)
+        is_header = re.search(r"colou?r|hex|\br(ed)?\W+g(reen)?\b", " ".join(rest), re.IGNORECASE)
+        if is_header and not colours:
+            continue
+        try:
+            colours[key] = as_hex(rest[:3] if len(rest) >= 3 else "".join(rest[-1:]))
+        except InputError as error:
+            raise InputError(f"{path}, line {number}: {error}") from error
+    if not colours:
+        raise InputError(f"{path} holds no colours")
+    return colours

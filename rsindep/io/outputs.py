@@ -1,0 +1,123 @@
+"""Writing files so that no input is lost and no partial file is left."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+import rasterio
+from rasterio.errors import RasterioIOError
+
+from rsindep.errors import OutputError, RsindepError
+
+SIDECARS = (".aux.xml", ".ovr", ".ovr.aux.xml", ".msk", ".msk.ovr", ".vat.dbf")
+"""Files that GDAL and QGIS take to describe the raster whose name they extend."""
+
+_SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
+
+
+def check_outputs(
+    paths: Iterable[str | Path | None], inputs: Iterable[Any], overwrite: bool
+) -> None:
+    """Refuse outputs that cannot or must not be written, before any work is done.
+
+    Outputs that are None and inputs that are not paths are passed over.
+    """
+    outputs = [Path(path) for path in paths if path is not None]
+    claimed: set[str] = set()
+    replaced = {}
+    for path in outputs:
+        with writing(path):
+            if not path.parent.is_dir():
+                raise OutputError(f"cannot write {path}: there is no folder {path.parent}")
+            if path.exists() and not path.is_file():
+                raise OutputError(f"cannot write {path}: it is a folder or a device")
+            with _scratch_beside(path):
+                pass
+            family = [Path(f"{path}{suffix}") for suffix in ("", *SIDECARS)]
+            names = {os.path.realpath(file) for file in family}
+            if names & claimed:
+                raise OutputError(f"two outputs would both be written to {path}")
+            claimed |= names
+            replaced |= {_identity(file): path for file in family if file.exists()}
+    if replaced:
+        for file in _files_behind(inputs):
+            if path_hit := replaced.get(_identity(file)):
+                raise OutputError(f"writing {path_hit} would replace the input {file}")
+    for path in outputs:
+        if os.path.lexists(path) and not overwrite:
+            raise OutputError(f"{path} exists; use --overwrite to replace it")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _files_behind(inputs: Iterable[Any]) -> set[Path]:
+    """Every local file that is read for the inputs: sidecars, a VRT's sources, archives."""
+    pending = [os.fspath(item) for item in inputs if isinstance(item, str | os.PathLike)]
+    found: set[Path] = set()
+    while pending:
+        name = pending.pop()
+        path = Path(re.sub(r"^(/vsi(zip|tar|gzip)/|(zip|tar|file)://)|[{}]|!.*", "", name))
+        file = next((p for p in (Path(name), path, *path.parents) if os.path.isfile(p)), None)  # noqa: PTH113
+        if file is None or file.resolve() in found:
+            continue
+        found.add(file.resolve())
+        if file.suffix.lower() == ".shp":
+            pending += [str(file.with_suffix(part)) for part in _SHAPEFILE_PARTS]
+        with suppress(RasterioIOError), rasterio.open(file) as raster:
+            pending += raster.files
+    return found
+
+
+@contextmanager
+def writing(path: str | Path) -> Iterator[None]:
+    """Report a failure of the file system as a failure to write `path`."""
+    try:
+        yield
+    except OSError as error:
+        if isinstance(error, RsindepError):
+            raise
+        raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _scratch_beside(path: Path) -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix=".rsindep-", suffix=".partial", dir=path.parent)
+
+
+@contextmanager
+def staged(path: str | Path) -> Iterator[Path]:
+    """A temporary name for `path`, in a hidden folder beside it that is removed afterwards."""
+    with writing(path):
+        scratch = _scratch_beside(Path(path))
+    with scratch as folder:
+        yield Path(folder) / Path(path).name
+
+
+@contextmanager
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """A temporary name to write to, which becomes `path` if the block succeeds."""
+    with staged(path) as temporary, writing(path):
+        yield temporary
+        temporary.replace(path)
+
+
+def write_csv(frame: pd.DataFrame, target: str | Path | TextIO) -> None:
+    """Write the columns as UTF-8. Text that a spreadsheet would run gets a leading apostrophe."""
+    safe = frame.astype(object).map(_as_text).rename(columns=_as_text)
+    if isinstance(target, str | os.PathLike):
+        with atomic_path(target) as temporary:
+            safe.to_csv(temporary, index=False, lineterminator="\n", compression=None)
+    else:
+        safe.to_csv(target, index=False, lineterminator="\n")
+
+
+def _as_text(cell: Any) -> Any:
+    is_formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell)
+    return f"'{cell}" if is_formula else cell
