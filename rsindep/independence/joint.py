@@ -1,0 +1,101 @@
+"""Statistics for several bands that are each shifted on their own.
+
+One table of k bands has too many cells to notice a few related bands among the rest. So every pair
+and every triple gets its own table, beside one of all the bands split at their medians.
+"""
+
+import math
+from itertools import combinations
+
+import numpy as np
+
+from rsindep.density.jit import compiled
+from rsindep.independence.shifts import Moves
+from rsindep.independence.tables import CLASSES, NO_PIXEL, pair_statistics
+
+MAX_JOINT_BANDS = 32
+_MAX_WHOLE_TABLE_BANDS = 12
+_COUNTS_PER_SHIFT = 1_000_000  # for each size of subset; past it, a sample of the cells is counted
+_LEAST_OVERLAP = 50
+
+
+class JointMeasure:
+    """Measures the bands at given offsets. `subsets[i]` holds the bands behind statistic i."""
+
+    def __init__(self, classes: list[np.ndarray], moves: Moves, rng: np.random.Generator) -> None:
+        self._extended = [moves.extend(band) for band in classes]
+        bands, cells = len(classes), moves.cells
+        cover = len(moves.positions) / len(cells)
+        self._groups = []
+        for size, levels in ((2, CLASSES), (3, 4), (bands, 2)):
+            counted = min(len(cells), int(_COUNTS_PER_SHIFT / cover) // math.comb(bands, size))
+            overlap = counted * cover**size
+            if size == 2 or (size <= _MAX_WHOLE_TABLE_BANDS and overlap >= _LEAST_OVERLAP):
+                self._groups.append(
+                    (np.array(list(combinations(range(bands), size))), levels, counted)
+                )
+        most = max(counted for *_, counted in self._groups)
+        self._cells = rng.permutation(cells)[:most].astype(np.intp)
+        pairs, *larger = (subsets.tolist() for subsets, *_ in self._groups)
+        self.subsets = [pair for pair in pairs for _ in range(2)]
+        self.subsets += [subset for group in larger for subset in group]
+
+    def __call__(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        statistics, overlaps = zip(*map(self._measure, offsets), strict=True)
+        return np.array(statistics), np.array(overlaps)
+
+    def _measure(self, offsets: np.ndarray) -> tuple[np.ndarray, float]:
+        moved = np.stack(
+            [
+                band[offset:].take(self._cells)
+                for band, offset in zip(self._extended, offsets, strict=True)
+            ]
+        )
+        pairs, *larger = (
+            subset_tables(moved[:, :counted], subsets, levels)
+            for subsets, levels, counted in self._groups
+        )
+        statistics, overlaps = pair_statistics(pairs.astype(np.float32))
+        return np.concatenate(
+            [statistics.ravel(), *map(total_correlation, larger)]
+        ), overlaps.mean()
+
+
+def subset_tables(classes: np.ndarray, subsets: np.ndarray, levels: int) -> np.ndarray:
+    """For each row of `subsets`, the table of those bands with their classes merged into levels."""
+    size = subsets.shape[1]
+    cells = levels**size
+    codes = (classes // (CLASSES // levels)).astype(np.uint32)
+    codes[classes == NO_PIXEL] = cells
+    tables = np.zeros((len(subsets), cells + 1), np.uint32)
+    _count_subsets(codes, subsets, levels, tables)
+    return tables[:, :cells].reshape(-1, *[levels] * size)
+
+
+@compiled
+def _count_subsets(codes: np.ndarray, subsets: np.ndarray, levels: int, tables: np.ndarray) -> None:
+    """A missing pixel has a code that sends it past the table, to the spare last cell."""
+    spare = np.uint32(tables.shape[1] - 1)
+    cells = np.empty(codes.shape[1], np.uint32)
+    for subset in range(len(subsets)):
+        cells[:] = 0
+        for band in subsets[subset]:
+            code = codes[band]
+            for pixel in range(len(cells)):
+                cells[pixel] = min(np.uint32(cells[pixel] * np.uint32(levels) + code[pixel]), spare)
+        table = tables[subset]
+        for cell in cells:
+            table[cell] += 1
+
+
+def total_correlation(tables: np.ndarray) -> np.ndarray:
+    """sqrt(n) times (the sum of the margins' entropies less the table's entropy), for each table."""
+    counts = np.maximum(tables.reshape(len(tables), -1).sum(axis=1), 1)
+    axes = list(range(tables.ndim))
+    margins = sum(_entropy(np.einsum(tables, axes, [0, axis]), counts) for axis in axes[1:])
+    return np.sqrt(counts) * (margins - _entropy(tables, counts))
+
+
+def _entropy(tables: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    cells = tables.reshape(len(tables), -1)
+    return np.log(counts) - np.einsum("tc,tc->t", cells, np.log(np.maximum(cells, 1))) / counts

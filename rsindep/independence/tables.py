@@ -1,0 +1,70 @@
+"""Tables of rank classes, and the statistics that the verdict takes from them."""
+
+import numpy as np
+
+from rsindep.density.jit import compiled
+
+CLASSES = 32
+NO_PIXEL = CLASSES
+SMOOTHING = 2.5  # standard deviation of the kernel, in classes
+_SMOOTHED_CLASSES = 12
+
+
+def _smoother() -> np.ndarray:
+    """Spreads each class over a few nodes. The smoothed table has no detail between them."""
+    nodes = (np.arange(_SMOOTHED_CLASSES) + 0.5) * CLASSES / _SMOOTHED_CLASSES
+    weights = np.exp(-0.5 * ((np.arange(CLASSES)[:, None] + 0.5 - nodes) / SMOOTHING) ** 2)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+
+
+_SMOOTHER = _smoother()
+
+
+def shifted_tables(
+    fixed: np.ndarray, extended: np.ndarray, positions: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
+    """For each offset, the table of `fixed` against `extended[positions + offset]`."""
+    padded = np.pad(offsets, (0, -len(offsets) % 4))
+    tables = np.zeros((len(padded), CLASSES * (CLASSES + 1)), np.uint32)
+    _count_shifted(fixed * np.uint16(CLASSES + 1), extended, positions, padded, tables)
+    return tables.reshape(-1, CLASSES, CLASSES + 1)[: len(offsets), :, :CLASSES].astype(np.float32)
+
+
+@compiled
+def _count_shifted(
+    rows: np.ndarray,
+    extended: np.ndarray,
+    positions: np.ndarray,
+    offsets: np.ndarray,
+    tables: np.ndarray,
+) -> None:
+    # Four tables at a time: neighbours often hit the same cell, and each hit waits for the last.
+    for shift in range(0, len(offsets), 4):
+        band0, table0 = extended[offsets[shift] :], tables[shift]
+        band1, table1 = extended[offsets[shift + 1] :], tables[shift + 1]
+        band2, table2 = extended[offsets[shift + 2] :], tables[shift + 2]
+        band3, table3 = extended[offsets[shift + 3] :], tables[shift + 3]
+        for pixel in range(len(positions)):
+            row, position = rows[pixel], positions[pixel]
+            table0[row + band0[position]] += 1
+            table1[row + band1[position]] += 1
+            table2[row + band2[position]] += 1
+            table3[row + band3[position]] += 1
+
+
+def pair_statistics(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """sqrt(n) times the mutual information of each table, smoothed and as it is; and each n."""
+    smoothed = _SMOOTHER.T @ (tables @ _SMOOTHER)
+    counts = np.einsum("tij->t", tables)
+    information = np.stack([_information(smoothed), _information(tables)], axis=1)
+    return information / np.sqrt(np.maximum(counts, 1))[:, None], counts
+
+
+def _information(tables: np.ndarray) -> np.ndarray:
+    """The sum of N log(N / E), where E is the table that the margins alone would give."""
+    tiny = np.float32(1e-12)
+    rows, columns = np.einsum("tij->ti", tables) + tiny, np.einsum("tij->tj", tables) + tiny
+    ratio = np.einsum("ti,tj->tij", rows.sum(axis=1, keepdims=True) / rows, 1 / columns)
+    ratio *= tables
+    ratio += tiny
+    return np.einsum("tij,tij->t", tables, np.log(ratio, out=ratio))

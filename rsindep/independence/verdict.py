@@ -1,0 +1,35 @@
+"""What a test against the null concludes."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+CONSTANT_BAND = "a band is constant"
+TOO_FEW_PIXELS = "too few pixels for this alpha"
+TOO_SCATTERED = "the pixels are too scattered"
+SHARED_PATTERN = "a shared large-scale pattern"
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """`dependent` is `p_value <= alpha`. Where the data cannot decide, `reason` replaces both.
+
+    `observed` is the score of the bands as they lie, and `null` holds the scores of the shifted
+    bands, in standard deviations. They are NaN and empty if no shift was scored.
+    """
+
+    p_value: float | None
+    dependent: bool | None
+    reason: str | None
+    observed: float = float("nan")
+    null: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
+
+    @property
+    def unbeaten(self) -> bool:
+        """No shift scored as high as the bands do, so more shifts could give a smaller p."""
+        return bool(np.all(self.null < self.observed))
+
+
+def undecided(reason: str) -> Verdict:
+    """The verdict on bands that could not be compared with any shift."""
+    return Verdict(None, None, reason)
