@@ -93,8 +93,9 @@ def read_colours(path: str | Path) -> dict[str, str]:
         is_header = re.search(r"colou?r|hex|\br(ed)?\W+g(reen)?\b", " ".join(rest), re.IGNORECASE)
         if is_header and not colours:
             continue
+        numbers = [cell for cell in rest if cell.strip().isdecimal()]
         try:
-            colours[key] = as_hex(rest[:3] if len(rest) >= 3 else "".join(rest[-1:]))
+            colours[key] = as_hex(numbers[:3] if len(numbers) >= 3 else "".join(rest[-1:]))
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from error
     if not colours:

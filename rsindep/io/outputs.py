@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -63,17 +64,28 @@ def _files_behind(inputs: Iterable[Any]) -> set[Path]:
     pending = [os.fspath(item) for item in inputs if isinstance(item, str | os.PathLike)]
     found: set[Path] = set()
     while pending:
-        name = pending.pop()
-        path = Path(re.sub(r"^(/vsi(zip|tar|gzip)/|(zip|tar|file)://)|[{}]|!.*", "", name))
-        file = next((p for p in (Path(name), path, *path.parents) if os.path.isfile(p)), None)  # noqa: PTH113
+        file = _local_file(pending.pop())
         if file is None or file.resolve() in found:
             continue
         found.add(file.resolve())
         if file.suffix.lower() == ".shp":
             pending += [str(file.with_suffix(part)) for part in _SHAPEFILE_PARTS]
-        with suppress(RasterioIOError), rasterio.open(file) as raster:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            suppress(RasterioIOError),
+            rasterio.open(file) as raster,
+        ):
             pending += raster.files
     return found
+
+
+def _local_file(name: str) -> Path | None:
+    """The file in a name such as `/vsizip/a.zip/b.tif`, `NETCDF:"a.nc":b` or `a.gpkg:layer`."""
+    for part in (name, *re.split(r'/vsi\w+/|://|[:"|!{}]', name)):
+        for path in (Path(part), *Path(part).parents):
+            if os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a long URL)
+                return path
+    return None
 
 
 @contextmanager
