@@ -1,0 +1,125 @@
+"""Which pixels count. Every command and the accessor decide it here.
+
+A band's own value can be nodata, NaN or infinite. Anything else that hides pixels (a GDAL mask,
+alpha, a cloud mask, an area of interest, a fill border) is a boolean coordinate that is true where
+the pixel is valid, and each band's `valid_where` attribute lists those that apply to it.
+Coordinates follow a Dataset through slicing and band selection.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from rsindep.io.raster_file import spread_windows
+
+# Programs write "the lowest float32" in several roundings, and do not always declare it.
+_LARGEST_VALUE = 3e38
+_FEW_VALUES = 16
+_SMALL_SCENE_VALUES = 2**23
+MASK_PREFIX = "valid_"
+BORDER = "a fill border (0 in every band)"
+
+
+def valid_pixels(
+    bands: Sequence[np.ndarray], nodata: Sequence[float | None], masks: Sequence[np.ndarray]
+) -> np.ndarray:
+    """True where every band holds a value and no mask hides the pixel."""
+    valid = np.ones(bands[0].shape, bool)
+    for mask in masks:
+        valid &= mask
+    for band, missing in zip(bands, nodata, strict=True):
+        if band.dtype.kind == "f":
+            valid &= np.abs(band) < np.float32(_LARGEST_VALUE)
+        if missing is not None and abs(missing) < _LARGEST_VALUE:
+            valid &= band != (int(missing) if float(missing).is_integer() else float(missing))
+    return valid
+
+
+def nodata_of(band: xr.DataArray | xr.Variable) -> float | None:
+    for key in ("_FillValue", "nodata", "missing_value"):
+        if band.attrs.get(key) is not None:
+            return float(band.attrs[key])
+    return None
+
+
+def mask_names(scene: xr.Dataset, bands: Sequence[Any]) -> list[str]:
+    """The mask coordinates that apply to any of the bands; all, if a band has lost its list."""
+    present = [str(name) for name, mask in scene.coords.items() if "hides" in mask.attrs]
+    lists = [scene.variables[band].attrs.get("valid_where") for band in bands]
+    return [name for name in present if any(x is None or name in x.split() for x in lists)]
+
+
+def with_mask(scene: xr.Dataset, valid: xr.Variable, hides: str) -> xr.Dataset:
+    """Add a mask for all bands. `hides` says in a notice what it hid; empty for no notice."""
+    name = next(f"{MASK_PREFIX}{n}" for n in range(1, 10**6) if f"{MASK_PREFIX}{n}" not in scene)
+    scene = scene.copy().assign_coords({name: (valid.dims, valid.data, {"hides": hides})})
+    for band in scene.data_vars:
+        attrs = scene.variables[band].attrs
+        if "valid_where" in attrs:
+            attrs["valid_where"] = f"{attrs['valid_where']} {name}".strip()
+    return scene
+
+
+def without_border(scene: xr.Dataset) -> xr.Dataset:
+    return scene.drop_vars([n for n, x in scene.coords.items() if x.attrs.get("hides") == BORDER])
+
+
+def with_fill_border(scene: xr.Dataset, names: list[str], lazy: bool) -> xr.Dataset:
+    """Hide pixels that are 0 in all named bands without nodata or a mask, if they reach the edge.
+
+    Nine small windows decide it. With `lazy` they are read only when the mask is computed.
+    """
+    names = [name for name in names if not _declares_fill(scene.variables[name])]
+    if len(names) < 2:
+        return scene
+    bands = [scene.variables[name] for name in names]
+    arrays = [band.data for band in bands]
+    shape = scene.sizes["y"], scene.sizes["x"]
+    small = arrays[0].size * len(arrays) <= _SMALL_SCENE_VALUES
+    windows = [(slice(0, shape[0]), slice(0, shape[1]))] if small else spread_windows(shape, 3)
+    probes = [
+        dask.delayed(_probe)([array[(..., *window)] for array in arrays], window, shape)
+        for window in windows
+    ]
+    has_border = dask.delayed(_is_fill)(probes)
+    if not lazy and not has_border.compute():
+        return scene
+    applies = da.from_delayed(has_border, (), bool) if lazy else np.True_
+    valid = da.map_blocks(_outside_fill, applies, *arrays, dtype=bool)
+    return with_mask(scene, xr.Variable(bands[0].dims, valid), BORDER)
+
+
+def _declares_fill(band: xr.Variable) -> bool:
+    decoded = band.encoding.get("_FillValue") is not None  # xarray made it NaN
+    return nodata_of(band) is not None or decoded or bool(band.attrs.get("has_own_mask"))
+
+
+def _outside_fill(applies: np.ndarray, *bands: np.ndarray) -> np.ndarray:
+    valid = np.full(bands[0].shape, not applies)
+    for band in bands:
+        valid |= band != 0
+    return valid
+
+
+def _probe(
+    bands: list[np.ndarray], window: tuple[slice, slice], shape: tuple[int, int]
+) -> tuple[bool, list[np.ndarray]]:
+    """Whether zeros reach the scene's edge in this window, and some values of each band."""
+    zero = ~_outside_fill(np.asarray(True), *bands)
+    rows, cols = np.ogrid[window]
+    edge = (rows == 0) | (cols == 0) | (rows == shape[0] - 1) | (cols == shape[1] - 1)
+    # A border is an area. A lone black pixel is a shadow.
+    at_edge = np.count_nonzero(zero & edge) >= min(4, *shape)
+    values = [band[~zero] for band in bands]
+    return at_edge, [np.unique(x[:: x.size // 4096 + 1]) for x in values]
+
+
+def _is_fill(probes: list[tuple[bool, list[np.ndarray]]]) -> np.bool_:
+    at_edge, values = zip(*probes, strict=True)
+    distinct = max(np.unique(np.concatenate(parts)).size for parts in zip(*values, strict=True))
+    # In class maps and flags, 0 is a value like any other.
+    return np.bool_(any(at_edge) and not 0 < distinct <= _FEW_VALUES)

@@ -1,0 +1,238 @@
+"""A scene's bands as blocks on dask, which every reduction and map starts from."""
+
+import logging
+import math
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, Unpack
+
+import dask
+import dask.array as da
+import numpy as np
+import xarray as xr
+from affine import Affine
+
+from rsindep.errors import InputError
+from rsindep.io.chunks import Chunks, chunk_pixels, chunk_shape
+from rsindep.io.foreign import Scene
+from rsindep.io.grid import Grid, Window
+from rsindep.io.lazy_reads import window_of
+from rsindep.io.scene import SceneOptions, prepared, scaling_of, title_of
+from rsindep.io.validity import mask_names, nodata_of, valid_pixels
+from rsindep.raster.execute import compute, shared
+
+logger = logging.getLogger("rsindep")
+
+_MERGE_FAN_IN = 4
+_SLAB_VALUES = 2**19
+
+
+@dataclass(frozen=True)
+class Block:
+    """One chunk: each band's stored values, where all are valid, and any `extras` asked for.
+
+    `tally` counts all its pixels, the valid ones, and those that each reported mask hides.
+    """
+
+    bands: Sequence[np.ndarray]
+    valid: np.ndarray
+    window: Window
+    extras: Sequence[np.ndarray]
+    scaling: np.ndarray
+    tally: Counter[str]
+
+    def pixels(self, where: Any = None) -> np.ndarray:
+        """Stored values as (bands, n): of the valid pixels, of a mask, or of (rows, cols)."""
+        everything = where is None and self.valid.all()
+        where = self.valid if where is None else where
+        parts = [band.ravel() if everything else band[where] for band in self.bands]
+        return np.stack(parts)
+
+    def physical_slabs(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """The valid pixels' physical values, in pieces that fit the processor's cache."""
+        pixels = self.pixels()
+        size = max(_SLAB_VALUES // len(pixels), 1024)
+        for start in range(0, pixels.shape[1], size):
+            part = slice(start, min(start + size, pixels.shape[1]))
+            yield part, physical(pixels[:, part], self.scaling)
+
+    def spread(self, values: np.ndarray, fill: Any) -> np.ndarray:
+        """Lay (layers, n) values of the valid pixels out as (layers, rows, cols)."""
+        if values.shape[1] == self.valid.size:
+            return values.reshape(-1, *self.valid.shape)
+        image = np.full((len(values), *self.valid.shape), fill, values.dtype)
+        for layer, own in zip(image, values, strict=True):
+            layer[self.valid] = own
+        return image
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """One Python object for each chunk of a grid, held as the blocks of a dask array.
+
+    Dask fuses a chain of `map`s with the reads before them into one task a chunk.
+    """
+
+    array: da.Array
+
+    def map(self, function: Callable[..., Any], *common: Any) -> "Blocks":
+        """`function(block, *common)` for each block. `common` is sent to each worker once."""
+        return Blocks(_map_objects(function, self.array, *map(shared, common)))
+
+    def fold(self, merge: Callable[[Any, Any], Any], label: str, only: Any = ...) -> Any:
+        """Merge the blocks pairwise in a tree. `only` is a boolean index of the chunks to use."""
+        parts = list(self.array.to_delayed()[only].ravel())
+        merge_all = dask.delayed(partial(_merge_all, merge), pure=False)
+        first_merges = []
+        while len(parts) > 1:
+            starts = range(0, len(parts), _MERGE_FAN_IN)
+            parts = [merge_all(*parts[at : at + _MERGE_FAN_IN]) for at in starts]
+            first_merges = first_merges or parts
+        return compute(parts, label, milestones=first_merges)[0]
+
+    def persist(self) -> "Blocks":
+        return Blocks(self.array.persist())
+
+
+@dataclass(frozen=True)
+class Stack:
+    """The bands in use of a two-dimensional scene. `scaling` is (bands, 2): scale and offset."""
+
+    title: str
+    names: tuple[str, ...]
+    grid: Grid
+    bands: tuple[da.Array, ...]
+    nodata: tuple[float | None, ...]
+    scaling: np.ndarray
+    masks: tuple[da.Array, ...] = ()
+    mask_labels: tuple[str, ...] = ()
+    native_resolution: float = 0.0
+
+    @classmethod
+    def of(cls, scene: Scene, **options: Unpack[SceneOptions]) -> "Stack":
+        return cls.of_prepared(prepared(scene, options))
+
+    @classmethod
+    def of_prepared(cls, scene: xr.Dataset) -> "Stack":
+        names = tuple(str(name) for name in scene.data_vars)
+        extra = [dim for dim in scene[names[0]].dims if dim not in ("y", "x")]
+        if many := [dim for dim in extra if scene.sizes[dim] > 1]:
+            raise InputError(
+                f"the scene has an extra dimension {many[0]!r}: pick one slice with "
+                f".isel({many[0]}=0), or make the slices bands by stacking it with 'band'"
+            )
+        scene = scene.isel(dict.fromkeys(extra, 0))
+        bands = [scene[name] for name in names]
+        masks = [scene[name] for name in mask_names(scene, names)]
+        chunks = bands[0].data.chunks
+        return cls(
+            title=title_of(scene),
+            names=names,
+            grid=Grid.of(scene),
+            bands=tuple(band.data for band in bands),
+            nodata=tuple(nodata_of(band) for band in bands),
+            scaling=np.array([scaling_of(band) for band in bands]),
+            masks=tuple(da.asarray(mask.data).rechunk(chunks) for mask in masks),
+            mask_labels=tuple(mask.attrs["hides"] for mask in masks),
+            native_resolution=max(band.attrs.get("native_resolution", 0) for band in bands),
+        )
+
+    @property
+    def chunks(self) -> Chunks:
+        return self.bands[0].chunks
+
+    @property
+    def size(self) -> int:
+        return self.grid.height * self.grid.width
+
+    @property
+    def nbytes(self) -> int:
+        return sum(band.nbytes for band in self.bands)
+
+    def blocks(self, *extras: da.Array) -> Blocks:
+        """A `Block` for each chunk. `extras` are arrays on the same grid."""
+        make = partial(_make_block, self.nodata, self.scaling, self.mask_labels, self.chunks)
+        extras = tuple(extra.rechunk(self.chunks) for extra in extras)
+        return Blocks(_map_objects(make, *self.bands, *self.masks, *extras))
+
+    def with_arrays(self, change: Callable[[da.Array], da.Array], grid: Grid) -> "Stack":
+        bands, masks = tuple(map(change, self.bands)), tuple(map(change, self.masks))
+        return replace(self, grid=grid, bands=bands, masks=masks)
+
+    def at_coarsest_resolution(self) -> "Stack":
+        """Skip the pixels that are only copies of a coarser band's."""
+        side = math.sqrt(abs(self.grid.transform.determinant))
+        step = math.ceil(self.native_resolution / side - 0.1)
+        if step <= 1 or min(self.grid.shape) < step:
+            return self
+        logger.warning(
+            "The bands differ in resolution. Using the coarsest grid, with pixels of %g.",
+            step * side,
+        )
+        height, width = (size // step for size in self.grid.shape)
+        centres = slice(step // 2, height * step, step), slice(step // 2, width * step, step)
+        grid = self.grid.resampled(Affine.scale(step), height, width)
+        return self.with_arrays(lambda array: array[centres], grid)
+
+    def in_working_chunks(self) -> "Stack":
+        """Join chunks so small that their overhead would tell, and split very large ones."""
+        rows, cols = self.bands[0].chunksize
+        wanted = chunk_pixels(len(self.bands))
+        if rows * cols > 4 * wanted:
+            shape = max(wanted // cols, 1), cols
+        elif rows * cols < wanted / 4:
+            shape = chunk_shape(self.grid.width, (rows, cols), len(self.bands))
+        else:
+            return self
+        return self.with_arrays(lambda array: array.rechunk(shape), self.grid)
+
+    def account_for(self, tally: Counter[str]) -> None:
+        """Say what the masks hid in a full pass, and refuse a scene with nothing left."""
+        for label in dict.fromkeys(filter(None, self.mask_labels)):
+            if tally[label] or label == "masked":
+                share = tally[label] / tally["all"]
+                logger.warning(
+                    "%s pixels (%.1f%%) are %s.", f"{tally[label]:,}", 100 * share, label
+                )
+        if not tally["valid"]:
+            raise InputError(f"{self.title} has no valid pixel: all are nodata or masked")
+
+
+def physical(pixels: np.ndarray, scaling: np.ndarray) -> np.ndarray:
+    """Stored (bands, n) values as contiguous float64 with scale and offset applied."""
+    values = np.array(pixels, np.float64, order="C")
+    if (scaling != (1, 0)).any():
+        values *= scaling[:, :1]
+        values += scaling[:, 1:]
+    return values
+
+
+def _map_objects(function: Callable[..., Any], *arguments: Any) -> da.Array:
+    name = getattr(function, "func", function).__name__.strip("_")
+    meta = np.empty((0, 0), object)
+    return da.map_blocks(function, *arguments, meta=meta, name=f"{name}-{uuid.uuid4().hex}")
+
+
+def _make_block(
+    nodata: tuple[float | None, ...],
+    scaling: np.ndarray,
+    mask_labels: tuple[str, ...],
+    chunks: Chunks,
+    *arrays: np.ndarray,
+    block_id: tuple[int, ...],
+) -> Block:
+    bands, rest = arrays[: len(nodata)], arrays[len(nodata) :]
+    masks, extras = rest[: len(mask_labels)], rest[len(mask_labels) :]
+    valid = valid_pixels(bands, nodata, masks)
+    tally = Counter({"all": valid.size, "valid": int(np.count_nonzero(valid))})
+    for label in set(filter(None, mask_labels)):
+        own = [mask for mask, hides in zip(masks, mask_labels, strict=True) if hides == label]
+        tally[label] = valid.size - int(np.count_nonzero(reduce(np.logical_and, own)))
+    return Block(bands, valid, window_of(chunks, block_id), extras, scaling, tally)
+
+
+def _merge_all(merge: Callable[[Any, Any], Any], *parts: Any) -> Any:
+    return reduce(merge, parts)
