@@ -19,7 +19,10 @@ from rsindep.density.search import best_bandwidth
 _GRID = pair_sums.TABLE_WIDTH // 2  # a table row holds K and K*K for each bandwidth
 _LOOK_UPS = 60_000_000  # pairs times bands in one sweep over three or more bands
 _CLASS_LIKE = 0.5  # a band whose quantum is more standard deviations than this holds classes
-_CLOSED_FORM_VALUES = 1000
+_FEW_VALUES = 1000  # up to here, one band without ties gets the closed form
+_SEARCHED_ROWS = 50_000  # more are sampled, and the bandwidth follows the asymptotic rate
+_ISOLATED_SHARE = 0.05
+_PROBES = 1000  # points whose nearest neighbours are looked up
 
 
 def cross_validated_bandwidth(
@@ -33,19 +36,18 @@ def cross_validated_bandwidth(
     >>> 0.4 < cross_validated_bandwidth(values) < 0.9
     True
     """
-    values = (values - np.median(values, axis=0)) / standard_deviations(values)
-    values = _without_artefacts(values)
+    middles = np.quantile(values, 0.5, axis=0, method="lower")
+    values = _without_artefacts((values - middles) / standard_deviations(values))
     quanta = np.array([quantum(column) for column in values.T])
-    low, high = _search_range(values, quanta, kernel)
     n, n_bands = values.shape
-    if (
-        kernel is EPANECHNIKOV
-        and n_bands == 1
-        and len(np.unique(values)) == n <= _CLOSED_FORM_VALUES
-    ):
+    if n > _SEARCHED_ROWS:
+        values = np.random.default_rng(0).choice(values, _SEARCHED_ROWS, replace=False)
+    low, high = _search_range(values, quanta, kernel)
+    if kernel is EPANECHNIKOV and n_bands == 1 and len(np.unique(values)) == n <= _FEW_VALUES:
         return best_bandwidth(ClosedFormCriterion(values), low, high, points=64)
     criterion = IntervalCriterion(values, quanta, kernel, low, high, run)
-    return best_bandwidth(criterion, low, high, points=_GRID)
+    best = best_bandwidth(criterion, low, high, points=_GRID)
+    return max(best * (len(values) / n) ** (1 / (n_bands + 4)), low)
 
 
 def standard_deviations(values: np.ndarray) -> np.ndarray:
@@ -56,13 +58,13 @@ def standard_deviations(values: np.ndarray) -> np.ndarray:
 def _without_artefacts(values: np.ndarray) -> np.ndarray:
     """Drop copied and saturated pixels, whose ties say nothing of how smooth the density is."""
     rows, counts, _ = merge_rows(values)
-    values = np.repeat(rows, -(-counts // copies(rows, counts)), axis=0)
+    values = np.repeat(rows, -(-counts // copies(counts)), axis=0)
     rest = values[~np.any([on_spike(column) for column in values.T], axis=0)]
     return rest if len(rest) > 16 and np.ptp(rest, axis=0).all() else values
 
 
 def _search_range(values: np.ndarray, quanta: np.ndarray, kernel: Kernel) -> tuple[float, float]:
-    """Bracket the normal-reference bandwidth, and never go so low as to part adjacent values."""
+    """Bracket the normal reference, but keep adjacent values, and most points, in touch."""
     n, n_bands = values.shape
     reference = kernel.gaussian_equivalent * (4 / (n_bands + 2) / n) ** (1 / (n_bands + 4))
     # Clouds inflate a standard deviation, so the scale comes from each band's densest quarter,
@@ -71,9 +73,24 @@ def _search_range(values: np.ndarray, quanta: np.ndarray, kernel: Kernel) -> tup
     densest = np.maximum((ordered[quarter:] - ordered[:-quarter]).min(axis=0), quanta) / 0.64
     scale = min(float(np.exp(np.log(densest).mean())), 1.0)
     measured = quanta[quanta <= _CLASS_LIKE]
-    floor = 0.55 * kernel.gaussian_equivalent * measured.max(initial=0)
+    support = 1.2 * measured.max(initial=0)
+    if n_bands > 1:
+        support = max(support, 1.01 * _isolation_radius(values))
+    floor = support * kernel.gaussian_equivalent / EPANECHNIKOV.gaussian_equivalent
     low = max(reference * scale / 20, floor)
     return low, max(1.5 * reference * min(4 * scale, 1), 2 * low)
+
+
+def _isolation_radius(values: np.ndarray) -> float:
+    """The half-width within which all but a few points have a neighbour.
+
+    The criterion weighs by density, so with many bands one tight cover such as water would set a
+    bandwidth that isolates nearly every other pixel.
+    """
+    order = np.lexsort(np.sort(values, axis=1).T)  # the same for any order of the bands
+    probes = np.arange(0, len(values), -(-len(values) // _PROBES))
+    distances = pair_sums.nearest_distances(np.ascontiguousarray(values[order].T), probes)
+    return float(np.quantile(distances, 1 - _ISOLATED_SHARE, method="lower"))
 
 
 class IntervalCriterion:
@@ -96,8 +113,10 @@ class IntervalCriterion:
         # A cell is an odd number of quanta, so that none straddles two cells, or a part of one.
         finest = low / kernel.gaussian_equivalent
         quanta = np.maximum(quanta, finest * 1e-6)
-        steps = np.where(quanta < finest, quanta * (2 * (finest / quanta // 2) + 1), quanta / 4)
-        codes = np.clip(np.rint((values - values.min(axis=0)) / steps), 0, 2.0**62).astype(np.int64)
+        is_whole = np.abs(values / quanta - np.rint(values / quanta)).max(axis=0) < 0.01
+        steps = quanta * (2 * (finest / quanta // 2) + 1)
+        steps = np.where(is_whole | (quanta < finest), steps, quanta / 3)
+        codes = np.clip(np.rint(values / steps), -(2.0**61), 2.0**61).astype(np.int64)
         order = _canonical_order(codes)
         self._steps, self._widths = steps[order], np.maximum(steps, quanta)[order]
         self._cells, self._counts, _ = merge_rows(codes[:, order])

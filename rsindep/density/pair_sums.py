@@ -168,8 +168,29 @@ def _products(
             out[j] *= inside * (2.0 - inside)
 
 
+@vectorised
+def nearest_distances(bands: np.ndarray, probes: np.ndarray) -> np.ndarray:
+    """From each probed point to its nearest other point, the largest difference in any band."""
+    nearest = np.full(len(probes), np.inf)
+    distances = np.empty(_TILE)
+    for start in range(0, bands.shape[1], _TILE):
+        count = min(_TILE, bands.shape[1] - start)
+        for at, i in enumerate(probes):
+            distances[:] = 0.0
+            for band in range(len(bands)):
+                values, centre = bands[band, start : start + count], bands[band, i]
+                for j in range(count):
+                    distances[j] = max(distances[j], abs(values[j] - centre))
+            least = nearest[at]
+            for j in range(count):
+                if distances[j] < least and start + j != i:
+                    least = distances[j]
+            nearest[at] = least
+    return nearest
+
+
 def distance_counts(shared: tuple[Sweep, tuple[int, int]], block: Block) -> np.ndarray:
-    """Count a block's pairs by their distances in two integer-coded bands, in a table of a shape."""
+    """Tabulate a block's pairs by their distances in two integer-coded bands."""
     sweep, shape = shared
     counts = np.zeros(shape)
     _count_distances(sweep.bands[0], sweep.bands[1], sweep.weights, sweep.ends, *block, counts)

@@ -2,34 +2,51 @@
 
 import numpy as np
 
+_BINS = 2**13
+_COMB_CONTRAST = 1.15
 _NEIGHBOURS = 8  # distinct values, on each side, that a value's count is compared with
 
 
 def quantum(column: np.ndarray) -> float:
     """The spacing of a band's heavily populated values, or 0 for a constant band.
 
-    Reflectances computed from 8-bit numbers form a comb, with stray values between its teeth, so
-    the smallest gap says nothing. This is the gap that a typical pixel has to the next value of
-    like population. On continuous data it is tiny.
+    Reflectances computed from 8-bit numbers form a comb with blurred teeth, so the smallest gap
+    says nothing. This is the comb's period if there is one, and otherwise the gap that a typical
+    pixel has to the next value. On continuous data it is tiny.
 
-    >>> quantum(np.repeat([100.0, 101, 127, 154, 155, 181], [50, 1, 80, 70, 2, 40]))
-    27.0
+    >>> teeth = 27 * np.rint(np.random.default_rng(0).normal(0, 8, 5000))
+    >>> quantum(teeth), round(quantum(teeth + np.arange(5000) % 5))
+    (27.0, 27)
     """
     levels, counts = np.unique(column, return_counts=True)
     if len(levels) < 2:
         return 0.0
-    teeth = _teeth(levels, counts)
-    gaps = np.diff(levels[teeth])
-    weights = np.minimum(counts[teeth][1:], counts[teeth][:-1])
-    return float(np.quantile(gaps, 0.5, weights=weights, method="inverted_cdf"))
+    weights = np.minimum(counts[1:], counts[:-1])
+    gap = float(np.quantile(np.diff(levels), 0.5, weights=weights, method="inverted_cdf"))
+    low, middle, high = np.quantile(column, [0.1, 0.5, 0.9], method="lower")
+    step = gap * max((high - low) / gap // (_BINS / 4), 1)
+    bins = np.floor((levels - middle + gap / 2) / step) + _BINS // 2
+    near = (bins >= 0) & (bins < _BINS)
+    histogram = np.bincount(bins[near].astype(int), counts[near], _BINS)
+    period = _comb_period(histogram, longest=(high - low) / step / 4)
+    return gap if period is None else float(period * step)
 
 
-def _teeth(levels: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Indices of the levels that make the comb: all of them, unless a few hold most pixels."""
-    populous = np.flatnonzero(counts >= np.sort(counts)[-min(3, len(counts))] / 4)
-    if counts[populous].sum() < counts.sum() / 2:
-        return np.arange(len(levels))
-    return populous
+def _comb_period(histogram: np.ndarray, longest: float) -> float | None:
+    """The lag q, in bins, if pairs are more often q, 2q and 3q apart than half-way between."""
+    if longest <= 2:
+        return None
+    pairs = np.rint(np.fft.irfft(np.abs(np.fft.rfft(histogram, 2 * _BINS)) ** 2))
+    periods = np.geomspace(2, longest, 800)
+    edges = np.multiply.outer(periods, np.arange(0.25, 3.3, 0.5))
+    between = np.diff(np.interp(edges, np.arange(len(pairs)) + 0.5, np.cumsum(pairs)))
+    on, off = between[:, 1::2], between[:, ::2]
+    contrast = ((on - 4 * np.sqrt(on)) / (off + 1)).min(axis=1)  # less what chance could add
+    if contrast.max() < _COMB_CONTRAST:
+        return None
+    period = periods[contrast.argmax()]
+    lags = np.arange(round(0.75 * period), round(1.25 * period) + 1)
+    return float(np.average(lags, weights=pairs[lags]))
 
 
 def on_spike(column: np.ndarray) -> np.ndarray:
@@ -50,13 +67,14 @@ def on_spike(column: np.ndarray) -> np.ndarray:
     return (counts > 8 * np.maximum(around, peer))[level_of]
 
 
-def copies(rows: np.ndarray, counts: np.ndarray) -> int:
+def copies(counts: np.ndarray) -> int:
     """How many times over the pixels were copied, as by nearest-neighbour upsampling.
 
-    `rows` are distinct and `counts` their multiplicities. Rows that repeat by chance lie in a
-    crowded table of values, and leave many rows in its tails that do not repeat.
+    `counts` are the multiplicities of the distinct rows. Those of rows that repeat by chance have
+    no common factor.
+
+    >>> copies(np.array([4, 8, 4, 4, 2] * 20 + [4] * 100)), copies(np.arange(1, 200))
+    (4, 1)
     """
-    levels = np.array([len(np.unique(column)) for column in rows.T], float)
-    if len(rows) < 300 or (len(levels) > 1 and np.log(levels).sum() < np.log(2 * len(rows))):
-        return 1
-    return int(np.quantile(counts, 0.25, method="lower"))
+    factor = int(np.quantile(counts, 0.25, method="lower"))
+    return factor if len(counts) >= 100 and np.mean(counts % factor == 0) > 0.8 else 1
