@@ -1,12 +1,22 @@
-"""The log density of a mixture of Gaussians, in float64."""
+"""Sums of Gaussian kernels, in the log domain."""
 
 import numpy as np
 
 from rsindep.density.jit import compiled
+from rsindep.density.lanes import (
+    empty_tiles,
+    exp,
+    filled,
+    from_tiles,
+    load,
+    log,
+    maximum,
+    minimum,
+    store,
+    to_tiles,
+    where_positive,
+)
 from rsindep.errors import InputError
-
-_TILE = 64
-_NEGLIGIBLE = -50.0  # a term this far below the largest, in nats, cannot change a float64 sum
 
 
 def log_mixture(
@@ -18,18 +28,28 @@ def log_mixture(
     """Return ln sum_i w_i Normal(query; centre_i, covariance_i) for each row of `queries`.
 
     `covariances` is (n, p, p), or one (p, p) for all. The weights are 1/n unless given. The sum
-    is taken in the log domain, so it stays exact far out in the tails.
+    is taken in the log domain and in float64, so it stays exact far out in the tails.
 
     >>> log_mixture(np.array([[100.0]]), np.zeros((1, 1)), np.eye(1)).round(3)
     array([-5000.919])
     """
-    queries, centres = (np.ascontiguousarray(a, dtype=np.float64) for a in (queries, centres))
+    queries, centres = np.asarray(queries, np.float64), np.asarray(centres, np.float64)
     n, p = centres.shape
-    if queries.shape[1:] != (p,) or np.shape(covariances) not in ((p, p), (n, p, p)):
+    if not n or queries.shape[1:] != (p,) or np.shape(covariances) not in ((p, p), (n, p, p)):
         raise InputError(f"queries and covariances must fit {n} centres in {p} dimensions")
     whiteners, log_peaks = gaussian_factors(np.reshape(covariances, (-1, p, p)))
-    log_peaks = np.broadcast_to(log_peaks, n) + (-np.log(n) if log_weights is None else log_weights)
-    return _log_sums(queries, centres, whiteners, log_peaks)
+    shapes = np.arange(n) % len(whiteners)
+    log_weights = np.broadcast_to(-np.log(n) if log_weights is None else log_weights, n)
+    origin = np.median(centres, axis=0)
+    sums = log_sums(
+        to_tiles((queries - origin).T),
+        whiten_centres(centres - origin, whiteners, shapes),
+        whiteners,
+        shapes,
+        np.maximum(log_peaks[shapes] + log_weights, -np.finfo(float).max / 2),
+        np.array([0, n]),
+    )
+    return from_tiles(sums, len(queries))[0]
 
 
 def gaussian_factors(covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -39,36 +59,72 @@ def gaussian_factors(covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.tril(np.linalg.inv(factors)), -log_roots - factors.shape[-1] / 2 * np.log(2 * np.pi)
 
 
+def whiten_centres(centres: np.ndarray, whiteners: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    """Multiply each centre by its own whitener, `whiteners[shapes[i]]`."""
+    rows = [
+        (whiteners[shapes, a, : a + 1] * centres[:, : a + 1]).sum(axis=1)
+        for a in range(centres.shape[1])
+    ]
+    return np.column_stack(rows)
+
+
+def log_sums(
+    tiles: np.ndarray,
+    whitened_centres: np.ndarray,
+    whiteners: np.ndarray,
+    shapes: np.ndarray,
+    log_peaks: np.ndarray,
+    starts: np.ndarray,
+) -> np.ndarray:
+    """Return tiles of ln sum_i exp(log_peak_i - |W_i x - whitened_centre_i|^2 / 2).
+
+    There is one row for each run of kernels, `starts[r] <= i < starts[r + 1]`, and no run may be
+    empty. W_i is `whiteners[shapes[i]]`. The arithmetic has the precision of `tiles`. The caller
+    answers for the shapes.
+    """
+    sums = empty_tiles(len(tiles), len(starts) - 1, tiles.dtype)
+    whitened = empty_tiles(1, tiles.shape[1], tiles.dtype)
+    _log_sums(tiles, whitened_centres, whiteners, shapes, log_peaks, starts, whitened, sums)
+    return sums
+
+
 @compiled
 def _log_sums(
-    queries: np.ndarray, centres: np.ndarray, whiteners: np.ndarray, log_peaks: np.ndarray
-) -> np.ndarray:
-    m, p = queries.shape
-    out = np.empty(m)
-    tile, whitened, term = np.empty((p, _TILE)), np.empty(_TILE), np.empty(_TILE)
-    for start in range(0, m, _TILE):
-        width = min(_TILE, m - start)
-        for a in range(p):
-            for t in range(width):
-                tile[a, t] = queries[start + t, a]
-        largest, total = np.full(width, -np.inf), np.zeros(width)
-        for i in range(len(centres)):
-            whitener = whiteners[i % len(whiteners)]
-            term[:] = log_peaks[i]
-            for a in range(p):
-                whitened[:] = 0.0
-                for b in range(a + 1):
-                    weight, centre = whitener[a, b], centres[i, b]
-                    for t in range(width):
-                        whitened[t] += weight * (tile[b, t] - centre)
-                for t in range(width):
-                    term[t] -= 0.5 * whitened[t] * whitened[t]
-            for t in range(width):
-                gap = term[t] - largest[t]
-                if gap > 0:
-                    largest[t], total[t] = term[t], total[t] * np.exp(-gap) + 1
-                elif gap > _NEGLIGIBLE:
-                    total[t] += np.exp(gap)
-        for t in range(width):
-            out[start + t] = largest[t] + np.log(total[t])
-    return out
+    tiles: np.ndarray,
+    centres: np.ndarray,
+    whiteners: np.ndarray,
+    shapes: np.ndarray,
+    log_peaks: np.ndarray,
+    starts: np.ndarray,
+    whitened: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    zero, p = filled(tiles, 0), tiles.shape[1]
+    for tile in range(len(tiles)):
+        shape = -1
+        for run in range(len(starts) - 1):
+            largest, total = zero, zero + 1
+            for i in range(starts[run], starts[run + 1]):
+                distance = zero
+                if shapes[i] == shape:
+                    for a in range(p):
+                        offset = load(whitened, 0, a) - centres[i, a]
+                        distance += offset * offset
+                else:
+                    shape = shapes[i]
+                    for a in range(p):
+                        row = zero
+                        for b in range(a + 1):
+                            row += load(tiles, tile, b) * whiteners[shape, a, b]
+                        store(whitened, 0, a, row)
+                        offset = row - centres[i, a]
+                        distance += offset * offset
+                term = log_peaks[i] - distance * 0.5
+                if i == starts[run]:
+                    largest = term
+                else:
+                    gap = term - largest
+                    smaller = exp(minimum(gap, zero - gap))
+                    total = where_positive(gap, total * smaller + 1, total + smaller)
+                    largest = maximum(largest, term)
+            store(sums, tile, run, largest + log(total))

@@ -1,0 +1,83 @@
+"""A few Gaussian kernels that stand for many samples."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from rsindep.classification.terms import Mixture
+from rsindep.classification.training import Training, fair_shares
+from rsindep.density.mixture import gaussian_factors
+
+_ROUNDS = 4
+_SAMPLES_PER_KERNEL = 8
+_PRIOR_SAMPLES = 5
+_TAIL = 8.0
+
+
+def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0)
+
+
+def class_clusters(
+    training: Training, points: np.ndarray, budget: int, smallest: int, seed: int
+) -> list[list[np.ndarray]]:
+    """Split each class's `points` by k-means into about `budget` clusters in all.
+
+    Classes share the budget by the square root of their size, and their clusters average at least
+    `smallest` points.
+    """
+    rng = np.random.default_rng(seed)
+    roots = np.sqrt(training.counts)
+    quotas = np.minimum(np.round(budget * roots / roots.sum()), training.counts // smallest)
+    if training.counts.sum() // smallest <= budget:
+        quotas = training.counts // smallest
+    return [
+        _clusters(points[rows], max(int(quota), 1), rng)
+        for rows, quota in zip(training.members, quotas, strict=True)
+    ]
+
+
+def _clusters(points: np.ndarray, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+    centres = points[rng.permutation(len(points))[:count]]
+    for _ in range(_ROUNDS):
+        nearest = squared_distances(points, centres).argmin(axis=1)
+        sizes = np.bincount(nearest)
+        ordered, sizes = points[np.argsort(nearest, kind="stable")], sizes[sizes > 0]
+        centres = np.add.reduceat(ordered, np.cumsum(sizes) - sizes) / sizes[:, None]
+    return np.split(ordered, np.cumsum(sizes)[:-1])
+
+
+def condensed_mixture(
+    training: Training, axes: np.ndarray, budget: int, seed: int, prior_samples: float = 0
+) -> Mixture:
+    """Give each cluster a kernel with its mean, its share of the class and its own covariance.
+
+    The covariance is shrunk towards the pooled covariance of all clusters, as if that had been
+    seen in `prior_samples` further samples. A budget of 0 gives one kernel a class.
+    """
+    prior_samples = prior_samples or _PRIOR_SAMPLES
+    by_class = class_clusters(
+        training, training.coordinates(axes), budget, _SAMPLES_PER_KERNEL, seed
+    )
+    clusters = [cluster for own in by_class for cluster in own]
+    kernels = np.array([len(own) for own in by_class])
+    sizes = np.array([len(cluster) for cluster in clusters])
+    centres = np.array([cluster.mean(axis=0) for cluster in clusters])
+    offsets = (cluster - centre for cluster, centre in zip(clusters, centres, strict=True))
+    scatters = np.array([offset.T @ offset for offset in offsets])
+    # The axes make classes about unit spheres, which serves where there is little to pool.
+    sphere = np.diag(np.maximum(training.coordinates(axes).var(axis=0).clip(max=1), 1e-3))
+    pooled = (scatters.sum(axis=0) + sphere) / (len(training) - len(clusters) + 1) + 1e-3 * sphere
+    covariances = (scatters + prior_samples * pooled) / (sizes - 1 + prior_samples)[:, None, None]
+    whiteners, log_peaks = gaussian_factors(covariances)
+    return Mixture(
+        training.bands,
+        training.origin,
+        axes,
+        centres,
+        whiteners,
+        shapes=np.arange(len(clusters)),
+        log_peaks=log_peaks + np.log(sizes / np.repeat(training.counts, kernels)),
+        starts=np.r_[0, np.cumsum(kernels)],
+        power=np.array(1.0),
+        tail=np.array(_TAIL),
+    )
