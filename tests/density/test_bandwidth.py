@@ -34,7 +34,8 @@ def test_narrow_intervals_give_the_plain_criterion(kernel, bands):
     values, grid = correlated(200, bands), np.array([0.25, 0.4, 0.7]) * kernel.gaussian_equivalent
     criterion = IntervalCriterion(values, np.zeros(bands), kernel, 0.008, grid[-1])
     expected = [plain_criterion(values, h, kernel) for h in grid]
-    np.testing.assert_allclose(criterion(grid), expected, rtol=0.01)
+    # The criterion passes through 0, so errors are measured against its depth.
+    np.testing.assert_allclose(criterion(grid), expected, atol=0.005 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize("bands", [1, 2, 3])
