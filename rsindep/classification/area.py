@@ -10,7 +10,6 @@ import numpy as np
 
 from rsindep.classification import accuracy
 from rsindep.classification.accuracy import share
-from rsindep.errors import InputError
 
 _Z_95 = 1.96
 
@@ -37,24 +36,24 @@ def estimate_areas(confusion: np.ndarray, mapped_area: np.ndarray) -> AreaEstima
     cell ij is p_ij = W_i q_ij, with variance v_ij = W_i^2 q_ij (1 - q_ij) / (n_i. - 1). Strata
     are independent, so the variances of a column sum (a class's area) and of the trace (overall
     accuracy) are sums of v. Producer's accuracy P_j is a ratio, with variance
-    ((1 - P_j)^2 v_jj + P_j^2 sum_{i != j} v_ij) / p_.j^2. A stratum with one sample has no
-    variance estimate, which makes the margins that depend on it NaN.
+    ((1 - P_j)^2 v_jj + P_j^2 sum_{i != j} v_ij) / p_.j^2.
 
-    >>> estimate_areas(np.array([[8, 2], [0, 10]]), np.array([100.0, 900.0])).area.tolist()
-    [80.0, 920.0]
+    A stratum with under two samples has no variance estimate, so q gets the largest variance that
+    a share can have, 1/4, and the margins cover whatever the stratum holds. With no sample at all
+    it is taken as mapped, and has no accuracy of its own.
+
+    >>> estimate_areas(np.array([[6, 2], [0, 10]]), np.array([256.0, 768.0])).area.tolist()
+    [192.0, 832.0]
     """
     sampled = confusion.sum(axis=1, keepdims=True)
-    on_map = mapped_area[:, None] > 0
-    if (on_map & (sampled == 0)).any():
-        raise InputError("areas need a reference sample in every class of the map")
     total = mapped_area.sum()
     weights = mapped_area[:, None] / total
-    within = share(confusion, sampled)
-    within_variance = share(within * (1 - within), sampled - 1)
-    cells = np.where(on_map, weights * within, 0)
-    variance = np.where(on_map, weights**2 * within_variance, 0)
+    within = np.where(sampled > 0, share(confusion, sampled), np.eye(len(confusion)))
+    within_variance = np.where(sampled > 1, share(within * (1 - within), sampled - 1), 1 / 4)
+    cells, variance = weights * within, weights**2 * within_variance
+    if_sampled = np.where((sampled[:, 0] == 0) & (mapped_area > 0), np.nan, 1)
 
-    producers = accuracy.producers_accuracy(cells)
+    producers = accuracy.producers_accuracy(cells) * if_sampled
     own, column = np.diag(variance), variance.sum(axis=0)
     producers_variance = share(
         (1 - producers) ** 2 * own + producers**2 * (column - own), cells.sum(axis=0) ** 2
@@ -66,7 +65,9 @@ def estimate_areas(confusion: np.ndarray, mapped_area: np.ndarray) -> AreaEstima
         overall_accuracy_margin=_Z_95 * float(np.sqrt(own.sum())),
         producers_accuracy=producers,
         producers_accuracy_margin=_Z_95 * np.sqrt(producers_variance),
-        users_accuracy=accuracy.users_accuracy(cells),
-        users_accuracy_margin=_Z_95 * np.sqrt(np.diag(within_variance)),
-        f1=accuracy.f1(cells),
+        users_accuracy=accuracy.users_accuracy(confusion),
+        users_accuracy_margin=_Z_95
+        * np.sqrt(np.diag(within_variance))
+        * np.where(sampled[:, 0], 1, np.nan),
+        f1=accuracy.f1(cells) * if_sampled,
     )

@@ -83,7 +83,7 @@ def read_colours(path: str | Path) -> dict[str, str]:
         lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
         raise InputError(f"cannot read the colours in {path}: {error}") from error
-    colours = {}
+    colours: dict[str, str] = {}
     for number, line in enumerate(lines, 1):
         if not line.strip(" \t,;") or line.startswith(("#", "INTERPOLATION:", "nv ")):
             continue

@@ -54,17 +54,17 @@ def choose_fields(
 
 
 def _obvious_fields(table: pd.DataFrame, continuous: bool) -> list[str]:
-    word = {
-        name: re.sub(r"[\W_]", "", name.casefold()) for name in table if any(_texts(table[name]))
-    }
-    telling = [name for name in word if not re.fullmatch(_BOOKKEEPING, word[name])]
-    if continuous:
-        return [name for name in telling if any(map(is_number, _texts(table[name])))]
-    for pattern in _CLASS_FIELDS:
+    word = {name: re.sub(r"[\W_]", "", name.casefold()) for name in table}
+    for pattern in () if continuous else _CLASS_FIELDS:
         if named := [name for name in word if re.fullmatch(pattern, word[name])]:
             return named
+    values = {name: set(_texts(table[name])) - {""} for name in table}
+    filled = [name for name in table if values[name]]
+    telling = [name for name in filled if not re.fullmatch(_BOOKKEEPING, word[name])]
+    if continuous:
+        return [name for name in telling if any(map(is_number, values[name]))]
     # People often type class numbers into the `id` field that QGIS gives a new layer.
-    repeated = [name for name in word if len(set(_texts(table[name]))) < len(table)]
+    repeated = [name for name in filled if len(values[name]) < len(table)]
     if telling and set(repeated) - set(telling):
         return []
     return telling or repeated
@@ -101,7 +101,10 @@ def whole_codes(distinct: np.ndarray, where: str) -> np.ndarray:
         raise InputError(
             f"{where} holds {broken[0]:g}, which is no class code; for a quantity, use regress"
         )
-    refuse_above(MAX_CLASSES, len(distinct), f"classes in {where}")
+    if len(distinct) > MAX_CLASSES:
+        raise InputError(
+            f"{where} has more distinct values than the limit of {MAX_CLASSES} classes"
+        )
     return distinct
 
 

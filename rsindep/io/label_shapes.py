@@ -30,9 +30,15 @@ def simple_parts(shapes: np.ndarray, source: str) -> tuple[np.ndarray, np.ndarra
     survives = shapely.get_dimensions(parts) == dimension[origin]
     parts, origin = parts[survives], origin[survives]
     if repaired := len(np.unique(rows[origin[invalid[origin]]])):
-        log.warning("Repaired %s with an invalid geometry in %s.", features(repaired), source)
+        log.warning(
+            "Repaired %s with an invalid geometry in %s.", counted(repaired, "feature"), source
+        )
     if skipped := len(shapes) - len(np.unique(rows[origin])):
-        log.warning("Skipped %s with an empty or broken geometry in %s.", features(skipped), source)
+        log.warning(
+            "Skipped %s with an empty or broken geometry in %s.",
+            counted(skipped, "feature"),
+            source,
+        )
     return parts, rows[origin]
 
 
@@ -44,8 +50,19 @@ def _explode(shapes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return shapes[present], rows[present]
 
 
-def features(count: int) -> str:
-    return f"{count:,} feature{'s' * (count != 1)}"
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def on_another_grid(shapes: np.ndarray, old: Grid, new: Grid) -> np.ndarray:
+    """Shapes in the pixels of `old`, in those of a cropped or coarser grid."""
+    move = ~new.transform * old.transform
+    moved = shapely.transform(shapes, lambda xy: _snapped(*(move * tuple(xy.T))))
+    return shrink_small_polygons(moved)
+
+
+def _snapped(cols: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.round(np.column_stack([cols, rows]) / _PIXEL_STEP) * _PIXEL_STEP
 
 
 def to_pixels(shapes: np.ndarray, crs: Any, grid: Grid, source: str) -> np.ndarray:
@@ -55,7 +72,8 @@ def to_pixels(shapes: np.ndarray, crs: Any, grid: Grid, source: str) -> np.ndarr
     """
     bounds = tuple(shapely.total_bounds(shapes))
     own, scene = _on_earth(crs), _on_earth(grid.crs)
-    impossible = own is not None and own.is_geographic and np.abs(bounds).max() > 400
+    typical = np.median(np.abs(shapely.bounds(shapes)), axis=0)
+    impossible = own is not None and own.is_geographic and typical.max() > 360
     as_they_are = own is None or scene is None or impossible
     placed = _place(shapes, None if as_they_are or own == scene else (own, scene), grid)
     if shapely.is_missing(placed).all():
@@ -92,15 +110,15 @@ def _place(shapes: np.ndarray, between: tuple[Any, Any] | None, grid: Grid) -> n
             rows, cols = transformer.rowcol(x, y, op=float)
     else:
         cols, rows = ~grid.transform * (x, y)
-    pixels = np.round(np.column_stack([cols, rows]) / _PIXEL_STEP) * _PIXEL_STEP
-    placed = shapely.set_coordinates(shapely.force_2d(shapes), pixels)
+    placed = shapely.set_coordinates(shapely.force_2d(shapes), _snapped(cols, rows))
     # A line labels the pixels whose centres lie within half a pixel of it.
     is_line = shapely.get_dimensions(placed) == 1
     placed[is_line] = shapely.buffer(placed[is_line], 0.5, quad_segs=2)
     frame = shapely.box(0, 0, grid.width - _PIXEL_STEP, grid.height - _PIXEL_STEP)
     inside = shapely.intersects(frame, placed)
     inside[owner[lost]] = False
-    return np.where(inside, placed, None)
+    placed[~inside] = None
+    return placed
 
 
 def shrink_small_polygons(shapes: np.ndarray) -> np.ndarray:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import xarray as xr
 
+from rsindep.io.chunks import Chunks
 from rsindep.io.grid import Grid
+from rsindep.io.layer import Layer, LayerSource, open_layer
 from rsindep.io.legend import Legend
 
 
@@ -34,7 +35,9 @@ class VectorLabels(Labels):
 
 @dataclass(frozen=True, eq=False)
 class RasterLabels(Labels):
-    """A raster of class codes or of numbers. The code `background` means unlabelled."""
+    """Class codes, or one band for each numeric target. A code not in the legend is no label."""
 
-    source: str | xr.DataArray
-    background: int | None = None
+    bands: tuple[tuple[LayerSource, int | None], ...]
+
+    def layers(self, grid: Grid, chunks: Chunks) -> list[Layer]:
+        return [open_layer(source, grid, chunks, band) for source, band in self.bands]

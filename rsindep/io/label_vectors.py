@@ -1,9 +1,11 @@
 """Labels from vector files, tables of points and GeoDataFrames."""
 
+import json
 import logging
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from pyogrio.errors import DataLayerError, DataSourceError
 from rsindep.errors import InputError
 from rsindep.io.grid import Grid
 from rsindep.io.label_fields import choose_fields, read_classes, read_numbers
-from rsindep.io.label_shapes import features, shrink_small_polygons, simple_parts, to_pixels
+from rsindep.io.label_shapes import counted, shrink_small_polygons, simple_parts, to_pixels
 from rsindep.io.label_types import VectorLabels
 from rsindep.io.legend import list_names
 from rsindep.io.point_table import read_point_table
@@ -40,7 +42,9 @@ def read_vector_labels(
         legend, targets = read_classes(*columns[0])
         labelled = targets >= 0
     if not labelled.all():
-        log.warning("Skipped %s with an empty label in %s.", features((~labelled).sum()), name)
+        log.warning(
+            "Skipped %s with an empty label in %s.", counted((~labelled).sum(), "feature"), name
+        )
 
     shapes, rows = simple_parts(np.asarray(frame.geometry.array)[labelled], name)
     if not len(shapes):
@@ -48,7 +52,7 @@ def read_vector_labels(
     placed = to_pixels(shapes, crs or frame.crs, grid, name)
     inside = ~shapely.is_missing(placed)
     if outside := len(np.unique(rows)) - len(np.unique(rows[inside])):
-        log.warning("Skipped %s outside the scene in %s.", features(outside), name)
+        log.warning("Skipped %s outside the scene in %s.", counted(outside, "feature"), name)
     return VectorLabels(
         name=name,
         grid=grid,
@@ -105,8 +109,18 @@ def _read_layers(source: str) -> gpd.GeoDataFrame:
     except (DataSourceError, DataLayerError, UnicodeError) as error:
         cause = " ".join(str(error).split(";")[0].split())
         raise InputError(f"cannot read the labels in {path}: {cause}") from error
+    if (listed := _features_listed(path)) > len(frames[0]):
+        raise InputError(f'{path} lists {listed:,} features, but not all have the type "Feature"')
     crs = frames[0].crs
     alike = [
         f.to_crs(crs) if crs and f.crs else f.set_crs(crs, allow_override=True) for f in frames
     ]
     return pd.concat(alike, ignore_index=True)
+
+
+def _features_listed(path: str) -> int:
+    """How many features a GeoJSON file lists. GDAL drops malformed ones without a word."""
+    if path.lower().endswith("json"):
+        with suppress(OSError, ValueError, KeyError, TypeError), Path(path).open("rb") as file:
+            return len(json.load(file, object_hook=lambda o: o.get("features")))
+    return 0

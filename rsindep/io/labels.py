@@ -13,6 +13,7 @@ from rasterio.errors import CRSError, RasterioIOError
 
 from rsindep.errors import InputError
 from rsindep.io.grid import Grid
+from rsindep.io.label_rasters import read_raster_labels
 from rsindep.io.label_types import Labels
 
 _RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".img")
@@ -40,8 +41,6 @@ def read_labels(
     except (CRSError, ValueError) as error:
         raise InputError(f"{crs!r} is not a CRS; give one such as EPSG:4326") from error
     if _is_raster(source):
-        from rsindep.io.label_rasters import read_raster_labels
-
         return read_raster_labels(source, grid, field, crs, continuous)
     # geopandas is slow to import, and only this needs it.
     from rsindep.io.label_vectors import read_vector_labels

@@ -4,7 +4,7 @@ import json
 import logging
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -84,7 +84,8 @@ class Legend:
     @property
     def has_names(self) -> bool:
         """Whether any class is called something other than its code."""
-        return self.names != tuple(map(str, self.codes))
+        pairs = zip(self.codes, self.names, strict=True)
+        return any(name not in (str(code), REJECT_NAME) for code, name in pairs)
 
     @cached_property
     def dtype(self) -> np.dtype:
@@ -108,7 +109,7 @@ class Legend:
         candidates = (*range(after, min(after + 2, top + 1)), *range(len(self) + 2))
         return next(code for code in self._free(candidates) if code != self.nodata)
 
-    def _free(self, candidates: Iterable[int]) -> Any:
+    def _free(self, candidates: Iterable[int]) -> Iterator[int]:
         return (code for code in candidates if code not in self.codes)
 
     @cached_property
@@ -165,8 +166,9 @@ def tidy_name(name: str) -> str:
 
 
 def name_key(name: str) -> str:
-    """What is left of a name when case and spaces do not count."""
-    return tidy_name(name).casefold().replace(" ", "")
+    """What is left of a name when case, spaces and a final full stop do not count."""
+    key = unicodedata.normalize("NFKC", tidy_name(name)).casefold().replace(" ", "")
+    return key.rstrip(".") or key
 
 
 def list_names(names: Iterable[Any], most: int = 12) -> str:

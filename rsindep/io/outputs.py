@@ -30,7 +30,7 @@ def check_outputs(
     """
     outputs = [Path(path) for path in paths if path is not None]
     claimed: set[str] = set()
-    replaced = {}
+    replaced: dict[tuple[int, int], Path] = {}
     for path in outputs:
         with writing(path):
             if not path.parent.is_dir():

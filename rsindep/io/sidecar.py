@@ -6,11 +6,10 @@ from xml.etree import ElementTree as xml
 
 import rasterio
 import rasterio.shutil
-from rasterio.errors import RasterioIOError
 
-from rsindep.errors import InputError
 from rsindep.io.colours import REJECT_COLOUR, as_hex, as_rgb, default_colours
 from rsindep.io.legend import REJECT_NAME, Legend, name_key, tidy_name
+from rsindep.io.raster_file import reading
 from rsindep.limits import MAX_CLASSES
 
 LEGEND_TAG = "RSINDEP_LEGEND"
@@ -56,11 +55,10 @@ def write_sidecar(raster: Path, legend: Legend, with_reject: bool) -> None:
 
 
 def legend_of_file(path: str | Path) -> Legend | None:
-    try:
-        file = rasterio.open(path)
-    except RasterioIOError as error:
-        raise InputError(f"cannot read {path}: {error}") from error
-    with file, rasterio.MemoryFile(ext=".vrt") as description:
+    with (
+        reading(str(path), str(path).partition("?")[0]) as file,
+        rasterio.MemoryFile(ext=".vrt") as description,
+    ):
         if LEGEND_TAG in file.tags():
             return Legend.from_json(file.tags()[LEGEND_TAG])
         # rasterio has no call for categories or tables, but a VRT copy spells both out.

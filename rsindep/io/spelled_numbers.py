@@ -1,6 +1,7 @@
 """Numbers that arrive as text, with a decimal point or a decimal comma."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -64,4 +65,4 @@ def _parse(text: str, column_marks: str, usual_marks: str, where: str) -> float:
 
 
 def _plain(text: str) -> str:
-    return " ".join(text.split()).replace("\u2212", "-")
+    return " ".join(unicodedata.normalize("NFKC", text).split()).replace("\u2212", "-")

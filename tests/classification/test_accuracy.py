@@ -6,7 +6,6 @@ from sklearn import metrics
 
 from rsindep.classification import accuracy
 from rsindep.classification.area import estimate_areas
-from rsindep.errors import InputError
 
 OLOFSSON = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 313]])
 HECTARES = 0.09 * np.array([200_000, 150_000, 3_200_000, 6_450_000])
@@ -46,6 +45,6 @@ def test_margins_match_the_spread_of_repeated_samples():
 def test_thin_strata():
     unmapped = estimate_areas(np.array([[3, 1], [0, 0]]), np.array([8.0, 0]))
     assert unmapped.area.tolist() == [6, 2] and np.isfinite(unmapped.area_margin).all()
-    assert np.isnan(estimate_areas(np.array([[3, 1], [0, 1]]), np.ones(2)).area_margin).all()
-    with pytest.raises(InputError, match="every class"):
-        estimate_areas(np.array([[3, 1], [0, 0]]), np.ones(2))
+    unsampled = estimate_areas(np.array([[9, 0], [0, 0]]), np.array([99.0, 1]))
+    np.testing.assert_allclose([unsampled.area, unsampled.area_margin], [[99, 1], [0.98, 0.98]])
+    assert np.isnan([unsampled.users_accuracy[1], unsampled.producers_accuracy[1]]).all()
