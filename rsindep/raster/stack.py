@@ -2,6 +2,7 @@
 
 import logging
 import math
+import operator
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -93,13 +94,25 @@ class Blocks:
             first_merges = first_merges or parts
         return compute(parts, label, milestones=first_merges)[0]
 
+    def layer(self, dtype: Any, key: Any = None, depth: int | None = None) -> da.Array:
+        """The blocks, or their entries at `key`, as an array; with `depth`, (depth, rows, cols)."""
+        pick = np.asarray if key is None else operator.itemgetter(key)
+        if depth is None:
+            return da.map_blocks(pick, self.array, meta=np.empty((0, 0), dtype))
+        chunks = ((depth,), *self.array.chunks)
+        meta = np.empty((0, 0, 0), dtype)
+        return da.map_blocks(pick, self.array, new_axis=0, chunks=chunks, meta=meta)
+
     def persist(self) -> "Blocks":
         return Blocks(self.array.persist())
 
 
 @dataclass(frozen=True)
 class Stack:
-    """The bands in use of a two-dimensional scene. `scaling` is (bands, 2): scale and offset."""
+    """The bands in use of a two-dimensional scene.
+
+    `scaling` is (bands, 2): scale and offset. `operands` names the bands behind each index.
+    """
 
     title: str
     names: tuple[str, ...]
@@ -110,6 +123,7 @@ class Stack:
     masks: tuple[da.Array, ...] = ()
     mask_labels: tuple[str, ...] = ()
     native_resolution: float = 0.0
+    operands: tuple[tuple[str, ...], ...] = ()
 
     @classmethod
     def of(cls, scene: Scene, **options: Unpack[SceneOptions]) -> "Stack":
@@ -138,6 +152,7 @@ class Stack:
             masks=tuple(da.asarray(mask.data).rechunk(chunks) for mask in masks),
             mask_labels=tuple(mask.attrs["hides"] for mask in masks),
             native_resolution=max(band.attrs.get("native_resolution", 0) for band in bands),
+            operands=tuple(tuple(band.attrs.get("index_of", ())) for band in bands),
         )
 
     @property

@@ -1,0 +1,111 @@
+"""Coding a band into levels of about equal mass, and counting tables of two bands' levels."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from rsindep.density.jit import compiled
+
+MAX_LEVELS = 256
+_HEAVY = 4  # a value with this many levels' share of the pixels gets a level to itself
+_OVERFULL = 8
+_GUESSES = 4096
+
+
+def level_count(pixels: int, most: int = MAX_LEVELS) -> int:
+    """A power of two that leaves about one pixel a cell, or more, in a pair's table."""
+    return min(max(2 ** (math.isqrt(pixels).bit_length() - 1), 16), most)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A value's level is the number of `edges` at or below it.
+
+    The edges are values of the sample, so an increasing transform leaves the codes as they are.
+
+    >>> Levels.of(np.arange(100), 4).code(np.array([0.0, 24.5, 25, 99, 1e9]))
+    array([0, 0, 1, 3, 3], dtype=uint8)
+    """
+
+    edges: np.ndarray
+    count: int
+
+    @classmethod
+    def of(cls, sample: np.ndarray, count: int) -> "Levels":
+        values, ties = np.unique(sample, return_counts=True)
+        values = values.astype(np.float64)
+        mid_ranks = (np.cumsum(ties) - ties / 2) / len(sample)
+        starts = values[1:][np.diff(np.floor(mid_ranks * count)) > 0]
+        # Fenced off, so that values which the sample missed are not taken for a heavy one.
+        heavy = values[ties * count >= _HEAVY * len(sample)]
+        return cls(np.unique(np.concatenate([starts, heavy, np.nextafter(heavy, np.inf)])), count)
+
+    def code(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        out = np.empty(len(values), np.uint8) if out is None else out
+        if values.dtype.kind in "iu" and values.itemsize <= 2 and len(values) > 2**18:
+            unsigned = f"u{values.itemsize}"
+            table = self.code(_every_value(unsigned).view(values.dtype))
+            _look_up(values.view(unsigned), table, out)
+        elif len(values) > 2**18 and len(self.edges) > 2:
+            low, high = self.edges[0], self.edges[-1]
+            guesses = self.code(np.linspace(low, high, _GUESSES))
+            fenced = np.concatenate([[-np.inf], self.edges, [np.inf]])
+            _search(values, fenced, guesses, low, (_GUESSES - 1) / (high - low), out)
+        else:
+            out[:] = np.searchsorted(self.edges, values, side="right")
+        return out
+
+    def fit(self, counts: np.ndarray) -> bool:
+        """Whether, by the true counts, no level lumps together a large share of unequal values."""
+        one_value = np.r_[False, np.nextafter(self.edges[:-1], np.inf) == self.edges[1:], False]
+        lumped = counts[: len(self.edges) + 1][~one_value[: len(self.edges) + 1]]
+        return bool(lumped.max() * self.count <= _OVERFULL * counts.sum())
+
+
+@cache
+def _every_value(dtype: str) -> np.ndarray:
+    return np.arange(np.iinfo(dtype).max + 1).astype(dtype)
+
+
+@compiled
+def _look_up(values: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(values)):
+        out[i] = table[values[i]]
+
+
+@compiled
+def _search(
+    values: np.ndarray,
+    fenced: np.ndarray,
+    guesses: np.ndarray,
+    low: float,
+    scale: float,
+    out: np.ndarray,
+) -> None:
+    """Start from the level of the nearest of evenly spaced values; it is nearly always right."""
+    for i in range(len(values)):
+        value = np.float64(values[i])
+        level = np.int64(guesses[np.uint32(min(max((value - low) * scale, 0), len(guesses) - 1))])
+        level += value >= fenced[level + 1]
+        if not fenced[level] <= value < fenced[level + 1]:
+            level = np.searchsorted(fenced, value, side="right") - 1
+        out[i] = level
+
+
+@compiled
+def add_pair_counts(codes: np.ndarray, pairs: np.ndarray, tables: np.ndarray) -> None:
+    """Add the pixels of (bands, n) `codes` to the square table of each of the `pairs` of bands."""
+    side = np.uint32(tables.shape[1])
+    for pair in range(len(pairs)):
+        a, b = codes[pairs[pair, 0]], codes[pairs[pair, 1]]
+        cells = tables[pair].reshape(-1)
+        # Neighbours often fall in one cell, and would wait for each other's count.
+        quarter = len(a) // 4
+        for i in range(quarter):
+            for part in range(4):
+                at = np.uint64(i + part * quarter)
+                cells[np.uint32(a[at] * side + b[at])] += np.uint32(1)
+        for i in range(4 * quarter, len(a)):
+            cells[np.uint32(a[i] * side + b[i])] += np.uint32(1)

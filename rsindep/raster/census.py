@@ -1,0 +1,228 @@
+"""The full pass of the lattice estimator: every pixel is coded and counted in each pair's table.
+
+A stratum is the whole scene, or one class of it. Its `Plan` comes from a sample that depends on
+the scene alone, and counts are integers, so chunks and workers cannot change the result.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import dask.array as da
+import numpy as np
+
+from rsindep.density.levels import MAX_LEVELS, Levels, add_pair_counts, level_count
+from rsindep.density.moments import Moments
+from rsindep.raster.execute import compute
+from rsindep.raster.sampling import sample_pixels
+from rsindep.raster.stack import Block, Blocks, Stack
+
+SAMPLE_PIXELS = 2**16
+_THINNED_PIXELS = 90_000
+_THINNED_CELLS = 2**20
+_GLANCE_ABOVE_PIXELS = 2**25
+_KEEP_BYTES = 400 * 2**20
+_TABLE_BYTES = 32 * 2**20
+
+Job = tuple[int, int, int]
+"""A stratum and two bands."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a stratum is coded, and thinned by `stride` within (top, left, bottom, right)."""
+
+    levels: list[Levels]
+    centre: np.ndarray
+    stride: int
+    bounds: tuple[int, ...]
+
+    @classmethod
+    def of(cls, sample: np.ndarray, pixels: int, bounds: Sequence[int], levels: int) -> "Plan":
+        top, left, bottom, right = map(int, bounds)
+        cells = (bottom - top) * (right - left)
+        stride = math.ceil(math.sqrt(max(pixels / _THINNED_PIXELS, cells / _THINNED_CELLS)))
+        middle = sample.shape[1] // 2
+        centre = np.partition(sample, middle, axis=1)[:, middle].astype(np.float64)
+        coding = [Levels.of(band, level_count(pixels, levels)) for band in sample]
+        return cls(coding, centre, stride, (top, left, bottom, right))
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A stratum's moments, and the (flat place, values) pieces of its thinned grid."""
+
+    moments: Moments
+    pieces: list[tuple[np.ndarray, np.ndarray]]
+
+    def thinned(self, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
+        """The (bands, n) values in row-major order, and the mask of where they lie."""
+        top, left, bottom, right = plan.bounds
+        valid = np.zeros((-((top - bottom) // plan.stride), -((left - right) // plan.stride)), bool)
+        places = np.concatenate([place for place, _ in self.pieces])
+        valid.ravel()[places] = True
+        return np.hstack([values for _, values in self.pieces])[:, np.argsort(places)], valid
+
+
+@dataclass(frozen=True)
+class _Counts:
+    tables: np.ndarray
+    summaries: dict[int, Summary]
+    tally: Counter[str]
+
+
+class Census:
+    """Counts the tables of `pairs` in each stratum, in batches that fit a memory budget.
+
+    `plans`, `summaries` and `samples` (random (bands, n) values) are keyed by stratum, and leave
+    out the empty ones. `needs_sample` insists on a random sample even where that costs a pass.
+    """
+
+    def __init__(
+        self,
+        stack: Stack,
+        pairs: Sequence[tuple[int, int]],
+        seed: int,
+        strata: tuple[da.Array, int] | None = None,
+        needs_sample: bool = False,
+    ) -> None:
+        self._stack, self._pairs, self._seed = stack, pairs, seed
+        self._n_strata = strata and strata[1]
+        self._blocks = stack.blocks(*(strata or ())[:1])
+        self.samples: dict[int, np.ndarray] = {}
+        large = stack.size > _GLANCE_ABOVE_PIXELS
+        if not (large and strata is None and not needs_sample and self._count_from_a_glance()):
+            if stack.nbytes <= _KEEP_BYTES:
+                self._blocks = self._blocks.persist()
+            self._count_first_batch(self._plans_from_a_full_sample())
+        stack.account_for(self._first.tally)
+
+    @property
+    def summaries(self) -> dict[int, Summary]:
+        return self._first.summaries
+
+    def batches(self) -> Iterator[tuple[list[Job], np.ndarray]]:
+        """Jobs, and a table for each."""
+        yield self.jobs[0], self._first.tables
+        for jobs in self.jobs[1:]:
+            yield jobs, self._count(jobs, summarise=False).tables
+
+    def _plans_from_a_full_sample(self) -> dict[int, Plan]:
+        size = max(min(SAMPLE_PIXELS, 16 * SAMPLE_PIXELS // (self._n_strata or 1)), 4096)
+        sample = sample_pixels(self._blocks, size, self._seed, self._n_strata)
+        if not sample.tally["valid"]:
+            self._stack.account_for(sample.tally)
+        levels = MAX_LEVELS // 2 if self._n_strata else MAX_LEVELS
+        present = np.flatnonzero(sample.counts).tolist()
+        self.samples = {at: sample.values[:, sample.strata == at] for at in present}
+        return {
+            at: Plan.of(values, int(sample.counts[at]), sample.bounds[at], levels)
+            for at, values in self.samples.items()
+        }
+
+    def _count_from_a_glance(self) -> bool:
+        """Plan from nine windows, which spares a pass unless the true counts prove them wrong."""
+        sample, share_valid = _glance(self._stack)
+        if share_valid < 0.2:
+            return False
+        bounds = (0, 0, *self._stack.grid.shape)
+        plan = Plan.of(sample, int(share_valid * self._stack.size), bounds, MAX_LEVELS)
+        self._count_first_batch({0: plan})
+        thinned, pixels = self.summaries[0].thinned(plan)[0], self.summaries[0].moments.count
+        if thinned.shape[1] < _THINNED_PIXELS / 8:
+            return False
+        counts = (np.bincount(x.code(v), minlength=x.count) for x, v in zip(plan.levels, thinned))  # noqa: B905
+        if not all(map(Levels.fit, plan.levels, counts)):
+            self._count_first_batch({0: Plan.of(thinned, pixels, bounds, MAX_LEVELS)})
+        self.samples = {0: thinned}
+        return True
+
+    def _count_first_batch(self, plans: dict[int, Plan]) -> None:
+        self.plans = plans
+        self._side = max((plan.levels[0].count for plan in plans.values()), default=1)
+        jobs = [(at, a, b) for at in plans for a, b in self._pairs]
+        size = _TABLE_BYTES // (4 * self._side**2)
+        self.jobs = [jobs[at : at + size] for at in range(0, max(len(jobs), 1), size)]
+        self._coded: Blocks = self._blocks.map(_code_block, plans)
+        if len(self.jobs) > 1 and self._stack.size * len(self._stack.bands) <= _KEEP_BYTES:
+            self._coded = self._coded.persist()
+        self._first = self._count(self.jobs[0], summarise=True)
+
+    def _count(self, jobs: list[Job], summarise: bool) -> _Counts:
+        work = np.array(jobs, np.int64).reshape(-1, 3), self._side, summarise
+        return self._coded.map(_count_block, work).fold(_merge, "Counting pixels")
+
+
+def _glance(stack: Stack) -> tuple[np.ndarray, float]:
+    """Every 8th row and column of nine windows, and the share of them that is valid."""
+    rows, cols = (
+        [slice(start, start + side, 8) for start in _window_starts(size, side)]
+        for size, side in zip(stack.grid.shape, (256, 2048), strict=True)
+    )
+
+    def windows(array: da.Array) -> da.Array:
+        return da.block([[array[row, col] for col in cols] for row in rows])
+
+    blocks = stack.with_arrays(windows, stack.grid).blocks()
+    small = blocks.array.shape
+    # Chunks cut the windows into pieces, whose order does not matter to a sample.
+    pieces = compute(list(blocks.map(Block.pixels).array.to_delayed().ravel()), "Sampling pixels")
+    sample = np.hstack(pieces)
+    return sample, sample.shape[1] / math.prod(small)
+
+
+def _window_starts(size: int, side: int) -> list[int]:
+    return sorted({size * sixths // 6 // side * side for sixths in (1, 3, 5)})
+
+
+_Coded = tuple[dict[int, np.ndarray], dict[int, Summary], Counter[str]]
+
+
+def _code_block(block: Block, plans: dict[int, Plan]) -> _Coded:
+    codes, summaries = {}, {}
+    for at, plan in plans.items():
+        inside = block.valid & (block.extras[0] == at) if block.extras else block.valid
+        if not inside.any():
+            continue
+        pixels = block.pixels(inside if block.extras else None)
+        codes[at] = np.empty(pixels.shape, np.uint8)
+        for levels, band, out in zip(plan.levels, pixels, codes[at], strict=True):
+            levels.code(band, out)
+        summaries[at] = Summary(Moments.of(pixels, plan.centre), [_thin(block, inside, plan)])
+    return codes, summaries, block.tally
+
+
+def _thin(block: Block, inside: np.ndarray, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
+    top, left, _, right = plan.bounds
+    offsets = block.window[0].start - top, block.window[1].start - left
+    first = [-offset % plan.stride for offset in offsets]
+    kept = np.nonzero(inside[first[0] :: plan.stride, first[1] :: plan.stride])
+    rows, cols = (at * plan.stride + start for at, start in zip(kept, first, strict=True))
+    width = -((left - right) // plan.stride)
+    places = (rows + offsets[0]) // plan.stride * width + (cols + offsets[1]) // plan.stride
+    return places, block.pixels((rows, cols))
+
+
+def _count_block(coded: _Coded, work: tuple[np.ndarray, int, bool]) -> _Counts:
+    (codes, summaries, tally), (jobs, side, summarise) = coded, work
+    tables = np.zeros((len(jobs) if codes else 0, side, side), np.uint32)
+    for at, own in codes.items():
+        start, stop = np.searchsorted(jobs[:, 0], [at, at + 1])
+        add_pair_counts(own, np.ascontiguousarray(jobs[start:stop, 1:]), tables[start:stop])
+    return _Counts(tables, summaries if summarise else {}, tally)
+
+
+def _merge(a: _Counts, b: _Counts) -> _Counts:
+    tally = a.tally + b.tally
+    if not (len(a.tables) and len(b.tables)):
+        tables = a.tables if len(a.tables) else b.tables
+    else:
+        tables = np.add(a.tables, b.tables, dtype=np.uint32 if tally["valid"] < 2**32 else np.int64)
+    summaries = a.summaries | b.summaries
+    for at in a.summaries.keys() & b.summaries.keys():
+        one, other = a.summaries[at], b.summaries[at]
+        summaries[at] = replace(
+            one, moments=one.moments + other.moments, pieces=one.pieces + other.pieces
+        )
+    return _Counts(tables, summaries, tally)

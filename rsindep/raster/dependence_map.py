@@ -1,0 +1,88 @@
+"""Where in a scene two bands depend on each other: each pixel's log density ratio."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from rsindep.density.levels import Levels
+from rsindep.errors import InputError
+from rsindep.independence.lattice import lattice_ratio
+from rsindep.io.band_names import find_band
+from rsindep.io.foreign import Scene, as_scene
+from rsindep.io.scene import SceneOptions, adjusted, with_bands
+from rsindep.raster.census import Census
+from rsindep.raster.independence import check_bandwidth
+from rsindep.raster.layers import on_grid_of
+from rsindep.raster.stack import Block, Stack
+
+Band = str | int
+
+
+def dependence_map(
+    scene: Scene,
+    *pairs: Band | Sequence[Band],
+    bandwidth: float | None = None,
+    seed: int = 0,
+    **options: Unpack[SceneOptions],
+) -> xr.DataArray:
+    """The log of the joint density over the marginals' product, at each pixel.
+
+    Give two bands, `dependence_map(scene, "red", "nir")`, or several pairs to sum their maps:
+    `dependence_map(scene, ("red_a", "red_b"), ("nir_a", "nir_b"))`. Above 0, the pixel is decided
+    "dependent"; for one pair, their share is the test's `rho1`. Low values mark unusual
+    combinations. The densities are estimated now, and the map is lazy.
+    """
+    check_bandwidth(bandwidth)
+    whole = adjusted(as_scene(scene), options)
+    if not pairs:
+        pairs = tuple(map(str, with_bands(whole, options).data_vars))
+    named = _named_pairs([str(name) for name in whole.data_vars], pairs)
+    used = list(dict.fromkeys(name for pair in named for name in pair))
+    stack = Stack.of_prepared(whole[used]).at_coarsest_resolution()
+    numbered = [(used.index(a), used.index(b)) for a, b in named]
+
+    census = Census(stack.in_working_chunks(), numbered, seed)
+    for name, constant in zip(used, census.summaries[0].moments.constant(), strict=True):
+        if constant:
+            raise InputError(f"{name} is constant, so it has no dependence to map")
+    fits = [lattice_ratio(table, bandwidth) for _, tables in census.batches() for table in tables]
+    lookup = census.plans[0].levels, numbered, [cells for _, cells in fits]
+    values = stack.blocks().map(_look_up, lookup).layer(np.float32)
+    attrs: dict[str, Any] = {
+        "kind": "dependence",
+        "pairs": [list(pair) for pair in named],
+        "rho1": [ratio.rho1 for ratio, _ in fits],
+        "mutual_information": [ratio.mutual_information for ratio, _ in fits],
+        "pixels": census.summaries[0].moments.count,
+        "_FillValue": np.float32("nan"),
+    }
+    return on_grid_of(scene, whole, stack.grid, values).rename("log_ratio").assign_attrs(attrs)
+
+
+def _named_pairs(names: list[str], pairs: Sequence[Any]) -> list[tuple[str, str]]:
+    if all(isinstance(band, Band) for band in pairs):
+        pairs = [pairs]
+    elif len(pairs) == 1 and not any(isinstance(pair, Band) for pair in pairs[0]):
+        pairs = pairs[0]
+    named = []
+    for pair in pairs:
+        if isinstance(pair, Band) or len(pair) != 2:
+            raise InputError("a dependence map needs two bands, or several pairs of bands")
+        a, b = (find_band(names, band) for band in pair)
+        if a == b:
+            raise InputError(f"a dependence map needs two different bands, not {a} twice")
+        named.append((a, b))
+    return named
+
+
+def _look_up(
+    block: Block, lookup: tuple[list[Levels], list[tuple[int, int]], list[np.ndarray]]
+) -> np.ndarray:
+    levels, pairs, cells = lookup
+    codes = [own.code(band) for own, band in zip(levels, block.pixels(), strict=True)]
+    total = np.zeros(len(codes[0]), np.float32)
+    for (a, b), table in zip(pairs, cells, strict=True):
+        total += table.ravel().take(codes[a] * np.uint16(len(table)) + codes[b])
+    return block.spread(total[None], np.nan)[0]

@@ -1,0 +1,111 @@
+"""One stratum's effect sizes and verdicts, as records named like the JSON."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rsindep.independence.discovery import adjusted_p_values
+from rsindep.independence.groups import MAX_SET, strong_groups, unrelated_sets
+from rsindep.independence.null_sample import NullSample
+from rsindep.independence.ratio import Ratio, binomial_interval, ks_threshold
+from rsindep.independence.verdict import Verdict, undecided
+from rsindep.raster.execute import run_tasks
+
+Record = dict[str, Any]
+Bands = Sequence[int]
+
+NO_RATIO = Ratio(math.nan, math.nan, math.nan, 0)
+CIRCULAR = "the classes were made from these bands"
+_TASKS = 256
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Gives verdicts on sets of bands. `refusals` holds the reasons why a band can have none."""
+
+    sample: NullSample
+    alpha: float
+    refusals: dict[int, str]
+
+    def verdict(self, bands: Bands, shifts: int | None = None) -> Verdict:
+        if reasons := [self.refusals[band] for band in bands if band in self.refusals]:
+            return undecided(min(reasons))
+        if len(bands) == 2:
+            return self.sample.test_pair(bands[0], bands[1], self.alpha, shifts)
+        return self.sample.test_joint(bands, self.alpha)
+
+    def verdicts(self, sets: Sequence[Bands], shifts: int | None = None) -> list[Verdict]:
+        size = math.ceil(len(sets) / _TASKS) or 1
+        parts = [sets[at : at + size] for at in range(0, len(sets), size)]
+        done = run_tasks(partial(_verdicts, shifts=shifts), self, parts, "Testing against the null")
+        return [verdict for part in done for verdict in part]
+
+    def adjusted(self, pairs: Sequence[Bands], verdicts: list[Verdict]) -> list[float | None]:
+        def retest(which: list[int], shifts: int) -> list[Verdict]:
+            return self.verdicts([pairs[at] for at in which], shifts)
+
+        return adjusted_p_values(verdicts, self.alpha, retest)
+
+
+def _verdicts(judge: Judge, sets: Sequence[Bands], shifts: int | None) -> list[Verdict]:
+    return [judge.verdict(bands, shifts) for bands in sets]
+
+
+def ratio_record(ratio: Ratio, pixels: int, alpha: float) -> Record:
+    """The paper's figures and rule."""
+    known = not math.isnan(ratio.rho1)
+    low, high = binomial_interval(ratio.rho1, pixels, alpha) if known else (math.nan, math.nan)
+    threshold = ks_threshold(pixels, alpha) if pixels else math.nan
+    return {
+        "rho1": ratio.rho1,
+        "rho1_low": low,
+        "rho1_high": high,
+        "rho2": 1 - ratio.rho1,
+        "d": abs(2 * ratio.rho1 - 1),
+        "ks_threshold": threshold,
+        "ks_dependent": 2 * ratio.rho1 - 1 > threshold if known else None,
+        "mutual_information": ratio.mutual_information,
+        "bandwidth": ratio.bandwidth,
+        "isolated": ratio.isolated,
+    }
+
+
+def verdict_record(verdict: Verdict) -> Record:
+    return {
+        "p_value": math.nan if verdict.p_value is None else verdict.p_value,
+        "dependent": verdict.dependent,
+        "reason": verdict.reason,
+    }
+
+
+def band_sets(
+    names: Sequence[str], pairs: Sequence[Bands], records: list[Record], judge: Judge
+) -> Record:
+    """The strong groups and the sets with no dependence found, each with its joint verdict."""
+    information = np.full((len(names), len(names)), np.nan)
+    none_found = np.zeros(information.shape, bool)
+    known = {}
+    for (a, b), record in zip(pairs, records, strict=True):
+        information[a, b] = information[b, a] = record["mutual_information"]
+        none_found[a, b] = none_found[b, a] = record["dependent"] is False
+        known[a, b] = {key: record[key] for key in ("p_value", "dependent", "reason")}
+    found = {
+        "groups": strong_groups(information, none_found),
+        "unrelated_sets": unrelated_sets(information, none_found),
+    }
+
+    def tested(members: list[int]) -> tuple[int, ...]:
+        """A joint test loses power in more bands, and dependence among some is dependence."""
+        ties = np.nansum(information[np.ix_(members, members)], axis=1)
+        return tuple(sorted(members[at] for at in np.argsort(-ties)[:MAX_SET]))
+
+    larger = [tested(members) for sets in found.values() for members in sets if len(members) > 2]
+    known |= dict(zip(larger, map(verdict_record, judge.verdicts(larger)), strict=True))  # type: ignore[arg-type]
+    return {
+        kind: [{"bands": [names[at] for at in own], **known[tested(own)]} for own in sets]  # type: ignore[index]
+        for kind, sets in found.items()
+    }
