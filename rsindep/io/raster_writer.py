@@ -1,6 +1,6 @@
 """GeoTIFF outputs that are written window by window, and appear whole or not at all."""
 
-import warnings
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ import rasterio
 import rasterio.shutil
 from numpy.typing import DTypeLike
 from rasterio._err import CPLE_BaseError
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import RasterioError
 
 from rsindep.errors import OutputError
 from rsindep.io.colours import REJECT_COLOUR, as_rgb
@@ -123,6 +123,11 @@ class RasterWriter:
 
 def _lay_out(path: Path, spec: RasterSpec, grid: Grid) -> None:
     """Create the file with all its metadata, and room for every tile."""
+    needed = len(spec.band_names) * grid.height * grid.width * np.dtype(spec.dtype).itemsize
+    if needed > (free := shutil.disk_usage(path.parent).free):
+        raise OSError(
+            f"it needs {needed / 1e6:,.1f} MB, and the disk has {free / 1e6:,.1f} MB free"
+        )
     tile_height, tile_width = (min(_TILE, -(-size // 16) * 16) for size in grid.shape)
     with rasterio.open(
         path,
@@ -145,6 +150,7 @@ def _lay_out(path: Path, spec: RasterSpec, grid: Grid) -> None:
             colours = dict(zip(spec.legend.codes, spec.legend.colours, strict=True))
             colours[spec.legend.reject_code] = REJECT_COLOUR
             file.write_colormap(1, {code: as_rgb(colour) for code, colour in colours.items()})
+    require_whole(path)
     # Set afterwards, or GDAL would first fill the whole file with it.
     with rasterio.open(path, "r+") as file:
         file.nodata = spec.nodata
@@ -157,8 +163,7 @@ def _has_palette(spec: RasterSpec) -> bool:
 
 @contextmanager
 def _gdal_writing(path: str | Path) -> Iterator[None]:
-    with writing(path), warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+    with writing(path):
         try:
             yield
         except (RasterioError, CPLE_BaseError, SystemError) as error:

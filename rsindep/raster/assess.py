@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,8 @@ def assess(
         raise InputError(f"no label in {labels.name} lies on a valid pixel of {stack.title}")
     report_left_out(counts.tally, stack.title, "point" if only_points else "reference pixel")
 
+    if known and labels.legend and not (known.has_names and labels.legend.has_names):
+        known = _set_rejects_apart(counts, known, labels.legend.codes)
     legend, confusion = _confusion(counts, known, labels, stack.title)
     result = accuracy_dataset(confusion, legend)
     if probability_sample:
@@ -177,6 +179,17 @@ def _count_pairs(block: Block, where: Any, reference: np.ndarray, job: _Job) -> 
     table = accuracy.confusion_matrix(reference[valid], places, size)
     pairs = {(codes[row], int(col)): int(table[row, col]) for row, col in np.argwhere(table)}
     return _Counts(Counter(pairs), tally=Counter(lost=int(np.count_nonzero(~valid))))
+
+
+def _set_rejects_apart(counts: _Counts, known: Legend, taken: tuple[int, ...]) -> Legend:
+    """Recode the reject class, in the counts too, if a reference class happens to have its code."""
+    index = known.find(REJECT_NAME)
+    if index is None or known.codes[index] not in taken:
+        return known
+    new = {known.codes[index]: max(*known.codes, *taken) + 1}
+    counts.pairs = Counter({(new.get(code, code), at): n for (code, at), n in counts.pairs.items()})
+    counts.areas = Counter({new.get(code, code): area for code, area in counts.areas.items()})
+    return replace(known, codes=tuple(new.get(code, code) for code in known.codes))
 
 
 def _confusion(

@@ -164,6 +164,13 @@ def test_an_interrupted_run_leaves_the_old_files(tmp_path):
     assert contents(tmp_path) == before
 
 
+def test_an_output_that_cannot_fit_fails_before_the_work(tmp_path):
+    vast = Grid(10**9, 10**9, GRID.transform, UTM)
+    with pytest.raises(OutputError, match="MB free"):
+        open_writers([class_spec(tmp_path / "map.tif")], vast, 1).__enter__()
+    assert contents(tmp_path) == {}
+
+
 @contextmanager
 def file_size_limit(size):
     old = resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -39,6 +39,12 @@ def test_every_point_counts_and_classes_match_by_name(tmp_path, caplog, from_fil
     assert "1 point where" in caplog.text and "so errors: city" in caplog.text
 
 
+def test_a_reference_code_never_matches_the_reject_class():
+    result = assess(OURS, frame_of(centres((0, 0), (38, 0)), code=[1, LEGEND.reject_code]))
+    assert result["class"].values.tolist() == ["forest", "3", REJECT_NAME]
+    assert result.overall_accuracy == 0.5
+
+
 def test_polygons_count_pixels_and_give_no_areas():
     reference = frame_of([box(20, 0, 40, 10), box(38, 0, 50, 10)], label=["forest", "water"])
     assert assess(OURS.chunk(16), reference).confusion.values.tolist() == [[100, 0], [80, 100]]

@@ -61,7 +61,7 @@ def test_edges_through_pixel_centres_do_not_depend_on_chunks():
     shapes = [box(0.5, 0.5, 16.5, 16.5), shapely.Polygon([(20, 0), (50, 30), (20, 30)])]
     labels = read_labels(frame_of(shapes, label=[1, 2]), GRID)
     layers = [class_layer(labels, GRID, regular_chunks(GRID.shape, (n, n))) for n in (50, 8)]
-    assert np.array_equal(*layers)
+    assert np.array_equal(*da.compute(*layers))
 
 
 def test_only_chunks_with_labels_are_read():
