@@ -1,0 +1,77 @@
+"""Where in band space a regression has training data."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rsindep.density.jit import compiled
+from rsindep.density.lanes import empty_tiles, filled, from_tiles, load, minimum, store, to_tiles
+from rsindep.regression.blend import project
+from rsindep.regression.scaling import Scaling, widened_range
+
+_ANCHORS, _AXES = 64, 12
+_HELD_OUT_INSIDE = 0.98
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """Balls of one radius, in whitened bands, that hold every training point; and a box.
+
+    Whitening makes a new combination of familiar values distant, and separate balls leave out the
+    gaps between covers. The box is the range within which a model extrapolates.
+    """
+
+    low: np.ndarray
+    high: np.ndarray
+    scaling: Scaling
+    axes: np.ndarray
+    anchors: np.ndarray
+    squared_radius: float
+
+    @classmethod
+    def fit(cls, samples: np.ndarray, splits: list[tuple[np.ndarray, np.ndarray]]) -> "Domain":
+        """Widen the balls until those of a split's training rows hold most of its other rows."""
+        held_out = [cls._cover(samples[rows])._distances(samples[held].T) for rows, held in splits]
+        reach = float(np.quantile(np.concatenate(held_out), _HELD_OUT_INSIDE, method="higher"))
+        domain = cls._cover(samples)
+        return replace(domain, squared_radius=max(domain.squared_radius, reach) * 1.001 + 1e-6)
+
+    @classmethod
+    def _cover(cls, samples: np.ndarray) -> "Domain":
+        """Each next anchor is the point farthest from those so far (Gonzalez's k-centre rule)."""
+        scaling = Scaling.fit(samples)
+        x = scaling.of_rows(samples)
+        variances, directions = np.linalg.eigh(x.T @ x / len(x))
+        # Few samples a band make the smallest variances too small.
+        axes = (directions / np.sqrt(variances + 0.01 + 0.5 * x.shape[1] / len(x))).T[-_AXES:]
+        z = axes @ x.T
+        anchors, squares = [], np.full(len(x), np.inf)
+        for _ in range(min(_ANCHORS, len(x))):
+            anchors.append(z[:, squares.argmax()])
+            np.minimum(squares, ((z - anchors[-1][:, None]) ** 2).sum(axis=0), out=squares)
+        low, high = widened_range(samples)
+        return cls(low, high, scaling, axes, np.array(anchors), float(squares.max()))
+
+    def outside(self, pixels: np.ndarray) -> np.ndarray:
+        """Mark those of the (bands, n) pixels that lie outside the box or outside every ball."""
+        past_box = ((pixels < self.low[:, None]) | (pixels > self.high[:, None])).any(axis=0)
+        return past_box | (self._distances(pixels) > self.squared_radius)
+
+    def _distances(self, pixels: np.ndarray) -> np.ndarray:
+        tiles = project(self.scaling.of_tiles(to_tiles(pixels)), self.axes)
+        out = empty_tiles(len(tiles), 1, np.float64)
+        _nearest(tiles, self.anchors, out)
+        return from_tiles(out, pixels.shape[1])[0]
+
+
+@compiled
+def _nearest(tiles: np.ndarray, anchors: np.ndarray, out: np.ndarray) -> None:
+    for tile in range(len(tiles)):
+        least = filled(tiles, np.inf)
+        for anchor in range(len(anchors)):
+            total = filled(tiles, 0)
+            for axis in range(anchors.shape[1]):
+                offset = load(tiles, tile, axis) - anchors[anchor, axis]
+                total += offset * offset
+            least = minimum(least, total)
+        store(out, tile, 0, least)

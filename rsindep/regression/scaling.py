@@ -1,0 +1,75 @@
+"""Bands as a regression sees them: clipped near the training range, with mean 0 and variance 1."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rsindep.density.jit import compiled
+from rsindep.density.lanes import (
+    empty_tiles,
+    filled,
+    from_tiles,
+    load,
+    maximum,
+    minimum,
+    store,
+    to_tiles,
+)
+
+_MARGIN = 0.25  # how far past the training range a model extrapolates, as a share of that range
+
+
+def widened_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The bounds of extrapolation for each column."""
+    low, high = values.min(axis=0), values.max(axis=0)
+    return low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """For each of `bands`, a rising function that is linear between knots and flat past them."""
+
+    bands: np.ndarray
+    knots: np.ndarray
+    gains: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def fit(cls, samples: np.ndarray, pieces: int = 1) -> "Scaling":
+        """Give a band's `pieces` of equal mass equal lengths. Leave out constant bands."""
+        varies = np.ptp(samples, axis=0) > 0
+        bands = np.flatnonzero(varies) if varies.any() else np.array([0])
+        knots = np.quantile(samples[:, bands], np.linspace(0, 1, pieces + 1), axis=0).T.copy()
+        lengths = np.diff(knots)
+        gains = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
+        knots[:, 0], knots[:, -1] = widened_range(samples[:, bands])
+        unit = cls(bands, knots, gains, np.zeros(len(bands)))
+        values = unit.of_rows(samples)
+        spread = values.std(axis=0, ddof=1) if varies.any() else np.ones(1)
+        return replace(unit, gains=gains / spread[:, None], offsets=-values.mean(axis=0) / spread)
+
+    def of_tiles(self, tiles: np.ndarray) -> np.ndarray:
+        out = empty_tiles(len(tiles), len(self.bands), np.float64)
+        _scale(tiles, self.bands, self.knots, self.gains, self.offsets, out)
+        return out
+
+    def of_rows(self, samples: np.ndarray) -> np.ndarray:
+        return from_tiles(self.of_tiles(to_tiles(samples.T)), len(samples)).T.copy()
+
+
+@compiled
+def _scale(
+    tiles: np.ndarray,
+    bands: np.ndarray,
+    knots: np.ndarray,
+    gains: np.ndarray,
+    offsets: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for tile in range(len(tiles)):
+        for row in range(len(bands)):
+            value, total = load(tiles, tile, bands[row]), filled(tiles, offsets[row])
+            for piece in range(gains.shape[1]):
+                start, end = knots[row, piece], knots[row, piece + 1]
+                total += (minimum(maximum(value, start), end) - start) * gains[row, piece]
+            store(out, tile, row, total)
