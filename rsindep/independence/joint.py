@@ -10,8 +10,8 @@ from itertools import combinations
 import numpy as np
 
 from rsindep.density.jit import compiled
-from rsindep.independence.shifts import Moves
-from rsindep.independence.tables import CLASSES, NO_PIXEL, pair_statistics
+from rsindep.independence.shifts import CLASSES, NO_PIXEL, Moves
+from rsindep.independence.tables import pair_statistics
 
 MAX_JOINT_BANDS = 32
 _MAX_WHOLE_TABLE_BANDS = 12
@@ -20,7 +20,7 @@ _LEAST_OVERLAP = 50
 
 
 class JointMeasure:
-    """Measures the bands at given offsets. `subsets[i]` holds the bands behind statistic i."""
+    """Measures three or more bands, each at its own offset."""
 
     def __init__(self, classes: list[np.ndarray], moves: Moves, rng: np.random.Generator) -> None:
         self._extended = [moves.extend(band) for band in classes]

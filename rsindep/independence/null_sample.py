@@ -1,7 +1,7 @@
 """The verdict: is the bands' dependence more than their own spatial structure gives by chance?"""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -9,25 +9,29 @@ import numpy as np
 from rsindep.errors import InputError
 from rsindep.independence import texture
 from rsindep.independence.joint import MAX_JOINT_BANDS, JointMeasure
+from rsindep.independence.tables import PairMeasure
 from rsindep.independence.shifts import (
     MAX_SHIFTS,
+    Measure,
     Moves,
     Permutations,
     Shifts,
     rank_observed,
     shifts_for,
 )
-from rsindep.independence.tables import pair_statistics, shifted_tables
 from rsindep.independence.verdict import (
     CONSTANT_BAND,
     SHARED_PATTERN,
     TOO_FEW_PIXELS,
+    TOO_SCATTERED,
     Verdict,
     undecided,
 )
 from rsindep.limits import refuse_above
 
 _CLEARLY_NOT_REJECTED = 0.2
+_LEAST_MEAN_OVERLAP = 150
+_STREAK_HANDICAP = 2  # both nulls cut oblique streaks at their seams, which can halve a statistic
 _CANDIDATES_PER_SHIFT = 3  # up to half of the shifts may overlap too little
 
 
@@ -78,69 +82,97 @@ class NullSample:
         ranks = [self._ranks[band] for band in bands]
         if any(band.min() == band.max() for band in ranks):
             return undecided(CONSTANT_BAND)
+        trial = _Trial(self._seed, alpha, shifts)
         if self._valid is None:
-            return self._against(self._nulls, ranks, alpha, shifts)[0]
-
+            return trial.against(self._nulls, ranks, [])[0]
+        if _too_scattered(self._valid):
+            return undecided(TOO_SCATTERED)
         textures = [self._textures[band] for band in bands]
         valid, nulls = self._valid, self._nulls
         steps = np.max([texture.repeat_steps(*pair) for pair in combinations(textures, 2)], axis=0)
         if steps.max() > 1:
-            kept = np.zeros_like(valid)
-            kept[:: steps[0], :: steps[1]] = True
-            ranks = [band[kept[valid]] for band in ranks]
-            valid = valid[:: steps[0], :: steps[1]]
-            nulls = _spatial_nulls(valid)
+            ranks, valid = _thinned(ranks, valid, *steps)
             if any(len(np.unique(band)) < 2 for band in ranks):
                 return undecided(TOO_FEW_PIXELS)
+            nulls = _spatial_nulls(valid)
+        return trial.on_grid(nulls, ranks, valid, textures)
 
-        verdict, strongest = self._against(nulls, ranks, alpha, shifts)
+
+@dataclass(frozen=True)
+class _Trial:
+    """One test: its settings, and its steps from ranks to a verdict."""
+
+    seed: int
+    alpha: float
+    shifts: int
+
+    def on_grid(
+        self,
+        nulls: list[Moves],
+        ranks: list[np.ndarray],
+        valid: np.ndarray,
+        textures: list[texture.Texture],
+    ) -> Verdict:
+        """A pattern as large as the scene is one observation, so it can settle nothing alone."""
+        pairs = list(combinations(textures, 2))
+        verdict, strongest = self.against(nulls, ranks, textures)
+        shared_pattern = replace(verdict, p_value=None, dependent=None, reason=SHARED_PATTERN)
         if verdict.dependent is None:
             return verdict
-        shared_pattern = replace(verdict, p_value=None, dependent=None, reason=SHARED_PATTERN)
         if not verdict.dependent:
-            alike = any(texture.look_alike(*pair) for pair in combinations(textures, 2))
-            return shared_pattern if alike else verdict
+            return shared_pattern if any(texture.look_alike(*pair) for pair in pairs) else verdict
         suspects = combinations([textures[band] for band in strongest], 2)
         if not any(texture.share_few_frequencies(*pair) for pair in suspects):
             return verdict
-        residuals = [texture.residual_ranks(band, valid) for band in ranks]
-        detail, _ = self._against(nulls, residuals, alpha, shifts)
-        return max(verdict, detail, key=_p_value) if detail.dependent else shared_pattern
+        detail = self._on_detail(ranks, valid, strongest)
+        # Doubled, because rates count decided cases, and chance leaves half of these undecided.
+        detail = replace(detail, p_value=2 * _p_value(detail))
+        return (
+            max(verdict, detail, key=_p_value) if _p_value(detail) <= self.alpha else shared_pattern
+        )
 
-    def _against(
-        self, nulls: list[Moves], ranks: list[np.ndarray], alpha: float, shifts: int
+    def _on_detail(
+        self, ranks: list[np.ndarray], valid: np.ndarray, suspects: list[int]
+    ) -> Verdict:
+        """The verdict on the local ranks, unless a short wave or stripe rules those too."""
+        details, (whole, *_) = zip(
+            *(texture.local_ranks(band, valid) for band in ranks), strict=True
+        )
+        if not whole.any():
+            return undecided(TOO_FEW_PIXELS)
+        textures = [texture.Texture(band, whole) for band in details]
+        pairs = combinations([textures[band] for band in suspects], 2)
+        if any(texture.correlation_variance(*pair) > texture.PERIODIC for pair in pairs):
+            return undecided(SHARED_PATTERN)
+        return self.against(_spatial_nulls(whole), details, textures)[0]
+
+    def against(
+        self, nulls: list[Moves], ranks: Sequence[np.ndarray], textures: list[texture.Texture]
     ) -> tuple[Verdict, list[int]]:
         """The verdict with the largest p among the nulls, and the bands that stood out in it."""
         classes = [texture.rank_classes(band) for band in ranks]
-        rank = _rank_pair if len(classes) == 2 else _rank_jointly
+        streaked = {
+            (a, b)
+            for a, b in combinations(range(len(textures)), 2)
+            if texture.share_oblique_streaks(textures[a], textures[b])
+        }
         results = []
         for moves in nulls:
-            results.append(rank(classes, moves, np.random.default_rng(self._seed), shifts, alpha))
-            if _p_value(results[-1][0]) > max(alpha, _CLEARLY_NOT_REJECTED):
+            rng = np.random.default_rng(self.seed)
+            moved = [moves.draw(_CANDIDATES_PER_SHIFT * self.shifts, rng) for _ in classes[1:]]
+            offsets = np.stack([np.zeros_like(moved[0]), *moved], axis=1)
+            measure: Measure = (
+                PairMeasure(classes, moves)
+                if len(classes) == 2
+                else JointMeasure(classes, moves, rng)
+            )
+            spared = [streaked.isdisjoint(combinations(subset, 2)) for subset in measure.subsets]
+            handicaps = np.where(spared, 1, _STREAK_HANDICAP)
+            verdict, strongest = rank_observed(measure, offsets, handicaps, self.shifts, self.alpha)
+            results.append((verdict, measure.subsets[strongest]))
+            if _p_value(verdict) > max(self.alpha, _CLEARLY_NOT_REJECTED):
                 break
         return max(results, key=lambda result: _p_value(result[0]))
-
-
-def _rank_pair(
-    classes: list[np.ndarray], moves: Moves, rng: np.random.Generator, shifts: int, alpha: float
-) -> tuple[Verdict, list[int]]:
-    fixed, extended = classes[0], moves.extend(classes[1])
-
-    def measure(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return pair_statistics(shifted_tables(fixed, extended, moves.positions, offsets))
-
-    offsets = moves.draw(_CANDIDATES_PER_SHIFT * shifts, rng)
-    return rank_observed(measure, offsets, shifts, alpha).verdict, [0, 1]
-
-
-def _rank_jointly(
-    classes: list[np.ndarray], moves: Moves, rng: np.random.Generator, shifts: int, alpha: float
-) -> tuple[Verdict, list[int]]:
-    measure = JointMeasure(classes, moves, rng)
-    moved = [moves.draw(_CANDIDATES_PER_SHIFT * shifts, rng) for _ in classes[1:]]
-    offsets = np.stack([np.zeros_like(moved[0]), *moved], axis=1)
-    ranking = rank_observed(measure, offsets, shifts, alpha)
-    return ranking.verdict, measure.subsets[ranking.strongest]
 
 
 def _p_value(verdict: Verdict) -> float:
@@ -151,6 +183,20 @@ def _p_value(verdict: Verdict) -> float:
 def _spatial_nulls(valid: np.ndarray) -> list[Moves]:
     """The mirror has no seams but turns textures over; the torus has the opposite fault."""
     return [Shifts(valid, "symmetric"), Shifts(valid, "wrap")]
+
+
+def _too_scattered(valid: np.ndarray) -> bool:
+    """Whether a few small patches are all there is, so that a shift overlaps only one or two."""
+    cover = np.count_nonzero(valid) / valid.size
+    return cover < 0.5 and valid.size * cover**2 < _LEAST_MEAN_OVERLAP
+
+
+def _thinned(
+    ranks: list[np.ndarray], valid: np.ndarray, row_step: int, column_step: int
+) -> tuple[list[np.ndarray], np.ndarray]:
+    kept = np.zeros_like(valid)
+    kept[::row_step, ::column_step] = True
+    return [band[kept[valid]] for band in ranks], valid[::row_step, ::column_step]
 
 
 def _trimmed(valid: np.ndarray) -> np.ndarray:

@@ -5,22 +5,30 @@ observed and `extended[positions + offset]` is the band after a move. One loop t
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Literal, Protocol
 
 import numpy as np
 
-from rsindep.independence.tables import NO_PIXEL
 from rsindep.independence.verdict import TOO_FEW_PIXELS, TOO_SCATTERED, Verdict, undecided
 
+CLASSES = 32
+NO_PIXEL = CLASSES
 DEFAULT_SHIFTS = 199
 MAX_SHIFTS = 99_999
 ENOUGH_EXCEEDANCES = 30  # p is then known to a fifth of itself
+LEAST_OVERLAP = 0.05  # of the observed pixels, for the typical shift
 TIE = 1e-3  # scores closer than this differ by rounding alone
 
-# Takes offsets, a row for each move. Gives a row of statistics and the valid overlap for each.
-Measure = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+class Measure(Protocol):
+    """Takes a row of offsets for each move, and gives its statistics and its valid overlap.
+
+    `subsets[i]` holds the bands behind statistic i.
+    """
+
+    subsets: list[list[int]]
+
+    def __call__(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 class Moves(Protocol):
@@ -92,14 +100,6 @@ class Permutations:
         return (order * 2 * len(self.positions) + rotation).astype(np.uint32)
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """A verdict, and which of the statistics stood out most."""
-
-    verdict: Verdict
-    strongest: int = 0
-
-
 def shifts_for(alpha: float) -> int:
     """Enough shifts that p moves in steps of a tenth of alpha.
 
@@ -109,22 +109,22 @@ def shifts_for(alpha: float) -> int:
     return min(max(DEFAULT_SHIFTS, math.ceil(10 / alpha) - 1), MAX_SHIFTS)
 
 
-def least_overlap(pixels: float) -> float:
-    """The overlap below which a shift says little about a band of so many valid pixels."""
-    return max(pixels / 20, min(pixels / 4, 100))
-
-
-def rank_observed(measure: Measure, offsets: np.ndarray, shifts: int, alpha: float) -> Ranking:
+def rank_observed(
+    measure: Measure, offsets: np.ndarray, handicaps: np.ndarray, shifts: int, alpha: float
+) -> tuple[Verdict, int]:
     """Rank the unmoved bands among the first `shifts` of the `offsets` that overlap enough.
 
+    Gives the verdict, and which statistic stood out most. The observed statistics are divided by
+    their `handicaps`. A score is the largest z of a move, and
     p = (1 + #{score of a shift >= observed score}) / (1 + shifts scored). As in Besag and Clifford
     (1991), the drawing stops once so many shifts have won that more would change little.
     """
     used = min(shifts, DEFAULT_SHIFTS)
     statistics, overlaps = measure(np.insert(offsets[:used], 0, 0, axis=0))
+    statistics[0] /= handicaps
     typical = np.sort(overlaps)[len(overlaps) // 2]
-    if typical < least_overlap(overlaps[0]):
-        return Ranking(undecided(TOO_SCATTERED))
+    if typical < LEAST_OVERLAP * overlaps[0]:
+        return undecided(TOO_SCATTERED), 0
     statistics = statistics[overlaps >= typical / 2]
     while True:
         z_scores = _standardise(statistics)
@@ -138,10 +138,10 @@ def rank_observed(measure: Measure, offsets: np.ndarray, shifts: int, alpha: flo
         statistics = np.concatenate([statistics, more[overlaps >= typical / 2]])
         used += len(batch)
     if 1 / len(scores) > alpha:
-        return Ranking(undecided(TOO_FEW_PIXELS))
+        return undecided(TOO_FEW_PIXELS), 0
     null = scores[1:].astype(np.float32)
     verdict = Verdict(p_value, p_value <= alpha, None, float(scores[0]), null)
-    return Ranking(verdict, int(z_scores[0].argmax()))
+    return verdict, int(z_scores[0].argmax())
 
 
 def _standardise(statistics: np.ndarray) -> np.ndarray:

@@ -3,9 +3,8 @@
 import numpy as np
 
 from rsindep.density.jit import compiled
+from rsindep.independence.shifts import CLASSES, Moves
 
-CLASSES = 32
-NO_PIXEL = CLASSES
 SMOOTHING = 2.5  # standard deviation of the kernel, in classes
 _SMOOTHED_CLASSES = 12
 
@@ -18,6 +17,17 @@ def _smoother() -> np.ndarray:
 
 
 _SMOOTHER = _smoother()
+
+
+class PairMeasure:
+    """Measures two bands, of which the second moves."""
+
+    def __init__(self, classes: list[np.ndarray], moves: Moves) -> None:
+        self._bands = classes[0], moves.extend(classes[1]), moves.positions
+        self.subsets = [[0, 1], [0, 1]]
+
+    def __call__(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return pair_statistics(shifted_tables(*self._bands, offsets[:, 1]))
 
 
 def shifted_tables(

@@ -5,14 +5,20 @@ import math
 
 import numpy as np
 
-from rsindep.independence.tables import CLASSES
+from rsindep.independence.shifts import CLASSES
 
 RANK_LEVELS = 2**16
 FEW_DEGREES_OF_FREEDOM = 20
-ALIKE_FROM_AFAR = 0.8
-REPEATED_SHARE = 0.3
+ALIKE_FROM_AFAR = 0.65
+REPEATED_SHARE = 0.005
+REPEATS_CORRELATION = 0.3
+_LONGEST_RUN = 1.3  # over the mean run, where the coarse grid is rotated
 MAX_STEP = 8
+FEW_OUTLINE_DEGREES = 7
+PERIODIC = 1 / 100
 _BLOCKS = 8
+_LEAST_PEAK = 3e-4
+_SLANT_RATIO = 2
 
 
 def mid_ranks(values: np.ndarray) -> np.ndarray:
@@ -35,10 +41,18 @@ def content_key(ranks: np.ndarray) -> bytes:
     return hashlib.sha256(ranks.tobytes()).digest()
 
 
-def residual_ranks(ranks: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Ranks of each pixel less the mean of the valid pixels in its 3 x 3 window."""
-    means = _window_sums(_plane(ranks, valid))[valid] / _window_sums(_plane(1, valid))[valid]
-    return mid_ranks(ranks - means)
+def local_ranks(ranks: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's rank in its 3 x 3 window, and the mask of the pixels whose window is whole.
+
+    Unlike the difference from the window's mean, its spread does not follow the band's level.
+    """
+    plane = np.where(valid, _plane(ranks, valid), np.nan)
+    reach = [int(size > 2) for size in valid.shape]
+    padded = np.pad(plane, [(side, side) for side in reach], constant_values=np.nan)
+    windows = np.lib.stride_tricks.sliding_window_view(padded, valid.shape)
+    balance = sum(np.sign(plane - neighbour) for row in windows for neighbour in row)
+    whole = np.isfinite(balance)
+    return mid_ranks(np.asarray(balance)[whole].astype(np.int16)), whole
 
 
 class Texture:
@@ -47,6 +61,9 @@ class Texture:
     def __init__(self, ranks: np.ndarray, valid: np.ndarray) -> None:
         plane = _plane(ranks - ranks.mean(), valid)
         self.frequencies, self.power = _spectral_peaks(plane)
+        rows, columns = np.divmod(self.frequencies, valid.shape[1])
+        self.flipped_frequencies = rows * valid.shape[1] + -columns % valid.shape[1]
+        self.pixels = len(ranks)
         self.outline = _outline(plane, valid)
         self.repeats = [
             np.packbits((grid[1:] == grid[:-1])[mask[1:] & mask[:-1]])
@@ -56,14 +73,29 @@ class Texture:
         self.tie_chance = float(np.sum((np.bincount(ranks) / len(ranks)) ** 2))
 
 
-def share_few_frequencies(a: Texture, b: Texture) -> bool:
-    """Whether the bands' correlation has few degrees of freedom, 1 / sum(Pa Pb).
+def correlation_variance(a: Texture, b: Texture, flipped: bool = False) -> float:
+    """The variance of the correlation between unrelated bands of these textures, sum(Pa Pb).
 
-    P is a periodogram that sums to one. This is the effective sample size of Clifford, Richardson
-    and Hemon (1989), written over frequencies.
+    P is a periodogram that sums to one. This is one over the effective sample size of Clifford,
+    Richardson and Hemon (1989), written over frequencies. `flipped` mirrors the second band.
     """
-    _, in_a, in_b = np.intersect1d(a.frequencies, b.frequencies, True, return_indices=True)
-    return bool(a.power[in_a] @ b.power[in_b] > 1 / FEW_DEGREES_OF_FREEDOM)
+    of_b = b.flipped_frequencies if flipped else b.frequencies
+    _, in_a, in_b = np.intersect1d(a.frequencies, of_b, True, return_indices=True)
+    return float(a.power[in_a] @ b.power[in_b])
+
+
+def share_few_frequencies(a: Texture, b: Texture) -> bool:
+    """Whether a few waves settle the correlation, of the pixels or else of the outlines."""
+    return (
+        correlation_variance(a, b) > 1 / FEW_DEGREES_OF_FREEDOM
+        or a.outline**2 @ b.outline**2 > 1 / FEW_OUTLINE_DEGREES
+    )
+
+
+def share_oblique_streaks(a: Texture, b: Texture) -> bool:
+    """Whether both bands have streaks of one slant: they match far less if one is mirrored."""
+    flipped = correlation_variance(a, b, flipped=True) + 1 / a.pixels
+    return correlation_variance(a, b) > _SLANT_RATIO * flipped
 
 
 def look_alike(a: Texture, b: Texture) -> bool:
@@ -72,14 +104,23 @@ def look_alike(a: Texture, b: Texture) -> bool:
 
 
 def repeat_steps(a: Texture, b: Texture) -> tuple[int, int]:
-    """The row and column steps that skip the pixels which upsampling repeated in both bands."""
+    """The row and column steps that skip the pixels which upsampling repeated in both bands.
+
+    Its sign is that the bands repeat their neighbours in the same places. If a share e of the
+    neighbours is equal in both, beyond chance, the repeats come in runs of 1 / (1 - e).
+    """
     chance = a.tie_chance * b.tie_chance
     steps = []
     for in_a, in_b, neighbours in zip(a.repeats, b.repeats, a.neighbours, strict=True):
-        equal = int(np.bitwise_count(in_a & in_b).sum()) / max(neighbours, 1)
-        share = (equal - chance) / (1 - chance)
-        run = 1 / max(1 - share, 1 / MAX_STEP)
-        steps.append(math.ceil(run - 0.1) if share >= REPEATED_SHARE else 1)
+        of_a, of_b, of_both = (
+            int(np.bitwise_count(bits).sum()) / max(neighbours, 1)
+            for bits in (in_a, in_b, in_a & in_b)
+        )
+        spread = math.sqrt(of_a * (1 - of_a) * of_b * (1 - of_b))
+        together = of_both - of_a * of_b >= REPEATS_CORRELATION * spread
+        share = (of_both - chance) / (1 - chance)
+        step = math.ceil(_LONGEST_RUN / max(1 - share, _LONGEST_RUN / MAX_STEP))
+        steps.append(step if together and share >= REPEATED_SHARE else 1)
     return steps[0], steps[1]
 
 
@@ -89,22 +130,26 @@ def _plane(values: np.ndarray | float, valid: np.ndarray) -> np.ndarray:
     return plane
 
 
-def _window_sums(plane: np.ndarray) -> np.ndarray:
-    padded = np.pad(plane, 1)
-    rows = padded[:-2] + padded[1:-1] + padded[2:]
-    return rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
-
-
 def _spectral_peaks(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The frequencies with over 0.1% of the power. The rest add under 0.002 to sum(Pa Pb)."""
+    """The strong frequencies, and their shares of the power. The rest add little to sum(Pa Pb)."""
     power = np.abs(np.fft.fft2(plane)).ravel().astype(np.float64) ** 2
-    peaks = np.flatnonzero(power > 1e-3 * power.sum())
-    return peaks, power[peaks] / power.sum()
+    peaks = np.flatnonzero(power > _LEAST_PEAK * power.sum())
+    return peaks.astype(np.int32), (power[peaks] / power.sum()).astype(np.float32)
 
 
 def _outline(plane: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Block means as a unit vector, weighted so that a dot product is their correlation."""
+    """The means over 8 x 8 blocks as a unit vector of waves, the longest first.
+
+    The waves are cosines made orthonormal over the valid pixels. So a ramp is one or two waves
+    under any mask, and the dot product of two outlines is the correlation of the means.
+    """
     rows, columns = (np.arange(size) * _BLOCKS // size for size in valid.shape)
     blocks = (rows[:, None] * _BLOCKS + columns)[valid]
-    outline = np.bincount(blocks, plane[valid]) / np.sqrt(np.maximum(np.bincount(blocks), 1))
+    filled = np.flatnonzero(np.bincount(blocks))
+    weights = np.sqrt(np.bincount(blocks)[filled])
+    steps = np.arange(_BLOCKS)
+    cosines = np.cos(np.pi * np.outer(steps + 0.5, steps) / _BLOCKS)
+    longest_first = np.argsort(np.hypot.outer(steps, steps), axis=None, kind="stable")
+    waves, _ = np.linalg.qr(weights[:, None] * np.kron(cosines, cosines)[filled][:, longest_first])
+    outline = np.bincount(blocks, plane[valid])[filled] / weights @ waves
     return outline / max(float(np.linalg.norm(outline)), 1e-9)
