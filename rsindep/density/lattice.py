@@ -48,7 +48,7 @@ def criterion(table: np.ndarray, modes: int) -> Evaluator:
 
 
 def held_out_densities(table: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
-    """The joint density and the marginals' product in each cell, with one of its pixels left out."""
+    """The joint density and the marginals' product in each cell, less one of its pixels."""
     n = table.sum()
     counts = table.sum(1), table.sum(0)
     ka, kb = (kernel_matrix(np.r_[0, np.cumsum(own)] / n, width) for own in counts)

@@ -57,11 +57,11 @@ class Levels:
             out[:] = np.searchsorted(self.edges, values, side="right")
         return out
 
-    def fit(self, counts: np.ndarray) -> bool:
-        """Whether, by the true counts, no level lumps together a large share of unequal values."""
-        one_value = np.r_[False, np.nextafter(self.edges[:-1], np.inf) == self.edges[1:], False]
-        lumped = counts[: len(self.edges) + 1][~one_value[: len(self.edges) + 1]]
-        return bool(lumped.max() * self.count <= _OVERFULL * counts.sum())
+    def suit(self, sample: np.ndarray) -> bool:
+        """Whether no level lumps together a large share of another sample's unequal values."""
+        counts = np.bincount(self.code(sample), minlength=len(self.edges) + 1)
+        counts[1:-1][np.nextafter(self.edges[:-1], np.inf) == self.edges[1:]] = 0
+        return bool(counts.max() * self.count <= _OVERFULL * len(sample))
 
 
 @cache

@@ -37,7 +37,8 @@ def block_layout(file: DatasetReader) -> tuple[tuple[int, int], list[int], list[
     """
     block = file.block_shapes[0]
     rows, cols = [], []
-    for text in file.tags(1, ns="vrt_sources").values():
+    on_disk = file.name.lower().endswith(".vrt")  # GDAL aborts on listing a vrt:// name's sources
+    for text in file.tags(1, ns="vrt_sources").values() if on_disk else ():
         source = ElementTree.fromstring(text)
         place, properties = source.find("DstRect"), source.find("SourceProperties")
         if place is not None:

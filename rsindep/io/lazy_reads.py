@@ -1,17 +1,20 @@
 """A file's bands as dask arrays on a given grid, read one window a task."""
 
 import operator
+import platform
 import uuid
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import dask.array as da
 import numpy as np
 from rasterio import windows
 
+from rsindep.errors import InputError
 from rsindep.io.chunks import Chunks
 from rsindep.io.grid import Grid, Window
 from rsindep.io.raster_file import RasterFile, reading
@@ -47,6 +50,11 @@ class WindowReader:
 
     def _read(self, window: Window) -> list[np.ndarray]:
         ranges = windows.Window.from_slices(*window)
+        if self.path.startswith("/") and "/vsi" not in self.path and not Path(self.path).exists():
+            raise InputError(
+                f"{platform.node()} cannot see {self.path}; it has gone, or this is a worker "
+                "that needs a shared folder or a URL"
+            )
         with reading(self.path, self.title) as file:
             bands = file.read(self.indexes, window=ranges) if self.indexes else []
             masks = [file.read_masks(index, window=ranges) > 0 for index in self.mask_indexes]

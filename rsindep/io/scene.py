@@ -23,6 +23,7 @@ from rsindep.io.masks import Mask, with_cloud_mask, within_area
 from rsindep.io.raster_file import has_flag_attributes
 from rsindep.io.scene_files import Source, read_files, split_name
 from rsindep.io.validity import (
+    Peek,
     mask_names,
     nodata_of,
     valid_pixels,
@@ -74,17 +75,23 @@ def open_scene(
             named.append(split_name(source))
         else:
             named += map(split_name, source)
-    scene = adjusted(read_files(named, chunks), options)
+    scene, peek = read_files(named, chunks)
+    scene = adjusted(scene, options, peek=peek)
     return scene if options.get("bands") is None else with_bands(scene, options)
 
 
-def prepared(source: Scene, options: SceneOptions, lazy: bool = False) -> xr.Dataset:
-    """The bands in use, with every option applied. With `lazy`, nothing is computed."""
-    return with_bands(adjusted(as_scene(source), options, lazy), options)
+def prepared(source: Scene, options: SceneOptions) -> xr.Dataset:
+    """The bands in use, with every option applied."""
+    return with_bands(adjusted(as_scene(source), options), options)
 
 
-def adjusted(scene: xr.Dataset, options: SceneOptions, lazy: bool = False) -> xr.Dataset:
-    """Apply every option but `bands`, which must not change which pixels are fill."""
+def adjusted(
+    scene: xr.Dataset, options: SceneOptions, lazy: bool = False, peek: Peek | None = None
+) -> xr.Dataset:
+    """Apply every option but `bands`, which must not change which pixels are fill.
+
+    With `lazy`, nothing is computed.
+    """
     if unknown := set(options) - set(SceneOptions.__annotations__):
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     scene = scene.copy()
@@ -92,7 +99,7 @@ def adjusted(scene: xr.Dataset, options: SceneOptions, lazy: bool = False) -> xr
         scene = _with_nodata(scene, nodata)
     if (mask := options.get("mask")) is not None:
         scene = with_cloud_mask(scene, mask)
-    scene = _with_validity_settled(scene, lazy)
+    scene = _with_validity_settled(scene, lazy, peek)
     _set_per_band(scene, "scale_factor", options.get("scale"), "scale")
     _set_per_band(scene, "add_offset", options.get("offset"), "offset")
     if (area := options.get("aoi")) is not None:
@@ -199,11 +206,11 @@ def _with_nodata(scene: xr.Dataset, nodata: float) -> xr.Dataset:
     return scene
 
 
-def _with_validity_settled(scene: xr.Dataset, lazy: bool) -> xr.Dataset:
+def _with_validity_settled(scene: xr.Dataset, lazy: bool, peek: Peek | None) -> xr.Dataset:
     """Look for a fill border once, and give every band its list of masks."""
     bands = [scene.variables[name] for name in scene.data_vars]
     if not any("valid_where" in band.attrs for band in bands):
-        scene = with_fill_border(scene, feature_names(scene), lazy)
+        scene = with_fill_border(scene, feature_names(scene), lazy, peek)
     every_mask = mask_names(scene, list(scene.data_vars))
     of_files = {m for band in bands for m in band.attrs.get("file_masks", "").split()}
     for name in scene.data_vars:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,11 +13,11 @@ import xarray as xr
 from rsindep.errors import InputError
 from rsindep.io.band_names import is_positional, list_names, positional_name, unique_names
 from rsindep.io.chunks import file_chunks, regular_chunks
-from rsindep.io.grid import Grid
-from rsindep.io.lazy_reads import read_lazily
+from rsindep.io.grid import Grid, Window
+from rsindep.io.lazy_reads import WindowReader, read_lazily
 from rsindep.io.raster_file import FileBand, RasterFile, describe_file
 from rsindep.io.resampling import Resampling
-from rsindep.io.validity import MASK_PREFIX
+from rsindep.io.validity import MASK_PREFIX, Peek
 from rsindep.limits import MAX_BANDS, refuse_above
 
 Source = str | os.PathLike[str]
@@ -24,8 +25,8 @@ Source = str | os.PathLike[str]
 
 def read_files(
     sources: Sequence[tuple[str | None, Source]], chunks: int | tuple[int, int] | None
-) -> xr.Dataset:
-    """Stack (name or None, path) pairs in the order given."""
+) -> tuple[xr.Dataset, Peek]:
+    """Stack (name or None, path) pairs in the order given. Also returns a way to peek at them."""
     if not sources:
         raise InputError("no raster was given")
     refuse_above(MAX_BANDS, len(sources), "files")
@@ -44,6 +45,7 @@ def read_files(
     names = iter(_band_names([name for name, _ in sources], files))
     bands: dict[str, Any] = {}
     masks: dict[str, Any] = {}
+    origins: dict[str, tuple[int, FileBand]] = {}
     for number, file in enumerate(files, 1):
         lazy = read_lazily(file, grid, sizes)
         own = {key: f"{MASK_PREFIX}file{number}_{key}" for key in lazy.masks}
@@ -58,11 +60,24 @@ def read_files(
                 "file_masks": " ".join(own[key] for key in (0, band.mask_index) if key in own),
             }
             bands[name] = ("y", "x"), values, attrs
+            origins[name] = number, band
     attrs = {
         "title": list_names([file.title for file in files], most=3),
         "files": [part for file in files for part in file.parts or [file.path] if "?" not in part],
     }
-    return xr.Dataset(bands, grid.coords(), attrs | _shared_attrs(bands)).assign_coords(masks)
+
+    def peek(names: list[str], window: Window) -> list[np.ndarray]:
+        values = []
+        for (number, _), own in groupby(
+            map(origins.__getitem__, names), lambda x: (x[0], x[1].dtype)
+        ):
+            file, indexes = files[number - 1], tuple(band.index for _, band in own)
+            reader = WindowReader(file.path, file.title, indexes, (), Resampling(file.grid, grid))
+            values += reader(window)[:-1]
+        return values
+
+    scene = xr.Dataset(bands, grid.coords(), attrs | _shared_attrs(bands))
+    return scene.assign_coords(masks), peek
 
 
 def split_name(source: Source) -> tuple[str | None, Source]:

@@ -6,7 +6,7 @@ the pixel is valid, and each band's `valid_where` attribute lists those that app
 Coordinates follow a Dataset through slicing and band selection.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import dask
@@ -14,6 +14,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from rsindep.io.grid import Window
 from rsindep.io.raster_file import spread_windows
 
 # Programs write "the lowest float32" in several roundings, and do not always declare it.
@@ -22,6 +23,9 @@ _FEW_VALUES = 16
 _SMALL_SCENE_VALUES = 2**23
 MASK_PREFIX = "valid_"
 BORDER = "a fill border (0 in every band)"
+
+Peek = Callable[[list[str], Window], list[np.ndarray]]
+"""Reads a window of the named bands."""
 
 
 def valid_pixels(
@@ -68,29 +72,34 @@ def without_border(scene: xr.Dataset) -> xr.Dataset:
     return scene.drop_vars([n for n, x in scene.coords.items() if x.attrs.get("hides") == BORDER])
 
 
-def with_fill_border(scene: xr.Dataset, names: list[str], lazy: bool) -> xr.Dataset:
+def with_fill_border(
+    scene: xr.Dataset, names: list[str], lazy: bool, peek: Peek | None = None
+) -> xr.Dataset:
     """Hide pixels that are 0 in all named bands without nodata or a mask, if they reach the edge.
 
-    Nine small windows decide it. With `lazy` they are read only when the mask is computed.
+    Nine small windows decide it. `peek` reads them without decoding whole chunks. With `lazy` they
+    are read only when the mask is computed.
     """
     names = [name for name in names if not _declares_fill(scene.variables[name])]
     if len(names) < 2:
         return scene
-    bands = [scene.variables[name] for name in names]
-    arrays = [band.data for band in bands]
+    arrays = [scene.variables[name].data for name in names]
     shape = scene.sizes["y"], scene.sizes["x"]
     small = arrays[0].size * len(arrays) <= _SMALL_SCENE_VALUES
     windows = [(slice(0, shape[0]), slice(0, shape[1]))] if small else spread_windows(shape, 3)
-    probes = [
-        dask.delayed(_probe)([array[(..., *window)] for array in arrays], window, shape)
-        for window in windows
-    ]
-    has_border = dask.delayed(_is_fill)(probes)
-    if not lazy and not has_border.compute():
+    if peek:
+        applies: Any = _is_fill([_probe(peek(names, window), window, shape) for window in windows])
+    else:
+        probes = [
+            dask.delayed(_probe)([array[(..., *window)] for array in arrays], window, shape)
+            for window in windows
+        ]
+        task = dask.delayed(_is_fill)(probes)
+        applies = da.from_delayed(task, (), bool) if lazy else task.compute()
+    if applies is np.False_:
         return scene
-    applies = da.from_delayed(has_border, (), bool) if lazy else np.True_
     valid = da.map_blocks(_outside_fill, applies, *arrays, dtype=bool)
-    return with_mask(scene, xr.Variable(bands[0].dims, valid), BORDER)
+    return with_mask(scene, xr.Variable(scene.variables[names[0]].dims, valid), BORDER)
 
 
 def _declares_fill(band: xr.Variable) -> bool:
@@ -106,7 +115,7 @@ def _outside_fill(applies: np.ndarray, *bands: np.ndarray) -> np.ndarray:
 
 
 def _probe(
-    bands: list[np.ndarray], window: tuple[slice, slice], shape: tuple[int, int]
+    bands: list[np.ndarray], window: Window, shape: tuple[int, int]
 ) -> tuple[bool, list[np.ndarray]]:
     """Whether zeros reach the scene's edge in this window, and some values of each band."""
     zero = ~_outside_fill(np.asarray(True), *bands)

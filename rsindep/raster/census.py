@@ -17,6 +17,7 @@ from rsindep.density.moments import Moments
 from rsindep.raster.execute import compute
 from rsindep.raster.sampling import sample_pixels
 from rsindep.raster.stack import Block, Blocks, Stack
+from rsindep.raster.thinning import Piece, Thinning, glance
 
 SAMPLE_PIXELS = 2**16
 _THINNED_PIXELS = 90_000
@@ -31,12 +32,11 @@ Job = tuple[int, int, int]
 
 @dataclass(frozen=True)
 class Plan:
-    """How a stratum is coded, and thinned by `stride` within (top, left, bottom, right)."""
+    """How a stratum is coded, and how it is thinned for the null."""
 
     levels: list[Levels]
     centre: np.ndarray
-    stride: int
-    bounds: tuple[int, ...]
+    thinning: Thinning
 
     @classmethod
     def of(cls, sample: np.ndarray, pixels: int, bounds: Sequence[int], levels: int) -> "Plan":
@@ -46,23 +46,15 @@ class Plan:
         middle = sample.shape[1] // 2
         centre = np.partition(sample, middle, axis=1)[:, middle].astype(np.float64)
         coding = [Levels.of(band, level_count(pixels, levels)) for band in sample]
-        return cls(coding, centre, stride, (top, left, bottom, right))
+        return cls(coding, centre, Thinning(stride, top, left, bottom, right))
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A stratum's moments, and the (flat place, values) pieces of its thinned grid."""
+    """A stratum's moments, and the pieces of its thinned grid."""
 
     moments: Moments
-    pieces: list[tuple[np.ndarray, np.ndarray]]
-
-    def thinned(self, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
-        """The (bands, n) values in row-major order, and the mask of where they lie."""
-        top, left, bottom, right = plan.bounds
-        valid = np.zeros((-((top - bottom) // plan.stride), -((left - right) // plan.stride)), bool)
-        places = np.concatenate([place for place, _ in self.pieces])
-        valid.ravel()[places] = True
-        return np.hstack([values for _, values in self.pieces])[:, np.argsort(places)], valid
+    pieces: list[Piece]
 
 
 @dataclass(frozen=True)
@@ -102,6 +94,10 @@ class Census:
     def summaries(self) -> dict[int, Summary]:
         return self._first.summaries
 
+    def thinned(self, stratum: int) -> tuple[np.ndarray, np.ndarray]:
+        """The (bands, n) values on a stratum's thinned grid, and the mask of where they lie."""
+        return self.plans[stratum].thinning.assemble(self.summaries[stratum].pieces)
+
     def batches(self) -> Iterator[tuple[list[Job], np.ndarray]]:
         """Jobs, and a table for each."""
         yield self.jobs[0], self._first.tables
@@ -122,18 +118,19 @@ class Census:
         }
 
     def _count_from_a_glance(self) -> bool:
-        """Plan from nine windows, which spares a pass unless the true counts prove them wrong."""
-        sample, share_valid = _glance(self._stack)
+        """Plan from nine windows, which spares a pass unless the whole scene proves them wrong."""
+        pieces, looked_at = glance(self._stack)
+        sample = np.hstack(compute(pieces, "Sampling pixels"))
+        share_valid = sample.shape[1] / looked_at
         if share_valid < 0.2:
             return False
         bounds = (0, 0, *self._stack.grid.shape)
         plan = Plan.of(sample, int(share_valid * self._stack.size), bounds, MAX_LEVELS)
         self._count_first_batch({0: plan})
-        thinned, pixels = self.summaries[0].thinned(plan)[0], self.summaries[0].moments.count
+        thinned, pixels = self.thinned(0)[0], self.summaries[0].moments.count
         if thinned.shape[1] < _THINNED_PIXELS / 8:
             return False
-        counts = (np.bincount(x.code(v), minlength=x.count) for x, v in zip(plan.levels, thinned))  # noqa: B905
-        if not all(map(Levels.fit, plan.levels, counts)):
+        if not all(map(Levels.suit, plan.levels, thinned)):
             self._count_first_batch({0: Plan.of(thinned, pixels, bounds, MAX_LEVELS)})
         self.samples = {0: thinned}
         return True
@@ -154,28 +151,6 @@ class Census:
         return self._coded.map(_count_block, work).fold(_merge, "Counting pixels")
 
 
-def _glance(stack: Stack) -> tuple[np.ndarray, float]:
-    """Every 8th row and column of nine windows, and the share of them that is valid."""
-    rows, cols = (
-        [slice(start, start + side, 8) for start in _window_starts(size, side)]
-        for size, side in zip(stack.grid.shape, (256, 2048), strict=True)
-    )
-
-    def windows(array: da.Array) -> da.Array:
-        return da.block([[array[row, col] for col in cols] for row in rows])
-
-    blocks = stack.with_arrays(windows, stack.grid).blocks()
-    small = blocks.array.shape
-    # Chunks cut the windows into pieces, whose order does not matter to a sample.
-    pieces = compute(list(blocks.map(Block.pixels).array.to_delayed().ravel()), "Sampling pixels")
-    sample = np.hstack(pieces)
-    return sample, sample.shape[1] / math.prod(small)
-
-
-def _window_starts(size: int, side: int) -> list[int]:
-    return sorted({size * sixths // 6 // side * side for sixths in (1, 3, 5)})
-
-
 _Coded = tuple[dict[int, np.ndarray], dict[int, Summary], Counter[str]]
 
 
@@ -189,19 +164,8 @@ def _code_block(block: Block, plans: dict[int, Plan]) -> _Coded:
         codes[at] = np.empty(pixels.shape, np.uint8)
         for levels, band, out in zip(plan.levels, pixels, codes[at], strict=True):
             levels.code(band, out)
-        summaries[at] = Summary(Moments.of(pixels, plan.centre), [_thin(block, inside, plan)])
+        summaries[at] = Summary(Moments.of(pixels, plan.centre), [plan.thinning.of(block, inside)])
     return codes, summaries, block.tally
-
-
-def _thin(block: Block, inside: np.ndarray, plan: Plan) -> tuple[np.ndarray, np.ndarray]:
-    top, left, _, right = plan.bounds
-    offsets = block.window[0].start - top, block.window[1].start - left
-    first = [-offset % plan.stride for offset in offsets]
-    kept = np.nonzero(inside[first[0] :: plan.stride, first[1] :: plan.stride])
-    rows, cols = (at * plan.stride + start for at, start in zip(kept, first, strict=True))
-    width = -((left - right) // plan.stride)
-    places = (rows + offsets[0]) // plan.stride * width + (cols + offsets[1]) // plan.stride
-    return places, block.pixels((rows, cols))
 
 
 def _count_block(coded: _Coded, work: tuple[np.ndarray, int, bool]) -> _Counts:

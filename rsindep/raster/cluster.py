@@ -3,21 +3,28 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any
+from weakref import WeakSet
 
+import dask
+import dask.array as da
 import distributed
-from dask.delayed import Delayed
+from dask.core import flatten
+from dask.optimization import cull
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
 from rsindep.errors import ClusterError
+from rsindep.raster.execute import SHARED_PREFIX
 
 _CONNECT_SECONDS = 5
 _SECONDS_WITHOUT_WORKERS = 20
 _BLOCKS_IN_FLIGHT_PER_THREAD = 4
+
+_checked: WeakSet[Client] = WeakSet()
 
 
 @contextmanager
@@ -28,34 +35,34 @@ def connected(address: str) -> Iterator[Client]:
         client = Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError, TypeError) as error:
         raise ClusterError(f"cannot reach a dask scheduler at {address}") from error
-    with client:
+    with client, dask.config.set(scheduler=client):
         yield client
 
 
-def check_workers(client: Client, files: Sequence[str]) -> None:
-    """Refuse a cluster whose workers lack this version of rsindep, or cannot read the files."""
-    from rsindep import __version__
+def check_installed(client: Client) -> None:
+    """Refuse, once for each client, a cluster that lacks this version of rsindep somewhere."""
+    if client in _checked:
+        return
 
-    def trouble(version: str, files: Sequence[str]) -> str:
+    def installed() -> str | None:
         # Local, so that it travels as code and runs where rsindep is missing.
         import importlib
-        import pathlib
 
         try:
-            theirs = importlib.import_module("rsindep").__version__
-        except ImportError:
-            return "does not have rsindep; install it on every worker"
-        if theirs != version:
-            return f"has rsindep {theirs}, and this is {version}; install the same everywhere"
-        unseen = [file for file in files if not pathlib.Path(file).exists()]
-        return f"cannot see {unseen[0]}; use a shared folder or a URL" if unseen else ""
+            return str(importlib.import_module("rsindep").__version__)
+        except (ImportError, AttributeError):
+            return None
 
     with _cluster_faults():
         _await_workers(client)
-        answers = client.run(trouble, __version__, files, on_error="ignore")
-    for worker, answer in answers.items():
-        if answer:
-            raise ClusterError(f"the worker at {worker} {answer}")
+        workers = client.run(installed, on_error="ignore")
+        versions = {f"the worker at {address}": version for address, version in workers.items()}
+        versions["the scheduler"] = client.run_on_scheduler(installed)
+    for where, version in versions.items():
+        if version != installed():
+            has = f"has rsindep {version}" if version else "does not have rsindep"
+            raise ClusterError(f"{where} {has}; install rsindep {installed()} on the whole cluster")
+    _checked.add(client)
 
 
 def gather(
@@ -74,14 +81,22 @@ def gather(
         return client.gather(wanted)
 
 
-def fetch_in_turn(client: Client, tasks: Iterable[Delayed]) -> Iterator[Any]:
-    """Each task's result, in order. Few are in flight, so a slow consumer holds the workers back."""
-    tasks, queue = iter(tasks), deque[Future]()
+def fetch_in_turn(client: Client, array: da.Array) -> Iterator[Any]:
+    """Each block of an array. Few are in flight, so a slow consumer holds the workers back."""
+    [array] = dask.optimize(array)
+    graph, keys = dict(array.__dask_graph__()), flatten(array.__dask_keys__())
+
+    def submit(wanted: list[Any]) -> list[Future]:
+        return list(client.get(cull(graph, wanted)[0], wanted, sync=False)) if wanted else []
+
+    queue = deque[Future]()
     with _cluster_faults():
+        common = [key for key in graph if str(key).startswith(SHARED_PREFIX)]
+        graph |= zip(common, submit(common), strict=True)
         half = _BLOCKS_IN_FLIGHT_PER_THREAD * max(sum(client.nthreads().values()), 1) // 2
         while True:
-            while len(queue) <= half and (batch := list(islice(tasks, half))):
-                queue.extend(client.compute(batch, optimize_graph=True))
+            while len(queue) <= half and (batch := list(islice(keys, half))):
+                queue.extend(submit(batch))
             if not queue:
                 return
             future = queue.popleft()

@@ -49,7 +49,7 @@ def dependence_map(
             raise InputError(f"{name} is constant, so it has no dependence to map")
     fits = [lattice_ratio(table, bandwidth) for _, tables in census.batches() for table in tables]
     lookup = census.plans[0].levels, numbered, [cells for _, cells in fits]
-    values = stack.blocks().map(_look_up, lookup).layer(np.float32)
+    values = stack.blocks().map(_look_up, lookup).layer(np.float32, ...)
     attrs: dict[str, Any] = {
         "kind": "dependence",
         "pairs": [list(pair) for pair in named],
@@ -85,4 +85,4 @@ def _look_up(
     total = np.zeros(len(codes[0]), np.float32)
     for (a, b), table in zip(pairs, cells, strict=True):
         total += table.ravel().take(codes[a] * np.uint16(len(table)) + codes[b])
-    return block.spread(total[None], np.nan)[0]
+    return block.spread(total[None], np.nan)

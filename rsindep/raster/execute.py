@@ -9,6 +9,7 @@ from functools import cache, partial
 from typing import Any, TypeVar
 
 import dask
+import dask.threaded
 from dask.callbacks import Callback
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
@@ -17,6 +18,8 @@ from threadpoolctl import ThreadpoolController
 Result = TypeVar("Result")
 Listener = Callable[[str, float], None]
 """Is told what is being done, and the share of it that is done."""
+
+SHARED_PREFIX = "shared-"
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
@@ -45,11 +48,23 @@ def report(label: str, share: float) -> None:
 
 
 def active_client() -> Any:
-    """The `distributed.Client` that dask would use now, or None."""
+    """The `distributed.Client` that dask would use now, once it is checked; or None."""
     if "distributed" not in sys.modules:
         return None
     owner = getattr(dask.base.get_scheduler(), "__self__", None)
-    return owner if isinstance(owner, sys.modules["distributed"].Client) else None
+    if not isinstance(owner, sys.modules["distributed"].Client):
+        return None
+    from rsindep.raster.cluster import check_installed
+
+    check_installed(owner)
+    return owner
+
+
+@contextmanager
+def on_threads(count: int | None = None) -> Iterator[None]:
+    """Use local threads. Naming the scheduler by a string would make dask import distributed."""
+    with dask.config.set(scheduler=dask.threaded.get, num_workers=count or local_threads()):
+        yield
 
 
 def local_threads() -> int:
@@ -57,8 +72,8 @@ def local_threads() -> int:
 
 
 def shared(value: Any) -> Delayed:
-    """`value` as a key of its own, so that it travels to each worker once and not with each task."""
-    return dask.delayed(value, name=f"shared-{uuid.uuid4().hex}", traverse=False)
+    """`value` as a key of its own, which travels to each worker once and not with each task."""
+    return dask.delayed(value, name=f"{SHARED_PREFIX}{uuid.uuid4().hex}", traverse=False)
 
 
 def compute(results: Sequence[Any], label: str, milestones: Sequence[Any] = ()) -> list[Any]:
@@ -71,13 +86,27 @@ def compute(results: Sequence[Any], label: str, milestones: Sequence[Any] = ()) 
 
 
 def compute_locally(results: Sequence[Any], label: str) -> list[Any]:
+    with _local_run(label):
+        return list(
+            dask.compute(*results, scheduler=dask.threaded.get if active_client() else None)
+        )
+
+
+def persist(collection: Any, label: str) -> Any:
+    if active_client():
+        return collection.persist()
+    with _local_run(label):
+        return collection.persist()
+
+
+@contextmanager
+def _local_run(label: str) -> Iterator[None]:
     def progress(key: Any, result: Any, graph: Any, state: dict[str, Any], worker: Any) -> None:
         left = len(state["waiting"]) + len(state["ready"]) + len(state["running"])
         report(label, len(state["finished"]) / (len(state["finished"]) + left))
 
-    scheduler = "threads" if active_client() else None
     with _blas().limit(limits=1), Callback(posttask=progress):  # dask owns the cores
-        return list(dask.compute(*results, scheduler=scheduler))
+        yield
 
 
 def run_tasks(
@@ -91,6 +120,12 @@ def run_tasks(
     key = shared(common)
     tasks = [dask.delayed(partial(_apply, function, item), pure=False)(key) for item in items]
     return compute_locally(tasks, label) if local else compute(tasks, label)
+
+
+def call_on(common: Any, job: tuple[Any, ...]) -> Any:
+    """For `run_tasks` with jobs of several kinds, each a function and its further arguments."""
+    function, *arguments = job
+    return function(common, *arguments)
 
 
 def _apply(function: Callable[[Any, Any], Result], item: Any, common: Any) -> Result:

@@ -38,9 +38,6 @@ from rsindep.raster.tables import table_as_scene
 
 logger = logging.getLogger("rsindep")
 
-MADE_FROM_TAG = "RSINDEP_MADE_FROM"
-"""In a class map's metadata: the JSON list of the bands that it was classified from."""
-
 _JOINT_SAMPLE = 8000
 _EVIDENCE_PIXELS = 20_000
 _SMALLEST_ALPHA = 0.001
@@ -160,14 +157,14 @@ def _classes(
         return (), None, frozenset()
     from rsindep.io.label_types import RasterLabels
     from rsindep.io.labels import read_labels
-    from rsindep.io.layer import open_layer
     from rsindep.raster.samples import class_layer
+    from rsindep.raster.writing import MADE_FROM_TAG
 
     labels = read_labels(by, stack.grid, field=field, crs=crs)
     assert labels.legend is not None
     made_from = []
     if isinstance(labels, RasterLabels):
-        tags = open_layer(labels.source, stack.grid, stack.chunks).tags
+        tags = labels.layers(stack.grid, stack.chunks)[0].tags
         made_from = json.loads(tags.get(MADE_FROM_TAG, "[]"))
     strata = class_layer(labels, stack.grid, stack.chunks), len(labels.legend)
     return labels.legend.names, strata, frozenset(made_from)
@@ -211,7 +208,7 @@ def _test_stratum(
     if constant:
         listed = list_names([names[band] for band in constant])
         logger.warning("Constant%s, so without a verdict: %s.", where, listed)
-    values, valid = summary.thinned(census.plans[at]) if settings.spatial else (sample, None)
+    values, valid = census.thinned(at) if settings.spatial else (sample, None)
     refusals = {b: CIRCULAR for b in range(len(names)) if _sources(stack, b) & settings.made_from}
     refusals |= dict.fromkeys(constant, CONSTANT_BAND)
     judge = Judge(NullSample(values, valid, settings.seed), alpha, refusals)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import operator
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -23,7 +22,7 @@ from rsindep.io.grid import Grid, Window
 from rsindep.io.lazy_reads import window_of
 from rsindep.io.scene import SceneOptions, prepared, scaling_of, title_of
 from rsindep.io.validity import mask_names, nodata_of, valid_pixels
-from rsindep.raster.execute import compute, shared
+from rsindep.raster.execute import compute, persist, shared
 
 logger = logging.getLogger("rsindep")
 
@@ -52,10 +51,20 @@ class Block:
         parts = [band.ravel() if everything else band[where] for band in self.bands]
         return np.stack(parts)
 
-    def physical_slabs(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """The valid pixels' physical values, in pieces that fit the processor's cache."""
+    def physical_pixels(self, where: Any = None) -> np.ndarray:
+        return physical(self.pixels(where), self.scaling)
+
+    def trimmed(self, depth: int) -> "Block":
+        """The block without its halo."""
+        inner = slice(depth, -depth), slice(depth, -depth)
+        rows, cols = (slice(span.start + depth, span.stop - depth) for span in self.window)
+        bands, extras = ([layer[inner] for layer in own] for own in (self.bands, self.extras))
+        return Block(bands, self.valid[inner], (rows, cols), extras, self.scaling, self.tally)
+
+    def physical_slabs(self, results: int = 1) -> Iterator[tuple[slice, np.ndarray]]:
+        """The valid pixels' physical values, in pieces that fit the cache with their `results`."""
         pixels = self.pixels()
-        size = max(_SLAB_VALUES // len(pixels), 1024)
+        size = max(_SLAB_VALUES // max(len(pixels), results), 1024)
         for start in range(0, pixels.shape[1], size):
             part = slice(start, min(start + size, pixels.shape[1]))
             yield part, physical(pixels[:, part], self.scaling)
@@ -81,7 +90,7 @@ class Blocks:
 
     def map(self, function: Callable[..., Any], *common: Any) -> "Blocks":
         """`function(block, *common)` for each block. `common` is sent to each worker once."""
-        return Blocks(_map_objects(function, self.array, *map(shared, common)))
+        return Blocks(map_objects(function, self.array, *map(shared, common)))
 
     def fold(self, merge: Callable[[Any, Any], Any], label: str, only: Any = ...) -> Any:
         """Merge the blocks pairwise in a tree. `only` is a boolean index of the chunks to use."""
@@ -94,17 +103,18 @@ class Blocks:
             first_merges = first_merges or parts
         return compute(parts, label, milestones=first_merges)[0]
 
-    def layer(self, dtype: Any, key: Any = None, depth: int | None = None) -> da.Array:
-        """The blocks, or their entries at `key`, as an array; with `depth`, (depth, rows, cols)."""
-        pick = np.asarray if key is None else operator.itemgetter(key)
-        if depth is None:
-            return da.map_blocks(pick, self.array, meta=np.empty((0, 0), dtype))
-        chunks = ((depth,), *self.array.chunks)
-        meta = np.empty((0, 0, 0), dtype)
-        return da.map_blocks(pick, self.array, new_axis=0, chunks=chunks, meta=meta)
+    def layer(self, dtype: Any, key: Any, at: int = 0) -> da.Array:
+        """One layer of each block's (layers, rows, cols) entry `key`, as an array."""
+        return da.map_blocks(_pick, self.array, key, at, meta=np.empty((0, 0), dtype))
+
+    def layers(self, dtype: Any, key: Any, depth: int) -> da.Array:
+        """Each block's (depth, rows, cols) entry `key`, as an array."""
+        layout = {"new_axis": 0, "chunks": ((depth,), *self.array.chunks)}
+        return da.map_blocks(_pick, self.array, key, ..., meta=np.empty((0, 0, 0), dtype), **layout)
 
     def persist(self) -> "Blocks":
-        return Blocks(self.array.persist())
+        """The same blocks, kept in memory: the workers' on a cluster."""
+        return Blocks(persist(self.array, "Reading"))
 
 
 @dataclass(frozen=True)
@@ -171,7 +181,7 @@ class Stack:
         """A `Block` for each chunk. `extras` are arrays on the same grid."""
         make = partial(_make_block, self.nodata, self.scaling, self.mask_labels, self.chunks)
         extras = tuple(extra.rechunk(self.chunks) for extra in extras)
-        return Blocks(_map_objects(make, *self.bands, *self.masks, *extras))
+        return Blocks(map_objects(make, *self.bands, *self.masks, *extras))
 
     def with_arrays(self, change: Callable[[da.Array], da.Array], grid: Grid) -> "Stack":
         bands, masks = tuple(map(change, self.bands)), tuple(map(change, self.masks))
@@ -193,16 +203,22 @@ class Stack:
         return self.with_arrays(lambda array: array[centres], grid)
 
     def in_working_chunks(self) -> "Stack":
-        """Join chunks so small that their overhead would tell, and split very large ones."""
+        """For a reduction: join chunks so small that their overhead would tell."""
         rows, cols = self.bands[0].chunksize
-        wanted = chunk_pixels(len(self.bands))
-        if rows * cols > 4 * wanted:
-            shape = max(wanted // cols, 1), cols
-        elif rows * cols < wanted / 4:
-            shape = chunk_shape(self.grid.width, (rows, cols), len(self.bands))
-        else:
-            return self
+        if rows * cols >= chunk_pixels(len(self.bands)) / 4:
+            return self.in_bounded_chunks()
+        shape = chunk_shape(self.grid.width, (rows, cols), len(self.bands))
         return self.with_arrays(lambda array: array.rechunk(shape), self.grid)
+
+    def in_bounded_chunks(self, layers: int = 0) -> "Stack":
+        """Split chunks that are too large, given `layers` more float32 values for each pixel."""
+        rows, cols = self.bands[0].chunksize
+        pieces = rows * cols // chunk_pixels(len(self.bands) + 4 * layers)
+        if pieces < 2:
+            return self
+        step = -(-rows // pieces)
+        heights = tuple(min(step, n - at) for n in self.chunks[0] for at in range(0, n, step))
+        return self.with_arrays(lambda array: array.rechunk({0: heights}), self.grid)
 
     def account_for(self, tally: Counter[str]) -> None:
         """Say what the masks hid in a full pass, and refuse a scene with nothing left."""
@@ -225,10 +241,12 @@ def physical(pixels: np.ndarray, scaling: np.ndarray) -> np.ndarray:
     return values
 
 
-def _map_objects(function: Callable[..., Any], *arguments: Any) -> da.Array:
+def map_objects(function: Callable[..., Any], *arguments: Any, **layout: Any) -> da.Array:
+    """`map_blocks` for a function that returns any object."""
     name = getattr(function, "func", function).__name__.strip("_")
     meta = np.empty((0, 0), object)
-    return da.map_blocks(function, *arguments, meta=meta, name=f"{name}-{uuid.uuid4().hex}")
+    key = f"{name}-{uuid.uuid4().hex}"  # spares hashing the arguments
+    return da.map_blocks(function, *arguments, meta=meta, name=key, **layout)
 
 
 def _make_block(
@@ -251,3 +269,7 @@ def _make_block(
 
 def _merge_all(merge: Callable[[Any, Any], Any], *parts: Any) -> Any:
     return reduce(merge, parts)
+
+
+def _pick(block: Any, key: Any, at: Any) -> np.ndarray:
+    return block[key][at]

@@ -1,0 +1,113 @@
+"""The commands that look at a scene's bands."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import rsindep
+from rsindep.cli.options import (
+    Bandwidth,
+    Field,
+    Labels,
+    LabelsCrs,
+    Running,
+    SceneArguments,
+    Seed,
+    Showing,
+    option,
+)
+from rsindep.cli.session import check_paths, deliver, print_json, session
+from rsindep.cli.terminal import show
+
+
+def info(source: SceneArguments, showing: Showing) -> None:
+    """Show a scene's grid and bands as rsindep reads them."""
+    with session(showing):
+        from rsindep.report.records import plain
+        from rsindep.report.words import summarise_scene
+
+        about = rsindep.describe_scene(source.open(), **source.choice)
+        print_json(plain(about)) if showing.json else show(summarise_scene(about))
+
+
+def test(
+    source: SceneArguments,
+    running: Running,
+    estimator: Annotated[
+        Literal["lattice", "exact"],
+        option(
+            help="lattice uses every pixel; exact is the paper's sum over pairs.", metavar="NAME"
+        ),
+    ] = "lattice",
+    bandwidth: Bandwidth = None,
+    alpha: Annotated[float, option(help="The rate of false alarms (0.05).", metavar="RATE")] = 0.05,
+    joint: Annotated[bool, option("--joint", help="Also test all the bands at once.")] = False,
+    by: Annotated[
+        str | None, option(help="Test within each class of a map or polygons.", metavar="LABELS")
+    ] = None,
+    field: Field = None,
+    labels_crs: LabelsCrs = None,
+    seed: Seed = 0,
+) -> None:
+    """Test which bands depend on each other, and how strongly."""
+    with session(running):
+        scene = source.open()
+        check_paths(running, [], [*source.files(scene), by])
+        result = rsindep.independence_test(
+            scene,
+            estimator=estimator,
+            bandwidth=bandwidth,
+            alpha=alpha,
+            joint=joint,
+            by=by,
+            field=field,
+            labels_crs=labels_crs,
+            seed=seed,
+            **source.choice,
+        )
+        deliver(running, result)
+
+
+def map_dependence(
+    source: SceneArguments,
+    running: Running,
+    output: Annotated[Path, option("--output", "-o", help="The GeoTIFF to write.", metavar="FILE")],
+    bandwidth: Bandwidth = None,
+    seed: Seed = 0,
+) -> None:
+    """Map where two bands depend on each other. Repeat --bands A,B to sum several pairs."""
+    if running.csv:
+        raise typer.BadParameter("a map has no table for --csv")
+    with session(running):
+        scene = source.open()
+        check_paths(running, [output], source.files(scene))
+        pairs = source.bands or ()
+        ratio = rsindep.dependence_map(
+            scene,
+            *(pair.split(",") for pair in pairs),
+            bandwidth=bandwidth,
+            seed=seed,
+            index=source.index,
+        )
+        rsindep.write_map(ratio, output, running.overwrite)
+        deliver(running, ratio.assign_attrs(outputs={"map": str(output)}))
+
+
+def select(
+    source: SceneArguments,
+    running: Running,
+    k: Annotated[int, option("-k", help="How many bands to choose.", metavar="N", min=1)],
+    labels: Labels = None,
+    field: Field = None,
+    labels_crs: LabelsCrs = None,
+    seed: Seed = 0,
+) -> None:
+    """Choose the bands that keep the most signal or, with --labels, that classify best."""
+    with session(running):
+        scene = source.open()
+        check_paths(running, [], [*source.files(scene), labels])
+        result = rsindep.select_bands(
+            scene, k, labels, field=field, labels_crs=labels_crs, seed=seed, **source.choice
+        )
+        deliver(running, result)

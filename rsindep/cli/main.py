@@ -1,0 +1,53 @@
+"""The `rsindep` command."""
+
+import io
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import rsindep
+from rsindep.cli import dependence, mapping
+from rsindep.cli.options import with_option_groups
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for name, command in {
+    "info": dependence.info,
+    "test": dependence.test,
+    "map": dependence.map_dependence,
+    "select": dependence.select,
+    "train": mapping.train,
+    "classify": mapping.classify,
+    "assess": mapping.assess,
+    "regress": mapping.regress,
+}.items():
+    app.command(name)(with_option_groups(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"rsindep {rsindep.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find which bands of a scene depend on each other, and turn scenes into maps."""
+
+
+def run() -> None:
+    # Like Ctrl-C, a polite kill unwinds, which removes temporary files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app()

@@ -1,0 +1,163 @@
+"""The commands that turn a scene and labels into maps, and judge them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import rsindep
+from rsindep.cli.options import (
+    Field,
+    Labels,
+    LabelsCrs,
+    Running,
+    SceneArguments,
+    Seed,
+    TrainingOptions,
+    option,
+)
+from rsindep.cli.session import check_paths, deliver, session
+
+Output = Annotated[Path, option("--output", "-o", help="The file to write.", metavar="FILE")]
+
+
+def train(
+    source: SceneArguments,
+    labels: Annotated[str, option(help="Polygons, points or a label raster.", metavar="FILE")],
+    output: Output,
+    training: TrainingOptions,
+    running: Running,
+) -> None:
+    """Train a classifier, and report its accuracy on held-out polygons or blocks."""
+    with session(running):
+        scene = source.open()
+        check_paths(running, [output], [*source.files(scene), labels, training.colours])
+        model = rsindep.train(scene, labels, **training.arguments(), **source.choice)
+        model.save(output, running.overwrite)
+        deliver(running, model.accuracy)
+
+
+def classify(
+    source: SceneArguments,
+    output: Output,
+    training: TrainingOptions,
+    running: Running,
+    model: Annotated[Path | None, option(help="A model from `train`.", metavar="FILE")] = None,
+    labels: Labels = None,
+    probabilities: Annotated[
+        Path | None, option(help="Also write each class's posterior.", metavar="FILE")
+    ] = None,
+    confidence: Annotated[
+        Path | None, option(help="Also write the decided class's posterior.", metavar="FILE")
+    ] = None,
+    reject: Annotated[
+        float | None,
+        option(
+            help="Mark pixels unlike any class, at the cost of this share of known ones.",
+            metavar="SHARE",
+        ),
+    ] = None,
+    context: Annotated[bool, option("--context", help="Use the neighbours' posteriors.")] = False,
+    rules: Annotated[Path | None, option(help="Expert rules, in TOML.", metavar="FILE")] = None,
+    allow_unlike: Annotated[
+        bool, option("--allow-unlike", help="Go on even if nearly no pixel is like a class.")
+    ] = False,
+) -> None:
+    """Write a class map, from a saved --model or straight from --labels."""
+    if (model is None) == (labels is None):
+        raise typer.BadParameter("give either --model or --labels")
+    if model and training != TrainingOptions(colours=training.colours):
+        raise typer.BadParameter("of the training options, only --colours applies to a --model")
+    with session(running):
+        scene, statements = source.open(), _read_rules(rules)
+        inputs = [model, labels, training.colours, *(statements.files if statements else ())]
+        check_paths(running, [output, probabilities, confidence], [*source.files(scene), *inputs])
+        arguments = training.arguments()
+        if model:
+            trained = rsindep.load_model(model).with_colours(arguments["colours"])
+        else:
+            trained = rsindep.train(scene, labels, **arguments, **source.choice)
+        result = rsindep.classify_to_file(
+            scene,
+            trained,
+            output,
+            probabilities=probabilities,
+            confidence=confidence,
+            reject=reject,
+            context=context,
+            rules=statements,
+            allow_unlike=allow_unlike,
+            overwrite=running.overwrite,
+            **(source.choice if model else {"index": source.index}),
+        )
+        deliver(running, result, None if model else trained.accuracy)
+
+
+def _read_rules(path: Path | None) -> Any:
+    """Read before any training, so that a mistake shows at once."""
+    if path is None:
+        return None
+    from rsindep.io.rules import read_rules
+
+    return read_rules(path)
+
+
+def assess(
+    class_map: Annotated[str, typer.Argument(help="Any class map.", metavar="MAP")],
+    reference: Annotated[str, option(help="Points, polygons or a raster.", metavar="FILE")],
+    running: Running,
+    field: Field = None,
+    labels_crs: LabelsCrs = None,
+    probability_sample: Annotated[
+        bool,
+        option("--probability-sample", help="The points are a random sample: also estimate areas."),
+    ] = False,
+) -> None:
+    """Compare a class map with reference data."""
+    with session(running):
+        check_paths(running, [], [class_map, reference])
+        result = rsindep.assess(
+            class_map,
+            reference,
+            field=field,
+            labels_crs=labels_crs,
+            probability_sample=probability_sample,
+        )
+        deliver(running, result)
+
+
+def regress(
+    source: SceneArguments,
+    labels: Annotated[str, option(help="Points, polygons or a raster of values.", metavar="FILE")],
+    output: Output,
+    running: Running,
+    field: Annotated[
+        list[str] | None, option(help="The field to map; repeat for several.", metavar="NAME")
+    ] = None,
+    method: Annotated[
+        Literal["auto", "nadaraya-watson", "support-points", "mode", "local-linear"],
+        option(help="auto, nadaraya-watson, support-points, mode or local-linear.", metavar="NAME"),
+    ] = "auto",
+    by: Annotated[
+        str | None, option(help="Fit one model for each class of this map.", metavar="MAP")
+    ] = None,
+    labels_crs: LabelsCrs = None,
+    seed: Seed = 0,
+) -> None:
+    """Map a measured quantity by kernel regression."""
+    with session(running):
+        scene = source.open()
+        check_paths(running, [output], [*source.files(scene), labels, by])
+        result = rsindep.regress_to_file(
+            scene,
+            labels,
+            output,
+            field=field,
+            method=method,
+            by=by,
+            labels_crs=labels_crs,
+            seed=seed,
+            overwrite=running.overwrite,
+            **source.choice,
+        )
+        deliver(running, result)

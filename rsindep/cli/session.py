@@ -1,0 +1,86 @@
+"""What surrounds every command: the scheduler, notices, one-line errors, and the outputs."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import typer
+
+from rsindep.cli.options import Running, Showing
+from rsindep.cli.terminal import Messages, harmless, show
+from rsindep.errors import RsindepError
+
+
+@contextmanager
+def session(options: Showing) -> Iterator[None]:
+    try:
+        with ExitStack() as context:
+            if options.quiet:
+                logger, silence = logging.getLogger("rsindep"), logging.NullHandler()
+                logger.addHandler(silence)
+                context.callback(logger.removeHandler, silence)
+            else:
+                context.enter_context(Messages(options.verbose).shown())
+            if isinstance(options, Running):
+                _choose_scheduler(options, context)
+            yield
+    except (RsindepError, MemoryError) as error:
+        if options.verbose:
+            raise
+        cause = "out of memory; try fewer --workers" if isinstance(error, MemoryError) else error
+        print(f"error: {harmless(str(cause))}", file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+def _choose_scheduler(options: Running, context: ExitStack) -> None:
+    from rsindep.raster.execute import on_threads
+
+    context.enter_context(on_threads(options.workers))
+    if options.scheduler:
+        from rsindep.raster.cluster import connected
+
+        context.enter_context(connected(options.scheduler))
+
+
+def check_paths(options: Running, outputs: list[Any], inputs: list[Any]) -> None:
+    """Refuse a bad output before any work."""
+    to_file = None if str(options.csv) == "-" else options.csv
+    if options.json and options.csv and not to_file:
+        raise typer.BadParameter("--json and --csv - would both print to stdout")
+    if any(paths := [*outputs, options.report, to_file]):
+        from rsindep.io.outputs import check_outputs
+
+        check_outputs(paths, inputs, options.overwrite)
+
+
+def deliver(options: Running, result: Any, training: Any = None) -> None:
+    """Print a result, and write its CSV and report. `training` is the accuracy that led to it."""
+    from rsindep.raster.execute import report as report_progress
+    from rsindep.report.records import as_frame, as_record
+    from rsindep.report.words import summarise
+
+    report_progress("", 1)
+    results = [result] if training is None else [training, result]
+    if options.csv:
+        from rsindep.io.outputs import write_csv
+
+        write_csv(as_frame(result), sys.stdout if str(options.csv) == "-" else options.csv)
+    if options.json:
+        print_json(
+            as_record(result) | ({} if training is None else {"training": as_record(training)})
+        )
+    elif str(options.csv) != "-":
+        for at, own in enumerate(results):
+            print("\n" * bool(at), end="")
+            show(summarise(own))
+    if options.report:
+        from rsindep.report.page import report
+
+        report(*results[::-1]).save(options.report, overwrite=options.overwrite)
+
+
+def print_json(record: dict[str, Any]) -> None:
+    print(json.dumps(record, allow_nan=False))

@@ -1,0 +1,136 @@
+"""Choosing the bands that keep the most signal, or that classify best."""
+
+import logging
+import math
+import operator
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+import xarray as xr
+
+from rsindep.classification.accuracy import overall_accuracy
+from rsindep.classification.held_out import Trial
+from rsindep.classification.selection import by_separation, by_signal
+from rsindep.errors import InputError
+from rsindep.io.foreign import Scene, as_scene
+from rsindep.io.scene import SceneOptions, adjusted, title_of, with_bands
+from rsindep.raster.execute import call_on, run_tasks
+from rsindep.raster.stack import Block, Stack
+from rsindep.raster.thinning import Piece, Thinning, joined
+from rsindep.raster.training import labelled_pixels
+
+logger = logging.getLogger("rsindep")
+
+_FOLDS = 3
+_SAMPLES = 6000
+_SIZES_TRIED = 6
+_THINNED_VALUES = 2**23
+_THINNED_PIXELS = 2**17
+
+
+def select_bands(
+    scene: Scene,
+    k: int,
+    labels: Any = None,
+    *,
+    field: str | None = None,
+    labels_crs: Any = None,
+    seed: int = 0,
+    **options: Unpack[SceneOptions],
+) -> xr.Dataset:
+    """Choose `k` bands, best first. `attrs["selected"]` lists them.
+
+    Without labels they keep the most of the scene's signal, and `gain` is what each adds, in nats.
+    With labels they best separate the classes. `accuracy` is then the held-out accuracy of the
+    bands up to each one (NaN at sizes that were not tried), with the choice made anew in each fold,
+    and `relevance` is how much the model on all `k` relies on each.
+    """
+    whole = adjusted(as_scene(scene), options)
+    candidates = with_bands(whole, options)
+    names = [str(name) for name in candidates.data_vars]
+    if not 1 <= k <= len(names):
+        raise InputError(f"k must be from 1 to the {len(names)} bands in use, not {k}")
+    figures: dict[str, Any] = {}
+    attrs: dict[str, Any] = {"kind": "selection", "title": title_of(whole), "candidates": names}
+    if labels is None:
+        stack = Stack.of_prepared(candidates).at_coarsest_resolution().in_working_chunks()
+        chosen, gains = by_signal(*_values_and_differences(stack), k)
+    else:
+        data = labelled_pixels(candidates, labels, field, labels_crs, seed, _SAMPLES)
+        names, attrs["held_out_by"] = data.names, data.samples.grouped_by
+        chosen, gains = by_separation(data.samples.values, data.classes, k)
+        figures = _held_out_figures(data.trial(_FOLDS, seed), chosen)
+    if not chosen:
+        raise InputError(f"every band of {title_of(whole)} is constant")
+    if len(chosen) < k:
+        logger.warning("Only %d were chosen: the other bands are constant or copies.", len(chosen))
+    selected = [names[at] for at in chosen]
+    numbers = [list(whole.data_vars).index(name) + 1 for name in selected]
+    return xr.Dataset(
+        {"gain": ("band", gains), **figures},
+        {"band": selected, "number": ("band", numbers)},
+        attrs | {"selected": selected},
+    )
+
+
+def _held_out_figures(trial: Trial, chosen: list[int]) -> dict[str, Any]:
+    k, folds = len(chosen), trial.fold_numbers
+    if not folds:
+        logger.warning("No accuracy can be measured: each class has a single polygon or block.")
+        return {}
+    sizes = np.unique(np.geomspace(1, k, _SIZES_TRIED).round().astype(int)).tolist()
+    sizes = sizes if k > _SIZES_TRIED else list(range(1, k + 1))
+    jobs: list[tuple[Any, ...]] = [(_relevance, fold, chosen) for fold in folds]
+    jobs += [(_confusion, fold, size) for size in sizes for fold in folds]
+    results = run_tasks(call_on, trial, jobs, "Measuring accuracy")
+    relevance, *confusions = (
+        sum(results[at : at + len(folds)]) for at in range(0, len(jobs), len(folds))
+    )
+    accuracy = np.full(k, np.nan)
+    accuracy[np.subtract(sizes, 1)] = list(map(overall_accuracy, confusions))
+    return {
+        "accuracy": ("band", accuracy),
+        "relevance": ("band", relevance[:-1]),
+        "control_relevance": relevance[-1],
+    }
+
+
+def _confusion(trial: Trial, fold: int, k: int) -> np.ndarray:
+    kept = trial.folds != fold
+    bands = by_separation(trial.samples[kept], trial.classes[kept], k)[0] or [0]
+    return replace(trial, samples=trial.samples[:, bands]).confusion(fold)
+
+
+def _relevance(trial: Trial, fold: int, bands: list[int]) -> np.ndarray:
+    return replace(trial, samples=trial.samples[:, bands]).relevance(fold)
+
+
+def _values_and_differences(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
+    """A regular sample of pixels, and their differences from the next pixel right and down."""
+    wanted = min(_THINNED_PIXELS, _THINNED_VALUES // len(stack.bands))
+    pieces, tally = _neighbours(stack, stack.size / wanted)
+    stack.account_for(tally)
+    if len(pieces[0][0]) < min(wanted, tally["valid"]) / 16:  # most of the scene is nodata
+        pieces, _ = _neighbours(stack, tally["valid"] / wanted)
+    (places, values), *others = pieces
+    differences = []
+    for other_places, other_values in others:
+        _, own, other = np.intersect1d(places, other_places, True, return_indices=True)
+        differences.append(values[:, own].astype(np.float64) - other_values[:, other])
+    if sum(part.shape[1] for part in differences) < 2:
+        raise InputError(f"{stack.title} has too few valid pixels side by side to tell noise")
+    return values.astype(np.float64), np.hstack(differences)
+
+
+def _neighbours(stack: Stack, thinning: float) -> tuple[list[Piece], Any]:
+    stride = math.ceil(math.sqrt(thinning)) | 1  # odd, so as not to keep step with upsampling
+    height, width = stack.grid.shape
+    grids = [Thinning(stride, y, x, height + y, width + x) for y, x in ((0, 0), (0, 1), (1, 0))]
+    parts = stack.blocks().map(_thin, grids).fold(operator.add, "Sampling pixels")
+    tallies, *pieces = zip(*parts, strict=True)
+    return [joined(list(own)) for own in pieces], sum(tallies[1:], tallies[0])
+
+
+def _thin(block: Block, grids: list[Thinning]) -> list[tuple[Any, ...]]:
+    return [(block.tally, *(grid.of(block, block.valid) for grid in grids))]

@@ -1,0 +1,53 @@
+"""A result as sentences and tables, which the terminal and the page both show."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Table:
+    """All cells are plain text. The columns whose positions are in `words` align left."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    words: Sequence[int] = (0,)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Summary:
+    title: str
+    findings: list[str]
+    tables: list[Table] = field(default_factory=list)
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """
+    >>> number(0.12345), number(-0.0001), number(float("nan"))
+    ('0.123', '0.000', '-')
+    """
+    return "-" if is_missing(value) else f"{float(value):z.{digits}f}"
+
+
+def percent(value: Any, digits: int = 1) -> str:
+    return "-" if is_missing(value) else f"{float(value):z.{digits}%}"
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or math.isnan(value)
+
+
+def count_of(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """
+    >>> listed("abc"), listed("abcdef", most=3)
+    ('a, b and c', 'a, b, c and 3 more')
+    """
+    names = [*names[:most], f"{len(names) - most} more"] if len(names) > most + 1 else [*names]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
