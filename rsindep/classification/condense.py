@@ -1,16 +1,14 @@
 """A few Gaussian kernels that stand for many samples."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from rsindep.classification.terms import Mixture
-from rsindep.classification.training import Training, fair_shares
+from rsindep.classification.training import Training
 from rsindep.density.mixture import gaussian_factors
 
 _ROUNDS = 4
 _SAMPLES_PER_KERNEL = 8
-_PRIOR_SAMPLES = 5
-_TAIL = 8.0
+_TAIL = 20.0
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -47,14 +45,13 @@ def _clusters(points: np.ndarray, count: int, rng: np.random.Generator) -> list[
 
 
 def condensed_mixture(
-    training: Training, axes: np.ndarray, budget: int, seed: int, prior_samples: float = 0
+    training: Training, axes: np.ndarray, budget: int, seed: int, prior_samples: float = 5
 ) -> Mixture:
     """Give each cluster a kernel with its mean, its share of the class and its own covariance.
 
     The covariance is shrunk towards the pooled covariance of all clusters, as if that had been
     seen in `prior_samples` further samples. A budget of 0 gives one kernel a class.
     """
-    prior_samples = prior_samples or _PRIOR_SAMPLES
     by_class = class_clusters(
         training, training.coordinates(axes), budget, _SAMPLES_PER_KERNEL, seed
     )

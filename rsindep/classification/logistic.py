@@ -5,12 +5,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.linalg import eigh
 from scipy.optimize import minimize
+from scipy.special import softmax
 
 from rsindep.classification.condense import class_clusters, squared_distances
 from rsindep.classification.terms import Expansion
 from rsindep.classification.training import Training
 
 _STEPS = 15
+_PILOT_SAMPLES = 4000
+_PILOT_KERNELS = 128
+_PILOT_ROUNDS = 3
+_PROBES = 600
 _RIDGE = 1e-3  # on the weights themselves; it keeps them small enough for single precision
 
 
@@ -85,3 +90,30 @@ def _descend(
         loss_and_slope, (start / unit).ravel(), jac=True, method="L-BFGS-B", options=options
     )
     return found.x.reshape(start.shape) * unit
+
+
+def learned_axes(training: Training, axes: np.ndarray, seed: int) -> np.ndarray:
+    """Stretch `axes` along the directions in which the posteriors change, and shrink the rest.
+
+    Each round fits a small expansion, and multiplies the metric by the square root of its mean
+    Fisher information, sum_c p_c (g_c - mean g)(g_c - mean g)' with g_c the gradient of class c's
+    score. Unlike discriminant axes, this finds inputs that matter only in combination.
+    """
+    training = training.thinned(_PILOT_SAMPLES, np.random.default_rng(seed))
+    probes = training.thinned(_PROBES, np.random.default_rng(seed)).samples - training.origin
+    for _ in range(_PILOT_ROUNDS):
+        *_, (pilot, offsets) = fit_expansions(
+            training, axes, 1.5, (0.1, 0.02), _PILOT_KERNELS, seed
+        )
+        points = probes @ pilot.axes.T
+        values = kernel_values(points, pilot.centres)
+        scores = pilot.weights @ values.T
+        posteriors = softmax(scores + (offsets + np.log(training.counts))[:, None], axis=0)
+        information, mean = np.zeros((len(axes), len(axes))), np.zeros_like(points)
+        for weights, score, posterior in zip(pilot.weights, scores, posteriors, strict=True):
+            gradient = (values * weights) @ pilot.centres - score[:, None] * points
+            information += (gradient.T * posterior) @ gradient
+            mean += posterior[:, None] * gradient
+        strength, directions = np.linalg.eigh(information - mean.T @ mean)
+        axes = (directions * np.maximum(strength, 1e-12) ** 0.25).T @ pilot.axes
+    return axes

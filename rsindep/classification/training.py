@@ -68,7 +68,7 @@ class Training:
         weighted = (means - standard.mean(axis=0)) * np.sqrt(self.counts / len(self))[:, None]
         return np.maximum(variances, 0), directions, weighted
 
-    def axes(self, shrink: float, discriminant: bool, limit: int) -> np.ndarray:
+    def axes(self, shrink: float, *, discriminant: bool, limit: int) -> np.ndarray:
         """Return at most `limit` axes, one a row, in which classes are roughly unit spheres.
 
         They whiten the pooled within-class covariance of the standardised bands, after moving it
@@ -84,7 +84,7 @@ class Training:
         whitener = directions / np.sqrt(shrunk)
         between = (means @ whitener).T @ (means @ whitener)
         within = np.diag(variances / shrunk)
-        spread, rotation = np.linalg.eigh(between + within * (FLOOR if discriminant else 1))
+        spread, rotation = np.linalg.eigh(between + within * (1e-3 if discriminant else 1))
         spread, rotation = np.maximum(spread[::-1][:limit], 0), rotation[:, ::-1][:, :limit]
         scale = np.sqrt(spread / (spread + 0.3)) if discriminant else 1
         return np.ascontiguousarray((whitener @ rotation * scale).T * self.per_deviation)
@@ -110,9 +110,6 @@ class Training:
             if held.any():
                 pairs.append((self.rows(~held), self.rows(held)))
         return pairs
-
-
-FLOOR = 1e-3
 
 
 def fair_shares(wanted: np.ndarray, total: int) -> np.ndarray:

@@ -1,7 +1,8 @@
 """The default classifier: kernel terms whose settings and powers are chosen on held-out groups."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import islice
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,35 +10,78 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from rsindep.classification.condense import condensed_mixture
-from rsindep.classification.logistic import fit_expansions
+from rsindep.classification.logistic import fit_expansions, learned_axes
 from rsindep.classification.model import sum_terms
-from rsindep.classification.terms import Term
+from rsindep.classification.terms import Expansion, Mixture, Term
 from rsindep.classification.training import Training
 from rsindep.density.lanes import from_tiles, to_tiles
 
-_FOLDS = 3
+# These two set the cost of classifying a pixel.
 _ROUND_KERNELS = 384
 _SHAPED_KERNELS = 96
-_METRICS = ((0.3, True), (1.0, False), (0.03, True), (0.1, False))
+
+_MAX_AXES = 64
+_FOLDS = 3
+_TUNING_SAMPLES = 6000
+_MAX_SCORES = 1_000_000  # samples times classes in the final fit; tuning takes a fifth
+_SHARPNESSES = (0.25, 0.7, 2.0, 5.0, 15.0)
 _PENALTIES = (1.0, 0.2, 0.04, 0.008, 0.0016)
-_USUAL_POWERS = (0.7, 0.15, 0.15)
-_PULL = 2.0
-_DOUBT = 0.02
-DEBUG = []
+_USUAL_POWERS = np.array([0.7, 0.15, 0.15])  # expansion, class Gaussians, shaped kernels
+
+# Few groups make held-out losses noisy. These weigh, in nats of one group, against the evidence.
+_METRIC_MARGIN = 10.0
+_SHARPNESS_MARGIN = 0.3
+_POWER_PULL = 2.0
+
+_DOUBT = 0.02  # added to each probability, so that a mislabelled polygon cannot rule the loss
 
 
-class Setting(NamedTuple):
-    metric: tuple[float, bool]
-    sharpness: float
+def _plain_axes(training: Training, seed: int) -> np.ndarray:
+    return training.axes(1.0, discriminant=False, limit=_MAX_AXES)
+
+
+def _whitened_axes(training: Training, seed: int) -> np.ndarray:
+    return training.axes(0.1, discriminant=False, limit=_MAX_AXES)
+
+
+def _discriminant_axes(training: Training, seed: int) -> np.ndarray:
+    return training.axes(0.3, discriminant=True, limit=_MAX_AXES // 2)
+
+
+def _learned_axes(training: Training, seed: int) -> np.ndarray:
+    return learned_axes(training, _plain_axes(training, seed), seed)[-_MAX_AXES // 2 :]
+
+
+_METRICS = (_plain_axes, _whitened_axes, _discriminant_axes, _learned_axes)
+
+
+class _Setting(NamedTuple):
+    metric: Callable[[Training, int], np.ndarray] = _plain_axes
+    sharpness: float = 0.7
+    penalties: tuple[float, ...] = _PENALTIES
+
+
+class _Trial(NamedTuple):
+    loss: float
+    setting: _Setting
+    scores: np.ndarray
 
 
 def tuned_terms(training: Training, seed: int) -> tuple[list[Term], np.ndarray]:
-    folds = training.folds(_FOLDS, seed)
-    setting, steps, powers = Setting(_METRICS[0], 1.0), 2, np.array(_USUAL_POWERS)
+    """Return terms and class offsets that add up to a log likelihood for each class."""
+    rng, n_classes = np.random.default_rng(seed), len(training.counts)
+    training = training.thinned(max(_MAX_SCORES // n_classes, 20 * n_classes), rng)
+    affordable = max(_MAX_SCORES // 5 // n_classes, 4 * n_classes)
+    sample = training.thinned(min(_TUNING_SAMPLES, affordable), rng)
+    folds = sample.folds(_FOLDS, seed)
     if folds:
-        setting, steps, powers = _tune(folds, seed)
-    DEBUG.append((setting, steps, powers.round(2)))
-    *_, (expansion, offsets) = islice(_expansions(training, setting, seed), steps)
+        held_out = _HeldOut(folds, seed)
+        best = held_out.best_trial()
+        setting, powers = best.setting, held_out.best_powers(best.scores)
+    else:
+        setting, powers = _Setting(penalties=_PENALTIES[:3]), _USUAL_POWERS
+
+    *_, (expansion, offsets) = _expansions(training, setting.metric(training, seed), setting, seed)
     terms: list[Term] = [replace(expansion, weights=expansion.weights * powers[0])]
     for mixture, power in zip(_mixtures(training, seed), powers[1:], strict=True):
         if power > 0:
@@ -45,58 +89,85 @@ def tuned_terms(training: Training, seed: int) -> tuple[list[Term], np.ndarray]:
     return terms, offsets * powers[0]
 
 
-def _expansions(training, setting, seed):
-    axes = training.axes(*setting.metric, limit=32 if setting.metric[1] else 64)
-    return fit_expansions(training, axes, setting.sharpness, _PENALTIES, _ROUND_KERNELS, seed)
+def _expansions(
+    training: Training, axes: np.ndarray, setting: _Setting, seed: int
+) -> Iterator[tuple[Expansion, np.ndarray]]:
+    return fit_expansions(
+        training, axes, setting.sharpness, setting.penalties, _ROUND_KERNELS, seed
+    )
 
 
-def _mixtures(training, seed):
-    axes = training.axes(0.03, True, limit=int(np.clip(len(training.counts) - 1, 10, 16)))
+def _mixtures(training: Training, seed: int) -> list[Mixture]:
+    limit = min(max(len(training.counts) - 1, 10), 16)
+    axes = training.axes(0.03, discriminant=True, limit=limit)
     return [condensed_mixture(training, axes, budget, seed) for budget in (0, _SHAPED_KERNELS)]
 
 
-def _scores(term, offsets, held):
+def _scores(term: Term, held: Training) -> np.ndarray:
+    """The term's (classes, n) scores at samples that hold only the term's own bands."""
     term = replace(term, bands=np.arange(len(term.bands)))
-    return from_tiles(sum_terms((term,), offsets, to_tiles(held.samples.T)), len(held))
+    tiles = sum_terms((term,), np.zeros(term.n_classes), to_tiles(held.samples.T))
+    return from_tiles(tiles, len(held))
 
 
-def _tune(folds, seed):
-    classes = np.concatenate([held.classes for _, held in folds])
-    groups = np.concatenate([held.groups for _, held in folds])
-    truth = classes, np.arange(len(classes))
-    base = np.hstack([np.repeat(np.log(k.counts / len(k))[:, None], len(h), 1) for k, h in folds])
-    n_groups = len(np.unique(groups))
+class _HeldOut:
+    """Judges scores on the held-out samples of all folds, laid side by side."""
 
-    def loss(scores):
-        return -np.log(softmax(base + scores, axis=0)[truth] + _DOUBT).mean()
+    def __init__(self, folds: list[tuple[Training, Training]], seed: int) -> None:
+        self.folds, self.seed = folds, seed
+        self.classes = np.concatenate([held.classes for _, held in folds])
+        self.n_groups = len(np.unique(np.concatenate([held.groups for _, held in folds])))
+        log_counts = [np.tile(np.log(kept.counts)[:, None], len(held)) for kept, held in folds]
+        self.log_counts = np.hstack(log_counts)
+        self.axes = cache(lambda metric, kept: metric(kept, seed))
 
-    tried = {}
+    def loss(self, scores: np.ndarray) -> float:
+        posteriors = softmax(self.log_counts + scores, axis=0)
+        return -np.log(posteriors[self.classes, np.arange(len(self.classes))] + _DOUBT).mean()
 
-    def trial(setting):
-        if setting not in tried:
-            best = (np.inf,)
-            paths = [_expansions(kept, setting, seed) for kept, _ in folds]
-            for steps, fits in enumerate(zip(*paths), 1):
-                scores = np.hstack([_scores(*fit, held) for fit, (_, held) in zip(fits, folds)])
-                if loss(scores) >= best[0]:
-                    break
-                best = loss(scores), steps, scores
-            tried[setting] = best
-        return tried[setting][0]
+    def trial(self, setting: _Setting) -> _Trial:
+        """Lower the penalty for as long as that helps."""
+        margin = _SHARPNESS_MARGIN * np.log(setting.sharpness / _SHARPNESSES[0])
+        margin += _METRIC_MARGIN * (setting.metric is not _plain_axes)
+        best = _Trial(np.inf, setting, self.log_counts)
+        paths = [
+            _expansions(kept, self.axes(setting.metric, kept), setting, self.seed)
+            for kept, _ in self.folds
+        ]
+        for steps, fits in enumerate(zip(*paths, strict=True), start=1):
+            pairs = zip(fits, self.folds, strict=True)
+            scores = np.hstack([_scores(e, held) + b[:, None] for (e, b), (_, held) in pairs])
+            loss = self.loss(scores) + margin / self.n_groups
+            if loss >= best.loss:
+                break
+            best = _Trial(loss, setting._replace(penalties=_PENALTIES[:steps]), scores)
+        return best
 
-    setting = min((Setting(_METRICS[0], s) for s in (0.7, 2.0)), key=trial)
-    setting = min((setting._replace(metric=m) for m in _METRICS), key=trial)
-    setting = min(
-        (setting, setting._replace(sharpness=5.0 if setting.sharpness > 1 else 0.25)), key=trial
-    )
-    _, steps, scores = tried[setting]
-    zeros = np.zeros(len(base))
-    mixed = [[_scores(m, zeros, held) for m in _mixtures(kept, seed)] for kept, held in folds]
-    members = np.concatenate([scores[None], np.concatenate(mixed, axis=2)])
-    usual = np.array(_USUAL_POWERS)
-    powers = minimize(
-        lambda w: loss(np.tensordot(w, members, 1)) + _PULL / n_groups * ((w - usual) ** 2).sum(),
-        usual,
-        bounds=[(0, 2)] * 3,
-    ).x
-    return setting, steps, powers
+    def best_trial(self) -> _Trial:
+        """Choose a width, then a metric, then narrow the kernels for as long as that helps."""
+        trial = cache(self.trial)
+
+        def best(*settings: _Setting) -> _Setting:
+            return min(settings, key=lambda setting: trial(setting).loss)
+
+        chosen = best(*(_Setting(sharpness=sharpness) for sharpness in _SHARPNESSES[:3]))
+        if trial(chosen).loss > _METRIC_MARGIN / self.n_groups:
+            chosen = best(*(chosen._replace(metric=metric) for metric in _METRICS))
+        for sharper in _SHARPNESSES[_SHARPNESSES.index(chosen.sharpness) + 1 :]:
+            chosen = best(chosen, chosen._replace(sharpness=sharper))
+            if chosen.sharpness != sharper:
+                break
+        return trial(chosen)
+
+    def best_powers(self, expansion_scores: np.ndarray) -> np.ndarray:
+        by_fold = [
+            [_scores(mixture, held) for mixture in _mixtures(kept, self.seed)]
+            for kept, held in self.folds
+        ]
+        members = np.concatenate([expansion_scores[None], np.concatenate(by_fold, axis=2)])
+
+        def penalised_loss(powers: np.ndarray) -> float:
+            pull = _POWER_PULL / self.n_groups * ((powers - _USUAL_POWERS) ** 2).sum()
+            return self.loss(np.tensordot(powers, members, axes=1)) + pull
+
+        return minimize(penalised_loss, _USUAL_POWERS, bounds=[(0, 2)] * 3, tol=1e-5).x
