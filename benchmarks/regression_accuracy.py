@@ -130,7 +130,9 @@ def main():
         for name, *problem in source():
             peer = held_out_rmse(forest, *problem)
             ours = [held_out_rmse(kernels(method), *problem) for method in methods]
-            print(f"| {name} | {peer:.3f} |" + "".join(f" {e:.3f} | {e / peer:.2f} |" for e in ours))
+            print(
+                f"| {name} | {peer:.3f} |" + "".join(f" {e:.3f} | {e / peer:.2f} |" for e in ours)
+            )
     report_speed()
 
 

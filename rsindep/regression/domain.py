@@ -7,10 +7,10 @@ import numpy as np
 from rsindep.density.jit import compiled
 from rsindep.density.lanes import empty_tiles, filled, from_tiles, load, minimum, store, to_tiles
 from rsindep.regression.blend import project
-from rsindep.regression.scaling import Scaling, widened_range
+from rsindep.regression.scaling import Scaling, widened_range, without_wild_rows
 
 _ANCHORS, _AXES = 64, 12
-_HELD_OUT_INSIDE = 0.98
+_HELD_OUT_INSIDE = 0.985
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,7 @@ class Domain:
     """Balls of one radius, in whitened bands, that hold every training point; and a box.
 
     Whitening makes a new combination of familiar values distant, and separate balls leave out the
-    gaps between covers. The box is the range within which a model extrapolates.
+    gaps between covers. The box is at least the range within which a model extrapolates.
     """
 
     low: np.ndarray
@@ -30,20 +30,38 @@ class Domain:
 
     @classmethod
     def fit(cls, samples: np.ndarray, splits: list[tuple[np.ndarray, np.ndarray]]) -> "Domain":
-        """Widen the balls until those of a split's training rows hold most of its other rows."""
-        held_out = [cls._cover(samples[rows])._distances(samples[held].T) for rows, held in splits]
-        reach = float(np.quantile(np.concatenate(held_out), _HELD_OUT_INSIDE, method="higher"))
-        domain = cls._cover(samples)
-        return replace(domain, squared_radius=max(domain.squared_radius, reach) * 1.001 + 1e-6)
+        """Widen both until those of a split's training rows hold nearly all its other rows."""
+        distances, overshoots = [], []
+        lengths = np.ptp(samples, axis=0)
+        for rows, held_out in splits:
+            part, others = cls._cover(samples[rows]), samples[held_out]
+            distances.append(part._distances(others.T))
+            past = np.maximum(np.maximum(part.low - others, others - part.high), 0)
+            overshoots.append((past / np.where(lengths > 0, lengths, 1)).max(axis=1))
+        reach, overshoot = (
+            float(np.quantile(np.concatenate(values), _HELD_OUT_INSIDE, method="higher"))
+            for values in (distances, overshoots)
+        )
+        whole = cls._cover(samples)
+        return replace(
+            whole,
+            low=whole.low - overshoot * lengths,
+            high=whole.high + overshoot * lengths,
+            squared_radius=max(whole.squared_radius, reach) * 1.001 + 1e-6,
+        )
 
     @classmethod
     def _cover(cls, samples: np.ndarray) -> "Domain":
         """Each next anchor is the point farthest from those so far (Gonzalez's k-centre rule)."""
         scaling = Scaling.fit(samples)
         x = scaling.of_rows(samples)
-        variances, directions = np.linalg.eigh(x.T @ x / len(x))
+        tame = without_wild_rows(x)
+        spread = np.maximum(tame.std(axis=0), 1e-100)
+        standard = (tame - tame.mean(axis=0)) / spread
+        variances, directions = np.linalg.eigh(standard.T @ standard / len(tame))
         # Few samples a band make the smallest variances too small.
-        axes = (directions / np.sqrt(variances + 0.01 + 0.5 * x.shape[1] / len(x))).T[-_AXES:]
+        variances += 0.01 + 0.5 * x.shape[1] / len(x)
+        axes = (directions / np.sqrt(variances)).T[-_AXES:] / spread
         z = axes @ x.T
         anchors, squares = [], np.full(len(x), np.inf)
         for _ in range(min(_ANCHORS, len(x))):

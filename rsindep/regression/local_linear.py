@@ -13,8 +13,9 @@ from rsindep.regression.blend import Blend
 from rsindep.regression.trend import ridge_trend
 from rsindep.regression.tuning import Problem, condense
 
-MOST_KERNELS = 160
+MOST_KERNELS = 256
 _MOST_AXES = 16
+_MOST_SAMPLES = 20_000  # bounds memory; the trend uses them all
 _ROUNDS = 4
 _FIRST_BANDWIDTHS = (0.04, 0.08, 0.15, 0.25, 0.4, 0.65, 1, 2)
 _NEXT_BANDWIDTHS = (0.45, 0.67, 1, 1.5)  # times the last round's best
@@ -132,7 +133,8 @@ def _start(x: np.ndarray, y: np.ndarray, seed: int) -> LocalPlanes:
         curvature = ((y - x @ trend.T).T @ curves) ** 2 / ((curves**2).sum(axis=0) + 1e-9) / len(x)
         effect = (trend**2 + 4 * curvature).sum(axis=0)
         relevance += effect / (effect.mean() + 1e-30)
-    return LocalPlanes(x, y, trend, np.diag(relevance), seed)
+    kept = np.sort(np.random.default_rng(seed).permutation(len(x))[:_MOST_SAMPLES])
+    return LocalPlanes(x[kept], y[kept], trend, np.diag(relevance), seed)
 
 
 def _principal_axes(x: np.ndarray, metric: np.ndarray) -> np.ndarray:

@@ -25,6 +25,14 @@ def widened_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return low - _MARGIN * (high - low), high + _MARGIN * (high - low)
 
 
+def without_wild_rows(values: np.ndarray) -> np.ndarray:
+    """Drop rows such as clouds or undeclared nodata, if they are few and no column needs them."""
+    low, high = np.quantile(values, [0.1, 0.9], axis=0)
+    fence = np.where(high > low, 3 * (high - low), np.inf)
+    tame = values[((values >= low - fence) & (values <= high + fence)).all(axis=1)]
+    return tame if len(tame) > 0.8 * len(values) and np.ptp(tame, axis=0).all() else values
+
+
 @dataclass(frozen=True, eq=False)
 class Scaling:
     """For each of `bands`, a rising function that is linear between knots and flat past them."""
@@ -36,13 +44,17 @@ class Scaling:
 
     @classmethod
     def fit(cls, samples: np.ndarray, pieces: int = 1) -> "Scaling":
-        """Give a band's `pieces` of equal mass equal lengths. Leave out constant bands."""
+        """Give a band's `pieces` of equal mass equal lengths, and leave out constant bands.
+
+        One piece is plain standardisation. More are robust, and clip wild samples too.
+        """
         varies = np.ptp(samples, axis=0) > 0
         bands = np.flatnonzero(varies) if varies.any() else np.array([0])
-        knots = np.quantile(samples[:, bands], np.linspace(0, 1, pieces + 1), axis=0).T.copy()
+        shaping = samples[:, bands] if pieces == 1 else without_wild_rows(samples[:, bands])
+        knots = np.quantile(shaping, np.linspace(0, 1, pieces + 1), axis=0).T.copy()
         lengths = np.diff(knots)
         gains = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
-        knots[:, 0], knots[:, -1] = widened_range(samples[:, bands])
+        knots[:, 0], knots[:, -1] = widened_range(shaping)
         unit = cls(bands, knots, gains, np.zeros(len(bands)))
         values = unit.of_rows(samples)
         spread = values.std(axis=0, ddof=1) if varies.any() else np.ones(1)
