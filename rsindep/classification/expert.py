@@ -15,8 +15,9 @@ where q_b = g_c(V_ib), and M_ic is alpha + n_c plus the weights of the cell's st
 a class set in common with i.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -27,7 +28,12 @@ _BASE_WEIGHT = 2.0
 _FIRST_WEIGHT = 9.0
 # A fitted constant, not a limit on iterations: with more, the stronger of two opponents takes all.
 _ROUNDS = 6
+# A probability of 0 or 1 multiplies its weight in every round, until rounding drowns the others.
+_LARGEST_WEIGHT = 1e7
 _SMALLEST_PRIOR = 1e-9
+# Newton's method stops after a relative step this small, which leaves an error near its square.
+_ROUGH_STEP, _FINE_STEP = 3e-3, 1e-5
+_CELLS_A_TASK = 2048
 _MOST_PROBABILITIES = 2**24
 _MOST_OPERATIONS = 2e9
 
@@ -63,11 +69,12 @@ def pool_statements(
     areas: np.ndarray,
     prior: np.ndarray,
     observed: tuple[np.ndarray, np.ndarray] | None = None,
+    run: Callable[[Callable[[slice], np.ndarray], list[slice]], Iterable[np.ndarray]] = map,
 ) -> Pooled:
     """Pool over cells. `covers` is boolean (cells, statements).
 
     `observed` holds the cell and the class of each point of a random sample. A statement that
-    covers no area gets no weight.
+    covers no area gets no weight. `run` is a `map`, which may use threads.
 
     >>> one = Statement(sets=[[0]], probabilities=[0.9], confidence=0.8)
     >>> pooled = pool_statements([one], np.array([[True]]), np.ones(1), np.array([0.5, 0.5]))
@@ -87,14 +94,20 @@ def pool_statements(
         evidence += np.bincount(places, minlength=evidence.size).reshape(evidence.shape)
     extent = np.array([areas[inside].sum() for inside in covers.T])
     trust = -np.log1p([-statement.confidence for statement in statements]) * (extent > 0)
-    weights = _FIRST_WEIGHT * trust
     shares = evidence / evidence.sum(axis=1, keepdims=True)
+    parts = [slice(at, at + _CELLS_A_TASK) for at in range(0, len(covers), _CELLS_A_TASK)]
+
+    def pool_part(weights: np.ndarray, last_step: float, part: slice) -> np.ndarray:
+        state = covers[part], block_of, evidence[part], shares[part]
+        pool(*state, stated * weights[:, None], groups[part], last_step)
+        return squared_errors(*state, stated, alike * weights, areas[part])
+
+    weights = _FIRST_WEIGHT * trust
     for _ in range(_ROUNDS):
-        pool(covers, block_of, stated * weights[:, None], groups, evidence, shares)
-        squares = squared_errors(covers, areas, block_of, stated, alike * weights, evidence, shares)
+        squares = sum(run(partial(pool_part, weights, _ROUGH_STEP), parts))
         error = np.sqrt(np.divide(squares, extent, out=np.ones_like(extent), where=extent > 0))
-        weights = trust * (1 - error) / error
-    pool(covers, block_of, stated * weights[:, None], groups, evidence, shares)
+        weights = np.minimum(trust * (1 - error) / error, _LARGEST_WEIGHT)
+    list(run(partial(pool_part, weights, _FINE_STEP), parts))
     return Pooled(shares, shares / prior, weights)
 
 

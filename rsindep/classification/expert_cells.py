@@ -8,8 +8,6 @@ import numpy as np
 
 from rsindep.density.jit import compiled
 
-# Convergence is quadratic, so a relative step of this size leaves an error near its square.
-_LAST_STEP = 1e-5
 _MOST_STEPS = 500
 
 
@@ -17,7 +15,7 @@ _MOST_STEPS = 500
 def group_classes(covers: np.ndarray, block_of: np.ndarray) -> np.ndarray:
     """In each cell, give one number to the classes that none of its statements tells apart."""
     n_classes = block_of.shape[1]
-    groups = np.zeros((len(covers), n_classes), np.int16)
+    groups = np.zeros((len(covers), n_classes), np.uint16)
     renumbered = np.zeros((n_classes, n_classes), np.int16)
     before = np.zeros(n_classes, np.int16)
     for c in range(len(covers)):
@@ -39,17 +37,18 @@ def group_classes(covers: np.ndarray, block_of: np.ndarray) -> np.ndarray:
 def pool(
     covers: np.ndarray,
     block_of: np.ndarray,
-    votes: np.ndarray,
-    groups: np.ndarray,
     evidence: np.ndarray,
     shares: np.ndarray,
+    votes: np.ndarray,
+    groups: np.ndarray,
+    last_step: float,
 ) -> None:
     """Move `shares` to the maximum in each cell. `votes[i, b]` is m_i beta_ib.
 
     Within a group of classes the maximum follows the evidence, so only groups are solved for.
     """
     n_statements, n_classes = block_of.shape
-    blocks, own_votes = np.zeros(block_of.shape, np.int64), np.zeros(votes.shape)
+    blocks, own_votes = np.zeros(block_of.shape, np.uint32), np.zeros(votes.shape)
     base, g, step = np.zeros(n_classes), np.zeros(n_classes), np.zeros(n_classes)
     sums, curvature = np.zeros(votes.shape[1]), np.zeros((n_classes, n_classes))
     for c in range(len(covers)):
@@ -61,7 +60,7 @@ def pool(
             base[groups[c, k]] += evidence[c, k]
             g[groups[c, k]] += shares[c, k]
             total += evidence[c, k]
-            size = max(size, groups[c, k] + 1)
+            size = max(size, np.int64(groups[c, k]) + 1)
         for i in range(n_statements):
             if covers[c, i]:
                 for k in range(n_classes):
@@ -70,7 +69,9 @@ def pool(
                     own_votes[depth, b] = votes[i, b]
                     total += votes[i, b]
                 depth += 1
-        _maximise(g[:size], base, blocks[:depth], own_votes, total, sums, step, curvature)
+        _maximise(
+            g[:size], base, blocks[:depth], own_votes, total, last_step, sums, step, curvature
+        )
         for k in range(n_classes):
             shares[c, k] = g[groups[c, k]] * evidence[c, k] / base[groups[c, k]]
 
@@ -82,6 +83,7 @@ def _maximise(
     blocks: np.ndarray,
     votes: np.ndarray,
     total: float,
+    last_step: float,
     sums: np.ndarray,
     step: np.ndarray,
     curvature: np.ndarray,
@@ -110,14 +112,14 @@ def _maximise(
                 step[k] += votes[i, b] * inverse
                 bend = votes[i, b] * inverse * inverse
                 for j in range(k + 1):
-                    curvature[k, j] += bend if blocks[i, j] == b else 0.0
+                    curvature[k, j] += bend * (blocks[i, j] == b)
         _solve(curvature, step, size)
         fall = rise = 0.0
         for k in range(size):
             fall, rise = max(fall, -step[k] / g[k]), max(rise, step[k] / g[k])
         for k in range(size):
             g[k] += step[k] / (1 + fall)
-        if max(fall, rise) < _LAST_STEP:
+        if max(fall, rise) < last_step:
             return
 
 
@@ -144,12 +146,12 @@ def _solve(lower: np.ndarray, x: np.ndarray, size: int) -> None:
 @compiled
 def squared_errors(
     covers: np.ndarray,
-    areas: np.ndarray,
     block_of: np.ndarray,
-    stated: np.ndarray,
-    support: np.ndarray,
     evidence: np.ndarray,
     shares: np.ndarray,
+    stated: np.ndarray,
+    support: np.ndarray,
+    areas: np.ndarray,
 ) -> np.ndarray:
     """Each statement's s^2 times its area. `support[i, j]` is m_j where j shares a block with i."""
     n_statements, n_classes = block_of.shape

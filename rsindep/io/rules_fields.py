@@ -16,6 +16,8 @@ import xarray as xr
 from rsindep.errors import InputError
 from rsindep.io.legend import tidy_name
 
+_LONGEST_NAME = 500
+
 
 def shown(value: Any) -> str:
     """A user's value, short and on one line."""
@@ -24,8 +26,13 @@ def shown(value: Any) -> str:
     if isinstance(value, str):
         return repr(value if len(value) <= 60 else value[:57] + "...")
     if isinstance(value, Real):
-        return "a huge number" if math.inf > abs(value) > 1e300 else str(value)  # type: ignore[operator]
+        return "a huge number" if _is_huge(value) else str(value)
     return "a table" if isinstance(value, Mapping) else f"a {type(value).__name__}"
+
+
+def _is_huge(value: Any) -> bool:
+    """Python's integers can be too long to print or to turn into a float."""
+    return isinstance(value, int) and value.bit_length() > 64
 
 
 @contextmanager
@@ -93,7 +100,7 @@ class Table:
         for name in names:
             if isinstance(name, bool) or not isinstance(name, str | Integral):
                 raise self.mistake(key, f"expected a name or a whole number, not {shown(name)}")
-            if len(name) > 500 if isinstance(name, str) else abs(int(name)) > 2**32:
+            if _is_huge(name) or len(str(name)) > _LONGEST_NAME:
                 raise self.mistake(key, f"{shown(name)} is too long for a name")
         if not names:
             raise self.mistake(key, "the list is empty")
@@ -102,7 +109,7 @@ class Table:
     def number(self, key: str) -> float:
         value: Any = self.value(key)
         is_number = isinstance(value, Real) and not isinstance(value, bool)
-        if not is_number or not -1e300 < value < 1e300:
+        if not is_number or _is_huge(value) or not math.isfinite(value):
             quotes = " without quotes" if isinstance(value, str) else ""
             raise self.mistake(key, f"expected a finite number{quotes}, not {shown(value)}")
         return float(value)

@@ -5,7 +5,9 @@ pooled once for the whole scene, so chunks cannot matter, and a second pass look
 """
 
 import logging
+import operator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dask.array as da
@@ -17,6 +19,7 @@ from rsindep.density.jit import compiled
 from rsindep.errors import InputError
 from rsindep.io.legend import Legend, list_names
 from rsindep.io.rules import Rules
+from rsindep.raster.execute import run_tasks
 from rsindep.raster.rules_classes import sample_points, statement_of
 from rsindep.raster.rules_ranges import Regions
 from rsindep.raster.rules_regions import regions_of
@@ -98,14 +101,15 @@ def expert_priors(
     regions, layers = regions_of(rules, scene, stack)
     points = sample_points(rules.sample, stack.grid, legend)
     parts = stack.blocks(*layers).map(_take_census, regions, points)
-    census = parts.fold(_Census.merge, "Weighing the rules")
+    census = parts.fold(_Census.merge, "Finding where the rules hold")
 
     cells = census.areas.in_order()
     table = CellTable(*cells.signatures.shape)
     table.add(cells.signatures)
     covers = as_flags(cells.signatures, len(statements))
     observed = table.add(census.point_signatures), census.point_classes
-    pooled = pool_statements(statements, covers, cells.pixels, priors, observed)
+    on_threads = partial(run_tasks, operator.call, label="Weighing the rules", local=True)
+    pooled = pool_statements(statements, covers, cells.pixels, priors, observed, on_threads)
     factors = np.array(pooled.factors.T, np.float32, order="C")
     factors[:, 0] = 1
 

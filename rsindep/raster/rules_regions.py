@@ -10,6 +10,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from rsindep.errors import InputError
 from rsindep.io.band_names import find_band
 from rsindep.io.layer import open_layer
 from rsindep.io.rules import Area, Range, Rules
@@ -62,6 +63,8 @@ class _Builder:
             parts = [self._raster(condition.raster, *condition.bands)]
         if len(parts) == 1:
             self._need(rule, parts[0].values, condition.bounds, parts[0].scaling)
+        elif parts[0] is parts[1]:
+            raise InputError("a normalised difference needs two different bands")
         else:
             dtype, scaling = np.dtype(np.float32), tuple(part.scaling for part in parts)
             layers = tuple(self._place(part.values) for part in parts)
