@@ -131,13 +131,18 @@ def two_covers(rng, size=128, sigma=5.0):
     return fields(rng, 1.0, 2, size) + 3 * cover, cover
 
 
+def one_cover(rng):
+    scene, cover = two_covers(rng)
+    return np.where(cover, scene, np.nan)
+
+
 def shared_field(rng, sigma=16.0, noisiness=1.0):
     return fields(rng, sigma, 1) + noisiness * noise(rng)
 
 
 def mixed(scene, r=0.3):
-    a, b = _standard(scene)
-    return np.array([a, r * a + np.sqrt(1 - r * r) * b])
+    a, b, *others = _standard(scene)
+    return np.array([a, r * a + np.sqrt(1 - r * r) * b, *others])
 
 
 def circle(rng):

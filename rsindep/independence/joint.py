@@ -11,7 +11,7 @@ import numpy as np
 
 from rsindep.density.jit import compiled
 from rsindep.independence.shifts import CLASSES, NO_PIXEL, Moves
-from rsindep.independence.tables import pair_statistics
+from rsindep.independence.tables import PAIR_STATISTICS, pair_statistics
 
 MAX_JOINT_BANDS = 32
 _MAX_WHOLE_TABLE_BANDS = 12
@@ -37,7 +37,7 @@ class JointMeasure:
         most = max(counted for *_, counted in self._groups)
         self._cells = rng.permutation(cells)[:most].astype(np.intp)
         pairs, *larger = (subsets.tolist() for subsets, *_ in self._groups)
-        self.subsets = [pair for pair in pairs for _ in range(2)]
+        self.subsets = [pair for pair in pairs for _ in range(PAIR_STATISTICS)]
         self.subsets += [subset for group in larger for subset in group]
 
     def __call__(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

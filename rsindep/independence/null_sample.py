@@ -9,7 +9,6 @@ import numpy as np
 from rsindep.errors import InputError
 from rsindep.independence import texture
 from rsindep.independence.joint import MAX_JOINT_BANDS, JointMeasure
-from rsindep.independence.tables import PairMeasure
 from rsindep.independence.shifts import (
     MAX_SHIFTS,
     Measure,
@@ -19,6 +18,7 @@ from rsindep.independence.shifts import (
     rank_observed,
     shifts_for,
 )
+from rsindep.independence.tables import PairMeasure
 from rsindep.independence.verdict import (
     CONSTANT_BAND,
     SHARED_PATTERN,

@@ -6,7 +6,9 @@ from rsindep.density.jit import compiled
 from rsindep.independence.shifts import CLASSES, Moves
 
 SMOOTHING = 2.5  # standard deviation of the kernel, in classes
+PAIR_STATISTICS = 3
 _SMOOTHED_CLASSES = 12
+_TINY = np.float32(1e-12)
 
 
 def _smoother() -> np.ndarray:
@@ -24,7 +26,7 @@ class PairMeasure:
 
     def __init__(self, classes: list[np.ndarray], moves: Moves) -> None:
         self._bands = classes[0], moves.extend(classes[1]), moves.positions
-        self.subsets = [[0, 1], [0, 1]]
+        self.subsets = [[0, 1]] * PAIR_STATISTICS
 
     def __call__(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return pair_statistics(shifted_tables(*self._bands, offsets[:, 1]))
@@ -63,18 +65,30 @@ def _count_shifted(
 
 
 def pair_statistics(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """sqrt(n) times the mutual information of each table, smoothed and as it is; and each n."""
+    """For each table, sqrt(n) times three measures of dependence; and its count n.
+
+    From broad to fine, they are the squared rank correlation, the mutual information of the
+    smoothed table, and that of the table as it is.
+    """
     smoothed = _SMOOTHER.T @ (tables @ _SMOOTHER)
     counts = np.einsum("tij->t", tables)
-    information = np.stack([_information(smoothed), _information(tables)], axis=1)
-    return information / np.sqrt(np.maximum(counts, 1))[:, None], counts
+    totals = [counts * _correlation(smoothed) ** 2, _information(smoothed), _information(tables)]
+    return np.stack(totals, axis=1) / np.sqrt(np.maximum(counts, 1))[:, None], counts
+
+
+def _correlation(tables: np.ndarray) -> np.ndarray:
+    scores = []
+    for margins in (np.einsum("tij->ti", tables), np.einsum("tij->tj", tables)):
+        nodes = np.arange(margins.shape[1])
+        centred = nodes - (margins @ nodes / (margins.sum(axis=1) + _TINY))[:, None]
+        scores.append(centred / np.sqrt(np.sum(margins * centred**2, 1, keepdims=True) + _TINY))
+    return np.einsum("ti,ti->t", scores[0], np.einsum("tij,tj->ti", tables, scores[1]))
 
 
 def _information(tables: np.ndarray) -> np.ndarray:
     """The sum of N log(N / E), where E is the table that the margins alone would give."""
-    tiny = np.float32(1e-12)
-    rows, columns = np.einsum("tij->ti", tables) + tiny, np.einsum("tij->tj", tables) + tiny
+    rows, columns = np.einsum("tij->ti", tables) + _TINY, np.einsum("tij->tj", tables) + _TINY
     ratio = np.einsum("ti,tj->tij", rows.sum(axis=1, keepdims=True) / rows, 1 / columns)
     ratio *= tables
-    ratio += tiny
+    ratio += _TINY
     return np.einsum("tij,tij->t", tables, np.log(ratio, out=ratio))

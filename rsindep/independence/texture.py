@@ -42,17 +42,19 @@ def content_key(ranks: np.ndarray) -> bytes:
 
 
 def local_ranks(ranks: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's rank in its 3 x 3 window, and the mask of the pixels whose window is whole.
+    """Each pixel's rank among eight neighbours, and the mask of the pixels that have all eight.
 
-    Unlike the difference from the window's mean, its spread does not follow the band's level.
+    Unlike the difference from their mean, its spread does not follow the band's level. On larger
+    grids the neighbours are up to three pixels away, so that a coarser band shows its detail too.
     """
     plane = np.where(valid, _plane(ranks, valid), np.nan)
-    reach = [int(size > 2) for size in valid.shape]
+    reach = [min(size // 48 + 1, 3) if size > 2 else 0 for size in valid.shape]
     padded = np.pad(plane, [(side, side) for side in reach], constant_values=np.nan)
     windows = np.lib.stride_tricks.sliding_window_view(padded, valid.shape)
-    balance = sum(np.sign(plane - neighbour) for row in windows for neighbour in row)
+    neighbours = windows[:: max(reach[0], 1), :: max(reach[1], 1)]
+    balance = np.sign(plane - neighbours).sum(axis=(0, 1))
     whole = np.isfinite(balance)
-    return mid_ranks(np.asarray(balance)[whole].astype(np.int16)), whole
+    return mid_ranks(balance[whole].astype(np.int16)), whole
 
 
 class Texture:
