@@ -68,6 +68,7 @@ def condensed_mixture(
     whiteners, log_peaks = gaussian_factors(covariances)
     return Mixture(
         training.bands,
+        training.knees,
         training.origin,
         axes,
         centres,

@@ -52,7 +52,9 @@ def fit_expansions(
     for penalty in penalties:
         weights = _descend(features, training.classes, log_shares, energy, penalty, weights)
         at_centres = weights[:, :-1] @ basis.T
-        expansion = Expansion(training.bands, training.origin, axes, centres, at_centres)
+        expansion = Expansion(
+            training.bands, training.knees, training.origin, axes, centres, at_centres
+        )
         yield expansion, weights[:, -1] - at_centres @ level
 
 
@@ -99,8 +101,9 @@ def learned_axes(training: Training, axes: np.ndarray, seed: int) -> np.ndarray:
     Fisher information, sum_c p_c (g_c - mean g)(g_c - mean g)' with g_c the gradient of class c's
     score. Unlike discriminant axes, this finds inputs that matter only in combination.
     """
-    training = training.thinned(_PILOT_SAMPLES, np.random.default_rng(seed))
-    probes = training.thinned(_PROBES, np.random.default_rng(seed)).samples - training.origin
+    rng = np.random.default_rng(seed)
+    training = training.thinned(_PILOT_SAMPLES, rng)
+    probes = training.centred[rng.permutation(len(training))[:_PROBES]]
     for _ in range(_PILOT_ROUNDS):
         *_, (pilot, offsets) = fit_expansions(
             training, axes, 1.5, (0.1, 0.02), _PILOT_KERNELS, seed

@@ -59,6 +59,7 @@ def published_mixture(
     whiteners, log_peaks = gaussian_factors(np.concatenate(covariances))
     return Mixture(
         training.bands,
+        training.knees,
         training.origin,
         axes,
         points[np.concatenate(training.members)],
@@ -77,7 +78,7 @@ def _axes(training: Training, standardise: bool) -> np.ndarray:
     if not varying.any():
         return np.zeros((1, len(varying)))
     axes = np.diag(training.per_deviation if standardise else np.ones(len(varying)))[varying]
-    spread, directions = np.linalg.eigh(np.atleast_2d(np.cov(training.coordinates(axes).T)))
+    directions = np.linalg.eigh(np.atleast_2d(np.cov(training.coordinates(axes).T)))[1]
     standard = np.atleast_2d(np.corrcoef(training.coordinates(axes).T))
     rank = int((np.linalg.eigvalsh(standard) > 1e-10).sum())
     if rank > MAX_AXES:

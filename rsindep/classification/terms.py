@@ -9,7 +9,17 @@ from functools import cached_property
 import numpy as np
 
 from rsindep.density.jit import compiled
-from rsindep.density.lanes import empty_tiles, exp, filled, load, log, maximum, minimum, store
+from rsindep.density.lanes import (
+    empty_tiles,
+    exp,
+    filled,
+    load,
+    log,
+    maximum,
+    minimum,
+    store,
+    where_positive,
+)
 from rsindep.density.mixture import log_sums, whiten_centres
 from rsindep.errors import InputError
 
@@ -17,7 +27,6 @@ from rsindep.errors import InputError
 _SCORE_ERROR = 1e-3
 _ROUNDING = float(np.finfo(np.float32).eps)
 _LARGEST = 1e60  # bounds pixels and stored numbers, so that no float64 product overflows
-_FARTHEST = {np.float32: 1e9, np.float64: 1e60}
 _KERNELS_AT_ONCE = 64  # their values stay in the first-level cache
 
 
@@ -35,15 +44,20 @@ def require(name: str, array: np.ndarray, *shape: int | None) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """Kernels in the coordinates z = axes @ (pixel[bands] - origin)."""
+    """Kernels in the coordinates z = axes @ (x - origin), where x is pixel[bands].
+
+    A band whose knee is above 0 is first compressed to sign(x) ln(1 + |x| / knee).
+    """
 
     bands: np.ndarray
+    knees: np.ndarray
     origin: np.ndarray
     axes: np.ndarray
     centres: np.ndarray
 
     def __post_init__(self) -> None:
         require("bands", self.bands, None)
+        require("knees", self.knees, len(self.bands))
         require("origin", self.origin, len(self.bands))
         require("axes", self.axes, None, len(self.bands))
         require("centres", self.centres, None, len(self.axes))
@@ -59,7 +73,8 @@ class Term:
     def _coordinates(self, pixels: np.ndarray, precision: type) -> np.ndarray:
         out = empty_tiles(len(pixels), len(self.axes), precision)
         offsets = empty_tiles(1, len(self.bands) + len(self.axes), np.float64)
-        _project(pixels, self.bands, self.origin, self.axes, _FARTHEST[precision], offsets, out)
+        farthest = 1e9 if precision is np.float32 else _LARGEST
+        _project(pixels, self.bands, self.knees, self.origin, self.axes, farthest, offsets, out)
         return out
 
 
@@ -154,6 +169,7 @@ class Expansion(Term):
 def _project(
     pixels: np.ndarray,
     bands: np.ndarray,
+    knees: np.ndarray,
     origin: np.ndarray,
     axes: np.ndarray,
     farthest: float,
@@ -165,6 +181,9 @@ def _project(
     for tile in range(len(pixels)):
         for b in range(p):
             value = minimum(maximum(load(pixels, tile, bands[b]), -_LARGEST), _LARGEST)
+            if knees[b] > 0:
+                size = log(maximum(value, zero - value) * (1 / max(knees[b], 1 / _LARGEST)) + 1)
+                value = where_positive(value, size, zero - size)
             store(scratch, 0, b, value - origin[b])
         reach = zero + farthest
         for a in range(len(axes)):

@@ -1,6 +1,6 @@
 """Labelled samples, their spread within and between classes, and their held-out folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,21 +10,26 @@ from rsindep.density.folds import group_folds
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """Samples of the scene's `bands`, in which every class from 0 up is present."""
+    """Samples of the scene's `bands`, in which every class from 0 up is present.
+
+    If `compressed`, every statistic is of roughly the logarithms of the samples.
+    """
 
     samples: np.ndarray
     classes: np.ndarray
     groups: np.ndarray
     bands: np.ndarray
+    compressed: bool = False
 
     def __len__(self) -> int:
         return len(self.classes)
 
     def rows(self, chosen: np.ndarray) -> "Training":
-        return Training(self.samples[chosen], self.classes[chosen], self.groups[chosen], self.bands)
+        samples, classes, groups = self.samples[chosen], self.classes[chosen], self.groups[chosen]
+        return Training(samples, classes, groups, self.bands, self.compressed)
 
     def columns(self, bands: np.ndarray) -> "Training":
-        return Training(self.samples[:, bands], self.classes, self.groups, self.bands[bands])
+        return replace(self, samples=self.samples[:, bands], bands=self.bands[bands])
 
     def thinned(self, limit: int, rng: np.random.Generator) -> "Training":
         """Keep at most about `limit` samples, in their order, by thinning the largest classes."""
@@ -43,17 +48,35 @@ class Training:
         return np.split(np.argsort(self.classes, kind="stable"), np.cumsum(self.counts)[:-1])
 
     @cached_property
+    def knees(self) -> np.ndarray:
+        """Where each band turns from linear to logarithmic, or 0 where it stays linear."""
+        if not self.compressed:
+            return np.zeros(len(self.bands))
+        return np.median(np.abs(self.samples), axis=0) / 4
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        if not self.compressed:
+            return self.samples
+        sizes = np.log1p(np.abs(self.samples) / np.maximum(self.knees, 1e-60))
+        return np.where(self.knees > 0, np.copysign(sizes, self.samples), self.samples)
+
+    @cached_property
     def origin(self) -> np.ndarray:
-        return np.median(self.samples, axis=0)
+        return np.median(self._values, axis=0)
+
+    @property
+    def centred(self) -> np.ndarray:
+        return self._values - self.origin
 
     @cached_property
     def per_deviation(self) -> np.ndarray:
         """One over each band's standard deviation, and 0 for a constant band."""
-        deviation = (self.samples - self.origin).std(axis=0)
+        deviation = self.centred.std(axis=0)
         return np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-40)
 
     def coordinates(self, axes: np.ndarray) -> np.ndarray:
-        return (self.samples - self.origin) @ axes.T
+        return self.centred @ axes.T
 
     def class_means(self, values: np.ndarray) -> np.ndarray:
         return np.array([values[rows].mean(axis=0) for rows in self.members])
@@ -61,7 +84,7 @@ class Training:
     @cached_property
     def _scatter(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of the standardised bands: eigenvalues and vectors within classes, and class means."""
-        standard = (self.samples - self.origin) * self.per_deviation
+        standard = self.centred * self.per_deviation
         means = self.class_means(standard)
         residuals = standard - means[self.classes]
         variances, directions = np.linalg.eigh(residuals.T @ residuals / len(self))

@@ -52,11 +52,13 @@ def _learned_axes(training: Training, seed: int) -> np.ndarray:
     return learned_axes(training, _plain_axes(training, seed), seed)[-_MAX_AXES // 2 :]
 
 
+_Metric = Callable[[Training, int], np.ndarray]
 _METRICS = (_plain_axes, _whitened_axes, _discriminant_axes, _learned_axes)
 
 
 class _Setting(NamedTuple):
-    metric: Callable[[Training, int], np.ndarray] = _plain_axes
+    metric: _Metric = _plain_axes
+    compressed: bool = False
     sharpness: float = 0.7
     penalties: tuple[float, ...] = _PENALTIES
 
@@ -81,12 +83,22 @@ def tuned_terms(training: Training, seed: int) -> tuple[list[Term], np.ndarray]:
     else:
         setting, powers = _Setting(penalties=_PENALTIES[:3]), _USUAL_POWERS
 
-    *_, (expansion, offsets) = _expansions(training, setting.metric(training, seed), setting, seed)
+    *_, (expansion, offsets) = _expansions(
+        *_space(training, setting.metric, setting.compressed, seed), setting, seed
+    )
     terms: list[Term] = [replace(expansion, weights=expansion.weights * powers[0])]
     for mixture, power in zip(_mixtures(training, seed), powers[1:], strict=True):
         if power > 0:
             terms.append(replace(mixture, power=np.array(power)))
     return terms, offsets * powers[0]
+
+
+def _space(
+    training: Training, metric: _Metric, compressed: bool, seed: int
+) -> tuple[Training, np.ndarray]:
+    if compressed:
+        training = replace(training, compressed=True)
+    return training, metric(training, seed)
 
 
 def _expansions(
@@ -119,7 +131,7 @@ class _HeldOut:
         self.n_groups = len(np.unique(np.concatenate([held.groups for _, held in folds])))
         log_counts = [np.tile(np.log(kept.counts)[:, None], len(held)) for kept, held in folds]
         self.log_counts = np.hstack(log_counts)
-        self.axes = cache(lambda metric, kept: metric(kept, seed))
+        self.space = cache(_space)
 
     def loss(self, scores: np.ndarray) -> float:
         posteriors = softmax(self.log_counts + scores, axis=0)
@@ -130,10 +142,11 @@ class _HeldOut:
         margin = _SHARPNESS_MARGIN * np.log(setting.sharpness / _SHARPNESSES[0])
         margin += _METRIC_MARGIN * (setting.metric is not _plain_axes)
         best = _Trial(np.inf, setting, self.log_counts)
-        paths = [
-            _expansions(kept, self.axes(setting.metric, kept), setting, self.seed)
+        spaces = [
+            self.space(kept, setting.metric, setting.compressed, self.seed)
             for kept, _ in self.folds
         ]
+        paths = [_expansions(*space, setting, self.seed) for space in spaces]
         for steps, fits in enumerate(zip(*paths, strict=True), start=1):
             pairs = zip(fits, self.folds, strict=True)
             scores = np.hstack([_scores(e, held) + b[:, None] for (e, b), (_, held) in pairs])
@@ -144,13 +157,14 @@ class _HeldOut:
         return best
 
     def best_trial(self) -> _Trial:
-        """Choose a width, then a metric, then narrow the kernels for as long as that helps."""
+        """Choose a width, a scale and a metric in turn, then narrow for as long as that helps."""
         trial = cache(self.trial)
 
         def best(*settings: _Setting) -> _Setting:
             return min(settings, key=lambda setting: trial(setting).loss)
 
         chosen = best(*(_Setting(sharpness=sharpness) for sharpness in _SHARPNESSES[:3]))
+        chosen = best(chosen, chosen._replace(compressed=True))
         if trial(chosen).loss > _METRIC_MARGIN / self.n_groups:
             chosen = best(*(chosen._replace(metric=metric) for metric in _METRICS))
         for sharper in _SHARPNESSES[_SHARPNESSES.index(chosen.sharpness) + 1 :]:

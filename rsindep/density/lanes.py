@@ -17,13 +17,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
 from numpy.typing import DTypeLike
 
 WIDTH = 64
 _CACHE_LINE = 64
 _FUSE = ("contract",)
+
+# Callers do not pass an intrinsic's first parameter, which type checkers cannot know.
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 
 def empty_tiles(count: int, rows: int, dtype: DTypeLike) -> np.ndarray:
