@@ -20,45 +20,54 @@ _LEAST_OVERLAP = 50
 
 
 class JointMeasure:
-    """Measures three or more bands, each at its own offset."""
+    """Measures three or more bands, each at its own offset.
+
+    In a pair only the second band moves. Two mirrored bands can share a mirror line, and among
+    many pairs some always would, which would count their pixels twice and blunt the test.
+    """
 
     def __init__(self, classes: list[np.ndarray], moves: Moves, rng: np.random.Generator) -> None:
         self._extended = [moves.extend(band) for band in classes]
         bands, cells = len(classes), moves.cells
         cover = len(moves.positions) / len(cells)
-        self._groups = []
-        for size, levels in ((2, CLASSES), (3, 4), (bands, 2)):
-            counted = min(len(cells), int(_COUNTS_PER_SHIFT / cover) // math.comb(bands, size))
-            overlap = counted * cover**size
-            if size == 2 or (size <= _MAX_WHOLE_TABLE_BANDS and overlap >= _LEAST_OVERLAP):
-                self._groups.append(
-                    (np.array(list(combinations(range(bands), size))), levels, counted)
-                )
-        most = max(counted for *_, counted in self._groups)
+
+        def counted(size: int) -> int:
+            return min(len(cells), int(_COUNTS_PER_SHIFT / cover) // math.comb(bands, size))
+
+        def subsets(size: int) -> np.ndarray:
+            return np.array(list(combinations(range(bands), size)))
+
+        self._pairs = subsets(2), counted(2)
+        self._larger = [
+            (subsets(size), levels, counted(size))
+            for size, levels in ((3, 4), (bands, 2))
+            if size <= _MAX_WHOLE_TABLE_BANDS and counted(size) * cover**size >= _LEAST_OVERLAP
+        ]
+        most = max(group[-1] for group in (self._pairs, *self._larger))
         self._cells = rng.permutation(cells)[:most].astype(np.intp)
-        pairs, *larger = (subsets.tolist() for subsets, *_ in self._groups)
-        self.subsets = [pair for pair in pairs for _ in range(PAIR_STATISTICS)]
-        self.subsets += [subset for group in larger for subset in group]
+        self._unmoved = self._moved(np.zeros(bands, int))
+        self.subsets = subsets(2).repeat(PAIR_STATISTICS, axis=0).tolist()
+        self.subsets += [subset for group, *_ in self._larger for subset in group.tolist()]
 
     def __call__(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         statistics, overlaps = zip(*map(self._measure, offsets), strict=True)
         return np.array(statistics), np.array(overlaps)
 
+    def _moved(self, offsets: np.ndarray) -> np.ndarray:
+        bands = zip(self._extended, offsets, strict=True)
+        return np.stack([band[offset:].take(self._cells) for band, offset in bands])
+
     def _measure(self, offsets: np.ndarray) -> tuple[np.ndarray, float]:
-        moved = np.stack(
-            [
-                band[offset:].take(self._cells)
-                for band, offset in zip(self._extended, offsets, strict=True)
-            ]
-        )
-        pairs, *larger = (
-            subset_tables(moved[:, :counted], subsets, levels)
-            for subsets, levels, counted in self._groups
-        )
-        statistics, overlaps = pair_statistics(pairs.astype(np.float32))
-        return np.concatenate(
-            [statistics.ravel(), *map(total_correlation, larger)]
-        ), overlaps.mean()
+        moved = self._moved(offsets)
+        pairs, counted = self._pairs
+        both = np.concatenate([self._unmoved[:, :counted], moved[:, :counted]])
+        tables = subset_tables(both, pairs + np.array([0, len(moved)]), CLASSES)
+        of_pairs, overlaps = pair_statistics(tables.astype(np.float32))
+        of_larger = [
+            total_correlation(subset_tables(moved[:, :counted], subsets, levels))
+            for subsets, levels, counted in self._larger
+        ]
+        return np.concatenate([of_pairs.ravel(), *of_larger]), overlaps.mean()
 
 
 def subset_tables(classes: np.ndarray, subsets: np.ndarray, levels: int) -> np.ndarray:
@@ -89,7 +98,7 @@ def _count_subsets(codes: np.ndarray, subsets: np.ndarray, levels: int, tables: 
 
 
 def total_correlation(tables: np.ndarray) -> np.ndarray:
-    """sqrt(n) times (the sum of the margins' entropies less the table's entropy), for each table."""
+    """For each table, sqrt(n) times the excess of its margins' entropies over its own."""
     counts = np.maximum(tables.reshape(len(tables), -1).sum(axis=1), 1)
     axes = list(range(tables.ndim))
     margins = sum(_entropy(np.einsum(tables, axes, [0, axis]), counts) for axis in axes[1:])

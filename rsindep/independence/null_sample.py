@@ -142,7 +142,7 @@ class _Trial:
             return undecided(TOO_FEW_PIXELS)
         textures = [texture.Texture(band, whole) for band in details]
         pairs = combinations([textures[band] for band in suspects], 2)
-        if any(texture.correlation_variance(*pair) > texture.PERIODIC for pair in pairs):
+        if any(texture.share_a_period(*pair) for pair in pairs):
             return undecided(SHARED_PATTERN)
         return self.against(_spatial_nulls(whole), details, textures)[0]
 

@@ -72,11 +72,16 @@ def pair_statistics(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     smoothed = _SMOOTHER.T @ (tables @ _SMOOTHER)
     counts = np.einsum("tij->t", tables)
-    totals = [counts * _correlation(smoothed) ** 2, _information(smoothed), _information(tables)]
+    totals = [
+        counts * table_correlation(smoothed) ** 2,
+        _information(smoothed),
+        _information(tables),
+    ]
     return np.stack(totals, axis=1) / np.sqrt(np.maximum(counts, 1))[:, None], counts
 
 
-def _correlation(tables: np.ndarray) -> np.ndarray:
+def table_correlation(tables: np.ndarray) -> np.ndarray:
+    """The correlation between the row and the column number in each table."""
     scores = []
     for margins in (np.einsum("tij->ti", tables), np.einsum("tij->tj", tables)):
         nodes = np.arange(margins.shape[1])

@@ -8,17 +8,20 @@ import numpy as np
 from rsindep.independence.shifts import CLASSES
 
 RANK_LEVELS = 2**16
-FEW_DEGREES_OF_FREEDOM = 20
-ALIKE_FROM_AFAR = 0.65
-REPEATED_SHARE = 0.005
-REPEATS_CORRELATION = 0.3
+
+# The thresholds were set on the scenes of benchmarks/calibration.py.
+_FEW_DEGREES_OF_FREEDOM = 20
+_FEW_OUTLINE_DEGREES = 7
+_WAVES_IN_A_RAMP = 2.5
+_ALIKE_FROM_AFAR = 0.65
+_PERIODIC = 1 / 100
+_SLANT_RATIO = 2
+_REPEATED_SHARE = 0.005
+_REPEATS_CORRELATION = 0.3
 _LONGEST_RUN = 1.3  # over the mean run, where the coarse grid is rotated
-MAX_STEP = 8
-FEW_OUTLINE_DEGREES = 7
-PERIODIC = 1 / 100
+_MAX_STEP = 8
 _BLOCKS = 8
 _LEAST_PEAK = 3e-4
-_SLANT_RATIO = 2
 
 
 def mid_ranks(values: np.ndarray) -> np.ndarray:
@@ -87,11 +90,20 @@ def correlation_variance(a: Texture, b: Texture, flipped: bool = False) -> float
 
 
 def share_few_frequencies(a: Texture, b: Texture) -> bool:
-    """Whether a few waves settle the correlation, of the pixels or else of the outlines."""
+    """Whether a few waves settle the correlation of the pixels or outlines, or both are ramps.
+
+    Ramps at right angles share no wave, yet the grid's corners make them look dependent.
+    """
     return (
-        correlation_variance(a, b) > 1 / FEW_DEGREES_OF_FREEDOM
-        or a.outline**2 @ b.outline**2 > 1 / FEW_OUTLINE_DEGREES
+        correlation_variance(a, b) > 1 / _FEW_DEGREES_OF_FREEDOM
+        or a.outline**2 @ b.outline**2 > 1 / _FEW_OUTLINE_DEGREES
+        or min(np.sum(a.outline**4), np.sum(b.outline**4)) > 1 / _WAVES_IN_A_RAMP
     )
+
+
+def share_a_period(a: Texture, b: Texture) -> bool:
+    """For local ranks: whether a few waves hold far more of both than they would of noise."""
+    return correlation_variance(a, b) > _PERIODIC + 3 / a.pixels
 
 
 def share_oblique_streaks(a: Texture, b: Texture) -> bool:
@@ -102,7 +114,7 @@ def share_oblique_streaks(a: Texture, b: Texture) -> bool:
 
 def look_alike(a: Texture, b: Texture) -> bool:
     """Whether the bands' means over 8 x 8 parts of the grid are strongly correlated."""
-    return bool(abs(a.outline @ b.outline) >= ALIKE_FROM_AFAR)
+    return bool(abs(a.outline @ b.outline) >= _ALIKE_FROM_AFAR)
 
 
 def repeat_steps(a: Texture, b: Texture) -> tuple[int, int]:
@@ -119,10 +131,10 @@ def repeat_steps(a: Texture, b: Texture) -> tuple[int, int]:
             for bits in (in_a, in_b, in_a & in_b)
         )
         spread = math.sqrt(of_a * (1 - of_a) * of_b * (1 - of_b))
-        together = of_both - of_a * of_b >= REPEATS_CORRELATION * spread
+        together = of_both - of_a * of_b >= _REPEATS_CORRELATION * spread
         share = (of_both - chance) / (1 - chance)
-        step = math.ceil(_LONGEST_RUN / max(1 - share, _LONGEST_RUN / MAX_STEP))
-        steps.append(step if together and share >= REPEATED_SHARE else 1)
+        step = math.ceil(_LONGEST_RUN / max(1 - share, _LONGEST_RUN / _MAX_STEP))
+        steps.append(step if together and share >= _REPEATED_SHARE else 1)
     return steps[0], steps[1]
 
 

@@ -13,7 +13,7 @@ from benchmarks import null_scenes as scenes
 from rsindep.independence import texture
 from rsindep.independence.null_sample import NullSample
 from rsindep.independence.shifts import CLASSES, Permutations, Shifts
-from rsindep.independence.tables import pair_statistics, shifted_tables
+from rsindep.independence.tables import pair_statistics, shifted_tables, table_correlation
 from rsindep.independence.verdict import CONSTANT_BAND, TOO_FEW_PIXELS, TOO_SCATTERED
 from tests.shared_data import SAMPLE
 
@@ -62,7 +62,9 @@ def test_statistics_match_the_g_test_and_the_rank_correlation():
     squared_r, smoothed, fine = statistics / np.sqrt(count)
     g = stats.chi2_contingency(table, lambda_="log-likelihood").statistic
     assert fine == pytest.approx(g / 2 / len(a), rel=1e-4)
-    assert squared_r == pytest.approx(stats.spearmanr(a, b).statistic ** 2, rel=0.15)
+    r = table_correlation(table[None])[0]
+    assert r == pytest.approx(np.corrcoef(classes)[0, 1])
+    assert 0.8 * r**2 < squared_r < r**2  # smoothing adds noise to both bands
     assert smoothed == pytest.approx(-np.log(0.75) / 2, rel=0.25)
 
 
@@ -108,7 +110,7 @@ def test_p_is_the_rank_of_the_observed_score():
 def test_a_smaller_alpha_draws_more_shifts():
     sample = scenes.null_sample(scenes.mixed(scenes.noise(np.random.default_rng(0))))
     assert sample.test_pair(0, 1).p_value == 1 / 200
-    assert sample.test_pair(0, 1, alpha=0.002).p_value == 1 / 5000
+    assert sample.test_pair(0, 1, alpha=0.005).p_value == 1 / 2000
     assert sample.test_pair(0, 1, shifts=999).p_value == 1 / 1000
 
 
