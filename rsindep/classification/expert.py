@@ -17,11 +17,11 @@ a class set in common with i.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from rsindep.classification.expert_cells import group_classes, pool, squared_errors
+from rsindep.classification.expert_cells import LANES, maximise
 from rsindep.errors import InputError
 
 _BASE_WEIGHT = 2.0
@@ -33,9 +33,10 @@ _LARGEST_WEIGHT = 1e7
 _SMALLEST_PRIOR = 1e-9
 # Newton's method stops after a relative step this small, which leaves an error near its square.
 _ROUGH_STEP, _FINE_STEP = 3e-3, 1e-5
-_CELLS_A_TASK = 2048
+_BATCHES_A_TASK = 64
+_TASK_VALUES = 2**15
 _MOST_PROBABILITIES = 2**24
-_MOST_OPERATIONS = 2e9
+_MOST_OPERATIONS = 4e9
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def pool_statements(
     areas: np.ndarray,
     prior: np.ndarray,
     observed: tuple[np.ndarray, np.ndarray] | None = None,
-    run: Callable[[Callable[[slice], np.ndarray], list[slice]], Iterable[np.ndarray]] = map,
+    run: Callable[..., Iterable[np.ndarray]] = map,
 ) -> Pooled:
     """Pool over cells. `covers` is boolean (cells, statements).
 
@@ -81,40 +82,32 @@ def pool_statements(
     >>> pooled.probabilities.round(3).tolist()
     [[0.854, 0.146]]
     """
-    covers, areas = np.ascontiguousarray(covers, bool), np.asarray(areas, float)
+    covers, areas = np.asarray(covers, bool), np.asarray(areas, float)
     prior = np.maximum(prior, _SMALLEST_PRIOR)
-    refuse_too_many_cells(len(covers), _MOST_PROBABILITIES // len(prior))
-    block_of, stated, alike = _tables(statements, len(prior))
-    groups = group_classes(covers, block_of)
-    refuse_too_many_cells(len(covers), _affordable_cells(covers, groups, stated))
-
+    blocks = _Blocks.of(statements, len(prior))
+    refuse_too_many_cells(len(covers), blocks.most_cells(covers))
     evidence = np.tile(_BASE_WEIGHT * prior, (len(covers), 1))
     if observed is not None:
-        places = np.ravel_multi_index(observed, evidence.shape)
-        evidence += np.bincount(places, minlength=evidence.size).reshape(evidence.shape)
-    extent = np.array([areas[inside].sum() for inside in covers.T])
+        np.add.at(evidence, observed, 1)
+    size = LANES * min(_BATCHES_A_TASK, _TASK_VALUES // len(blocks.owners) + 1)
+    parts = [slice(at, at + size) for at in range(0, len(covers), size)]
+    tasks = [_Cells(blocks, covers[at], areas[at], evidence[at]) for at in parts]
+
+    extent = np.sum([areas[at] @ covers[at] for at in parts], axis=0)
     trust = -np.log1p([-statement.confidence for statement in statements]) * (extent > 0)
-    shares = evidence / evidence.sum(axis=1, keepdims=True)
-    parts = [slice(at, at + _CELLS_A_TASK) for at in range(0, len(covers), _CELLS_A_TASK)]
-
-    def pool_part(weights: np.ndarray, last_step: float, part: slice) -> np.ndarray:
-        state = covers[part], block_of, evidence[part], shares[part]
-        pool(*state, stated * weights[:, None], groups[part], last_step)
-        return squared_errors(*state, stated, alike * weights, areas[part])
-
     weights = _FIRST_WEIGHT * trust
     for _ in range(_ROUNDS):
-        squares = sum(run(partial(pool_part, weights, _ROUGH_STEP), parts))
+        squares = sum(run(partial(_Cells.squared_errors, weights=weights), tasks))
         error = np.sqrt(np.divide(squares, extent, out=np.ones_like(extent), where=extent > 0))
         weights = np.minimum(trust * (1 - error) / error, _LARGEST_WEIGHT)
-    list(run(partial(pool_part, weights, _FINE_STEP), parts))
+    shares = np.vstack(list(run(partial(_Cells.probabilities, weights=weights), tasks)))
     return Pooled(shares, shares / prior, weights)
 
 
 def weights_alone(statements: Sequence[Statement], prior: np.ndarray) -> np.ndarray:
     """The weight that each statement would have with no other, and no counts."""
-    count = len(statements)
-    return pool_statements(statements, np.eye(count, dtype=bool), np.ones(count), prior).weights
+    cell = np.ones((1, 1), bool), np.ones(1)
+    return np.concatenate([pool_statements([own], *cell, prior).weights for own in statements])
 
 
 def refuse_too_many_cells(cells: int, limit: int) -> None:
@@ -125,24 +118,83 @@ def refuse_too_many_cells(cells: int, limit: int) -> None:
         )
 
 
-def _tables(
-    statements: Sequence[Statement], n_classes: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each statement: each class's block, each block's probability, and who shares a block."""
-    blocks = [statement.blocks(n_classes) for statement in statements]
-    block_of = np.zeros((len(blocks), n_classes), np.int64)
-    stated = np.zeros((len(blocks), max(map(len, blocks))))
-    for i, own in enumerate(blocks):
-        stated[i, : len(own)] = list(own.values())
-        for b, members in enumerate(own):
-            block_of[i, list(members)] = b
-    alike = np.array([[not a.keys().isdisjoint(b) for b in blocks] for a in blocks])
-    return block_of, stated, alike
+@dataclass(frozen=True)
+class _Blocks:
+    """The statements' class sets, over groups of the classes that no statement tells apart.
+
+    Within a group the maximum follows the evidence, so only groups are solved for. Statement i has
+    group k in its block `block_of[i, k]`, and gives block b the probability `stated[i, b]`. In a
+    list of all blocks, `owners` and `numbers` hold i and b. `alike` marks who shares a block.
+    """
+
+    group_of: np.ndarray
+    block_of: np.ndarray
+    stated: np.ndarray
+    owners: np.ndarray
+    numbers: np.ndarray
+    alike: np.ndarray
+
+    @classmethod
+    def of(cls, statements: Sequence[Statement], n_classes: int) -> "_Blocks":
+        blocks = [statement.blocks(n_classes) for statement in statements]
+        block_of = np.zeros((len(blocks), n_classes), np.int64)
+        stated = np.full((len(blocks), max(map(len, blocks))), -1.0)
+        for i, own in enumerate(blocks):
+            stated[i, : len(own)] = list(own.values())
+            for b, members in enumerate(own):
+                block_of[i, list(members)] = b
+        block_of, group_of = np.unique(block_of, axis=1, return_inverse=True)
+        owners, numbers = np.nonzero(stated >= 0)
+        alike = np.array([[not a.keys().isdisjoint(b) for b in blocks] for a in blocks])
+        return cls(group_of.ravel(), block_of.copy(), stated.clip(0), owners, numbers, alike)
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """1 where a block holds a group."""
+        return (self.block_of[self.owners] == self.numbers[:, None]).astype(float)
+
+    def most_cells(self, covers: np.ndarray) -> int:
+        """How many cells like these fit in memory, and can be pooled in about a minute."""
+        groups, starts = self.block_of.shape[1], np.arange(0, len(covers), LANES)
+        depth = np.logical_or.reduceat(covers, starts).sum() / len(starts)
+        operations = groups**3 / 6 + depth * groups * (groups / 2 + 4) + 8 * len(self.owners)
+        return min(int(_MOST_OPERATIONS / operations), _MOST_PROBABILITIES // len(self.group_of))
 
 
-def _affordable_cells(covers: np.ndarray, groups: np.ndarray, stated: np.ndarray) -> int:
-    """How many cells like these can be pooled in about a minute."""
-    size, depth = groups.max(axis=1) + 1.0, covers.sum(axis=1, dtype=float)
-    newton_step = size**3 / 6 + depth * (size**2 + stated.shape[1])
-    rest_of_round = depth * (depth + groups.shape[1]) + covers.shape[1]
-    return int(_MOST_OPERATIONS / np.mean(newton_step + rest_of_round / 4))
+class _Cells:
+    """Some cells, with their latest solution, from which the next one starts."""
+
+    def __init__(
+        self, blocks: _Blocks, covers: np.ndarray, areas: np.ndarray, evidence: np.ndarray
+    ) -> None:
+        self.blocks, self.covers, self.areas, self.evidence = blocks, covers, areas, evidence
+        self._base = _in_lanes(self._grouped_evidence())
+        self._inside = _in_lanes(covers)
+        self._shares = self._base / self._base.sum(axis=1, keepdims=True)
+
+    def squared_errors(self, weights: np.ndarray) -> np.ndarray:
+        """Pool, and return each statement's s^2 times its area among these cells."""
+        blocks, owners = self.blocks, self.blocks.owners
+        q = self._pooled(weights, _ROUGH_STEP) @ blocks.members.T
+        support = self.evidence.sum(axis=1)[:, None] + self.covers @ (blocks.alike * weights).T
+        squares = (q - blocks.stated[owners, blocks.numbers]) ** 2
+        squares += np.abs(q * (1 - q)) / (support + 1)[:, owners]
+        return np.bincount(owners, self.areas @ (squares * self.covers[:, owners])) / 2
+
+    def probabilities(self, weights: np.ndarray) -> np.ndarray:
+        gains = self._pooled(weights, _FINE_STEP) / self._grouped_evidence()
+        return self.evidence * gains[:, self.blocks.group_of]
+
+    def _pooled(self, weights: np.ndarray, last_step: float) -> np.ndarray:
+        votes = self.blocks.stated * weights[:, None]
+        maximise(self._shares, self._base, self._inside, self.blocks.block_of, votes, last_step)
+        return self._shares.transpose(0, 2, 1).reshape(-1, self._base.shape[1])[: len(self.areas)]
+
+    def _grouped_evidence(self) -> np.ndarray:
+        return self.evidence @ np.eye(self.blocks.block_of.shape[1])[self.blocks.group_of]
+
+
+def _in_lanes(rows: np.ndarray) -> np.ndarray:
+    """(cells, n) as (batches, n, LANES), filled up with copies of the last cell."""
+    padded = np.pad(rows, ((0, -len(rows) % LANES), (0, 0)), "edge")
+    return padded.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1).copy()

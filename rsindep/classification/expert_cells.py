@@ -1,177 +1,131 @@
-"""The loops over cells behind `expert.pool_statements`.
+"""The pooling step of `expert.pool_statements`: one small concave problem in each cell.
 
-`covers[c, i]` tells whether statement i covers cell c, and `block_of[i, k]` which of its class
-sets holds class k. `evidence` is alpha pi + n, and `shares` is g, both as (cells, classes).
+Cells are solved `LANES` at a time, in the last axis of every array, so that each loop is one
+vector operation.
 """
 
 import numpy as np
 
 from rsindep.density.jit import compiled
 
+LANES = 32
 _MOST_STEPS = 500
 
 
 @compiled
-def group_classes(covers: np.ndarray, block_of: np.ndarray) -> np.ndarray:
-    """In each cell, give one number to the classes that none of its statements tells apart."""
-    n_classes = block_of.shape[1]
-    groups = np.zeros((len(covers), n_classes), np.uint16)
-    renumbered = np.zeros((n_classes, n_classes), np.int16)
-    before = np.zeros(n_classes, np.int16)
-    for c in range(len(covers)):
-        for i in range(len(block_of)):
-            if covers[c, i]:
-                for k in range(n_classes):
-                    before[k] = groups[c, k]
-                    renumbered[before[k], block_of[i, k]] = -1
-                count = 0
-                for k in range(n_classes):
-                    if renumbered[before[k], block_of[i, k]] < 0:
-                        renumbered[before[k], block_of[i, k]] = count
-                        count += 1
-                    groups[c, k] = renumbered[before[k], block_of[i, k]]
-    return groups
-
-
-@compiled
-def pool(
+def maximise(
+    shares: np.ndarray,
+    evidence: np.ndarray,
     covers: np.ndarray,
     block_of: np.ndarray,
-    evidence: np.ndarray,
-    shares: np.ndarray,
     votes: np.ndarray,
-    groups: np.ndarray,
     last_step: float,
 ) -> None:
-    """Move `shares` to the maximum in each cell. `votes[i, b]` is m_i beta_ib.
+    """Move each cell's `shares` g to the maximum of sum evidence ln g + sum votes ln g(block).
 
-    Within a group of classes the maximum follows the evidence, so only groups are solved for.
+    `shares` and `evidence` are (batches, classes, LANES). `covers` is (batches, statements, LANES).
+    Statement i has class k in the block `block_of[i, k]`, and gives block b `votes[i, b]`.
+
+    This is Newton's method, after subtracting (all evidence and votes) * sum g, which makes g sum
+    to 1 at the maximum. If a step would lower some g by u times itself, 1 / (1 + u) of the step
+    keeps g positive and always ascends. A cell stops after a relative step below `last_step`.
+    The plain fixed-point iteration has the same limit, but slows down as the weights grow.
     """
-    n_statements, n_classes = block_of.shape
-    blocks, own_votes = np.zeros(block_of.shape, np.uint32), np.zeros(votes.shape)
-    base, g, step = np.zeros(n_classes), np.zeros(n_classes), np.zeros(n_classes)
-    sums, curvature = np.zeros(votes.shape[1]), np.zeros((n_classes, n_classes))
-    for c in range(len(covers)):
-        size = depth = 0
-        total = 0.0
-        for k in range(n_classes):
-            base[k] = g[k] = 0.0
-        for k in range(n_classes):
-            base[groups[c, k]] += evidence[c, k]
-            g[groups[c, k]] += shares[c, k]
-            total += evidence[c, k]
-            size = max(size, np.int64(groups[c, k]) + 1)
-        for i in range(n_statements):
-            if covers[c, i]:
-                for k in range(n_classes):
-                    blocks[depth, groups[c, k]] = block_of[i, k]
-                for b in range(votes.shape[1]):
-                    own_votes[depth, b] = votes[i, b]
-                    total += votes[i, b]
-                depth += 1
-        _maximise(
-            g[:size], base, blocks[:depth], own_votes, total, last_step, sums, step, curvature
-        )
-        for k in range(n_classes):
-            shares[c, k] = g[groups[c, k]] * evidence[c, k] / base[groups[c, k]]
+    _, size, lanes = shares.shape  # a constant would be unrolled, and not vectorised
+    step, curvature = np.empty((size, lanes)), np.empty((size, size, lanes))
+    total, going = np.empty(lanes), np.empty(lanes)
+    fall, rise = np.empty(lanes), np.empty(lanes)
+    pulls, bends = np.empty((votes.shape[1], lanes)), np.empty((votes.shape[1], lanes))
+    for batch in range(len(shares)):
+        g, base, inside = shares[batch], evidence[batch], covers[batch]
+        present = [i for i in range(len(votes)) if inside[i].any()]
+        total[:], going[:] = 0.0, 1.0
+        for k in range(size):
+            for c in range(lanes):
+                total[c] += base[k, c]
+        for i in present:
+            weight = votes[i].sum()
+            for c in range(lanes):
+                total[c] += weight * inside[i, c]
+        for _ in range(_MOST_STEPS):
+            for k in range(size):
+                curvature[k, :k] = 0.0
+                for c in range(lanes):
+                    pull = base[k, c] / g[k, c]
+                    step[k, c], curvature[k, k, c] = pull - total[c], pull / g[k, c]
+            for i in present:
+                _add_statement(g, inside[i], block_of[i], votes[i], pulls, bends, step, curvature)
+            _solve(curvature, step)
+            fall[:], rise[:] = 0.0, 0.0
+            for k in range(size):
+                for c in range(lanes):
+                    change = going[c] * step[k, c] / g[k, c]
+                    fall[c], rise[c] = max(fall[c], -change), max(rise[c], abs(change))
+            for k in range(size):
+                for c in range(lanes):
+                    g[k, c] += going[c] * step[k, c] / (1 + fall[c])
+            for c in range(lanes):
+                going[c] = rise[c] >= last_step
+            if not going.any():
+                break
 
 
 @compiled
-def _maximise(
+def _add_statement(
     g: np.ndarray,
-    base: np.ndarray,
-    blocks: np.ndarray,
+    inside: np.ndarray,
+    block_of: np.ndarray,
     votes: np.ndarray,
-    total: float,
-    last_step: float,
-    sums: np.ndarray,
-    step: np.ndarray,
+    pulls: np.ndarray,
+    bends: np.ndarray,
+    slope: np.ndarray,
     curvature: np.ndarray,
 ) -> None:
-    """Newton's method on sum base ln g + sum votes ln g(block) - total sum g.
-
-    The last term makes g sum to 1 at the maximum. If a step would lower some g by u times itself,
-    1 / (1 + u) of the step keeps g positive and always ascends. The plain fixed-point iteration
-    has the same limit, but needs as many steps as the weights are large.
-    """
-    size = len(g)
-    for _ in range(_MOST_STEPS):
-        for k in range(size):
-            step[k] = base[k] / g[k] - total
-            for j in range(k):
-                curvature[k, j] = 0.0
-            curvature[k, k] = base[k] / (g[k] * g[k])
-        for i in range(len(blocks)):
-            for k in range(size):
-                sums[blocks[i, k]] = 0.0
-            for k in range(size):
-                sums[blocks[i, k]] += g[k]
-            for k in range(size):
-                b = blocks[i, k]
-                inverse = 1 / sums[b]
-                step[k] += votes[i, b] * inverse
-                bend = votes[i, b] * inverse * inverse
-                for j in range(k + 1):
-                    curvature[k, j] += bend * (blocks[i, j] == b)
-        _solve(curvature, step, size)
-        fall = rise = 0.0
-        for k in range(size):
-            fall, rise = max(fall, -step[k] / g[k]), max(rise, step[k] / g[k])
-        for k in range(size):
-            g[k] += step[k] / (1 + fall)
-        if max(fall, rise) < last_step:
-            return
-
-
-@compiled
-def _solve(lower: np.ndarray, x: np.ndarray, size: int) -> None:
-    """Solve a positive definite system in place, by Cholesky. LAPACK is slower at this size."""
-    for k in range(size):
+    """Add the gradient of sum votes ln g(block), and the lower half of minus its Hessian."""
+    blocks, lanes = block_of.max() + 1, g.shape[1]
+    pulls[:blocks] = 0.0
+    for k in range(len(g)):
+        b = np.uint64(block_of[k])
+        for c in range(lanes):
+            pulls[b, c] += g[k, c]
+    for block in range(blocks):
+        vote = votes[block]
+        for c in range(lanes):
+            inverse = inside[c] / pulls[block, c]
+            pulls[block, c], bends[block, c] = vote * inverse, vote * inverse * inverse
+    for k in range(len(g)):
+        b = np.uint64(block_of[k])
+        for c in range(lanes):
+            slope[k, c] += pulls[b, c]
         for j in range(k + 1):
-            rest = lower[k, j]
-            for at in range(j):
-                rest -= lower[k, at] * lower[j, at]
-            if j < k:
-                lower[k, j] = rest * lower[j, j]
-                x[k] -= lower[k, j] * x[j]
-            else:  # kept as its inverse, and positive despite rounding
-                lower[k, k] = 1 / np.sqrt(max(rest, 1e-14 * lower[k, k]))
-        x[k] *= lower[k, k]
-    for k in range(size - 1, -1, -1):
-        x[k] *= lower[k, k]
-        for j in range(k):
-            x[j] -= lower[k, j] * x[k]
+            if block_of[j] == b:
+                for c in range(lanes):
+                    curvature[k, j, c] += bends[b, c]
 
 
 @compiled
-def squared_errors(
-    covers: np.ndarray,
-    block_of: np.ndarray,
-    evidence: np.ndarray,
-    shares: np.ndarray,
-    stated: np.ndarray,
-    support: np.ndarray,
-    areas: np.ndarray,
-) -> np.ndarray:
-    """Each statement's s^2 times its area. `support[i, j]` is m_j where j shares a block with i."""
-    n_statements, n_classes = block_of.shape
-    squares, q = np.zeros(n_statements), np.zeros(stated.shape[1])
-    present = np.zeros(n_statements, np.int64)
-    for c in range(len(covers)):
-        depth, base = 0, 0.0
-        for i in range(n_statements):
-            present[depth] = i
-            depth += covers[c, i]
-        for k in range(n_classes):
-            base += evidence[c, k]
-        for i in present[:depth]:
-            weight = base
-            for j in present[:depth]:
-                weight += support[i, j]
-            for k in range(n_classes):
-                q[block_of[i, k]] += shares[c, k]
-            for b in range(len(q)):
-                variance = max(q[b] * (1 - q[b]), 0.0) / (weight + 1)
-                squares[i] += areas[c] * ((q[b] - stated[i, b]) ** 2 + variance) / 2
-                q[b] = 0.0
-    return squares
+def _solve(lower: np.ndarray, x: np.ndarray) -> None:
+    """Solve positive definite systems in place, by Cholesky."""
+    lanes = x.shape[1]
+    rest = np.empty(lanes)
+    for k in range(len(x)):
+        for j in range(k + 1):
+            for c in range(lanes):
+                rest[c] = lower[k, j, c]
+            for at in range(j):
+                for c in range(lanes):
+                    rest[c] -= lower[k, at, c] * lower[j, at, c]
+            if j < k:
+                for c in range(lanes):
+                    lower[k, j, c] = rest[c] * lower[j, j, c]
+                for c in range(lanes):
+                    x[k, c] -= lower[k, j, c] * x[j, c]
+        for c in range(lanes):  # the diagonal is kept inverted, and positive despite rounding
+            lower[k, k, c] = 1 / np.sqrt(max(rest[c], 1e-14 * lower[k, k, c]))
+            x[k, c] *= lower[k, k, c]
+    for k in range(len(x) - 1, -1, -1):
+        for c in range(lanes):
+            x[k, c] *= lower[k, k, c]
+        for j in range(k):
+            for c in range(lanes):
+                x[j, c] -= lower[k, j, c] * x[k, c]

@@ -80,7 +80,7 @@ def assert_region(expected, *where):
     image, (record,) = pixel_priors([rule(*where)])
     assert 0 < record["pixels"] == (expected & VALID).sum()
     assert np.array_equal(image[2] > 0.5, expected & VALID)
-    assert (image[:, VALID & ~expected].T == PRIORS.astype(np.float32)).all()
+    assert (PRIORS.astype(np.float32) == image[:, VALID & ~expected].T).all()
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_equals_pooling_with_each_pixel_as_a_cell(count):
     rules, statements, covers = random_rules(count, seed=count)
     expected = pool_statements(statements, covers, np.ones(len(covers)), PRIORS)
     image, records = pixel_priors(rules)
-    assert image[:, VALID].T == pytest.approx(expected.probabilities, abs=1e-6)
+    assert pytest.approx(expected.probabilities, abs=1e-6) == image[:, VALID].T
     assert [own["weight"] for own in records] == pytest.approx(expected.weights)
     assert [own["pixels"] for own in records] == covers.sum(axis=0).tolist()
     assert all(0 < own["weight_kept"] <= 1 for own in json.loads(json.dumps(records)))
