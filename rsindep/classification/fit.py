@@ -5,6 +5,7 @@ from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from rsindep.classification.envelope import fit_envelope
 from rsindep.classification.model import KernelModel
@@ -18,6 +19,9 @@ from rsindep.limits import MAX_BANDS, MAX_CLASSES, refuse_above
 KERNELS = ("auto", "local", "class", "identity")
 MAX_SAMPLES = 30_000
 _LARGEST_VALUE = 1e50
+
+# The matrices are small. BLAS threads would wait on each other, and make a fit many times slower.
+_BLAS = ThreadpoolController()
 
 
 def fit_model(
@@ -65,14 +69,18 @@ def fit_model(
 
     terms: list[Term] = []
     offsets = np.zeros(n_classes)
-    for part in map(training.columns, partition):
-        if kernel == "auto":
-            part_terms, part_offsets = tuned_terms(part, seed)
-            terms += part_terms
-            offsets += part_offsets
-        else:
-            terms.append(published_mixture(part, kernel, bandwidth, neighbours, standardise, seed))
-    return KernelModel(n_bands, shares, costs, offsets, tuple(terms), *fit_envelope(training, seed))
+    with _BLAS.limit(limits=1, user_api="blas"):
+        for part in map(training.columns, partition):
+            if kernel == "auto":
+                part_terms, part_offsets = tuned_terms(part, seed)
+                terms += part_terms
+                offsets += part_offsets
+            else:
+                terms.append(
+                    published_mixture(part, kernel, bandwidth, neighbours, standardise, seed)
+                )
+        envelope, novelty = fit_envelope(training, seed)
+    return KernelModel(n_bands, shares, costs, offsets, tuple(terms), envelope, novelty)
 
 
 def _training(samples: np.ndarray, classes: np.ndarray, groups: np.ndarray | None) -> Training:

@@ -17,12 +17,14 @@ from rsindep.classification.training import Training
 from rsindep.density.lanes import from_tiles, to_tiles
 
 # These two set the cost of classifying a pixel.
-_ROUND_KERNELS = 384
+_ROUND_KERNELS = 352
 _SHAPED_KERNELS = 96
 
 _MAX_AXES = 64
 _FOLDS = 3
-_TUNING_SAMPLES = 6000
+_TUNING_SAMPLES = 4500
+_TUNING_KERNELS = 224
+_ENOUGH_GROUPS = 1300  # once this many are held out, further folds are skipped
 _MAX_SCORES = 1_000_000  # samples times classes in the final fit; tuning takes a fifth
 _SHARPNESSES = (0.25, 0.7, 2.0, 5.0, 15.0)
 _PENALTIES = (1.0, 0.2, 0.04, 0.008, 0.0016)
@@ -83,9 +85,8 @@ def tuned_terms(training: Training, seed: int) -> tuple[list[Term], np.ndarray]:
     else:
         setting, powers = _Setting(penalties=_PENALTIES[:3]), _USUAL_POWERS
 
-    *_, (expansion, offsets) = _expansions(
-        *_space(training, setting.metric, setting.compressed, seed), setting, seed
-    )
+    space = _space(training, setting.metric, setting.compressed, seed)
+    *_, (expansion, offsets) = _expansions(*space, setting, _ROUND_KERNELS, seed)
     terms: list[Term] = [replace(expansion, weights=expansion.weights * powers[0])]
     for mixture, power in zip(_mixtures(training, seed), powers[1:], strict=True):
         if power > 0:
@@ -102,11 +103,9 @@ def _space(
 
 
 def _expansions(
-    training: Training, axes: np.ndarray, setting: _Setting, seed: int
+    training: Training, axes: np.ndarray, setting: _Setting, kernels: int, seed: int
 ) -> Iterator[tuple[Expansion, np.ndarray]]:
-    return fit_expansions(
-        training, axes, setting.sharpness, setting.penalties, _ROUND_KERNELS, seed
-    )
+    return fit_expansions(training, axes, setting.sharpness, setting.penalties, kernels, seed)
 
 
 def _mixtures(training: Training, seed: int) -> list[Mixture]:
@@ -126,6 +125,8 @@ class _HeldOut:
     """Judges scores on the held-out samples of all folds, laid side by side."""
 
     def __init__(self, folds: list[tuple[Training, Training]], seed: int) -> None:
+        held_groups = np.cumsum([len(np.unique(held.groups)) for _, held in folds])
+        folds = folds[: np.searchsorted(held_groups, _ENOUGH_GROUPS) + 1]
         self.folds, self.seed = folds, seed
         self.classes = np.concatenate([held.classes for _, held in folds])
         self.n_groups = len(np.unique(np.concatenate([held.groups for _, held in folds])))
@@ -146,7 +147,7 @@ class _HeldOut:
             self.space(kept, setting.metric, setting.compressed, self.seed)
             for kept, _ in self.folds
         ]
-        paths = [_expansions(*space, setting, self.seed) for space in spaces]
+        paths = [_expansions(*space, setting, _TUNING_KERNELS, self.seed) for space in spaces]
         for steps, fits in enumerate(zip(*paths, strict=True), start=1):
             pairs = zip(fits, self.folds, strict=True)
             scores = np.hstack([_scores(e, held) + b[:, None] for (e, b), (_, held) in pairs])
