@@ -14,6 +14,7 @@ from rsindep.independence.shifts import CLASSES, NO_PIXEL, Moves
 from rsindep.independence.tables import PAIR_STATISTICS, pair_statistics
 
 MAX_JOINT_BANDS = 32
+MAX_JOINT_SHIFTS = 1999
 _MAX_WHOLE_TABLE_BANDS = 12
 _COUNTS_PER_SHIFT = 1_000_000  # for each size of subset; past it, a sample of the cells is counted
 _LEAST_OVERLAP = 50
@@ -32,7 +33,9 @@ class JointMeasure:
         cover = len(moves.positions) / len(cells)
 
         def counted(size: int) -> int:
-            return min(len(cells), int(_COUNTS_PER_SHIFT / cover) // math.comb(bands, size))
+            return min(
+                len(cells), int(_COUNTS_PER_SHIFT / max(cover, 0.25)) // math.comb(bands, size)
+            )
 
         def subsets(size: int) -> np.ndarray:
             return np.array(list(combinations(range(bands), size)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.independence import texture
-from rsindep.independence.joint import MAX_JOINT_BANDS, JointMeasure
+from rsindep.independence.joint import MAX_JOINT_BANDS, MAX_JOINT_SHIFTS, JointMeasure
 from rsindep.independence.shifts import (
     MAX_SHIFTS,
     Measure,
@@ -20,6 +20,7 @@ from rsindep.independence.shifts import (
 )
 from rsindep.independence.tables import PairMeasure
 from rsindep.independence.verdict import (
+    ALPHA_TOO_SMALL,
     CONSTANT_BAND,
     SHARED_PATTERN,
     TOO_FEW_PIXELS,
@@ -73,9 +74,11 @@ class NullSample:
         if len(bands) < 2:
             raise InputError("a joint test needs at least two bands")
         refuse_above(MAX_JOINT_BANDS, len(bands), "bands in the joint test")
-        return self._test(bands, alpha, shifts_for(alpha))
+        return self._test(bands, alpha, min(shifts_for(alpha), MAX_JOINT_SHIFTS))
 
     def _test(self, bands: Sequence[int], alpha: float, shifts: int) -> Verdict:
+        if 1 / (shifts + 1) > alpha:
+            return undecided(ALPHA_TOO_SMALL)
         if not self._ranks:
             return undecided(TOO_FEW_PIXELS)
         bands = sorted(bands, key=self._keys.__getitem__)
@@ -127,9 +130,9 @@ class _Trial:
         detail = self._on_detail(ranks, valid, strongest)
         # Doubled, because rates count decided cases, and chance leaves half of these undecided.
         detail = replace(detail, p_value=2 * _p_value(detail))
-        return (
-            max(verdict, detail, key=_p_value) if _p_value(detail) <= self.alpha else shared_pattern
-        )
+        if _p_value(detail) > self.alpha:
+            return shared_pattern
+        return max(verdict, detail, key=_p_value)
 
     def _on_detail(
         self, ranks: list[np.ndarray], valid: np.ndarray, suspects: list[int]
@@ -188,7 +191,7 @@ def _spatial_nulls(valid: np.ndarray) -> list[Moves]:
 def _too_scattered(valid: np.ndarray) -> bool:
     """Whether a few small patches are all there is, so that a shift overlaps only one or two."""
     cover = np.count_nonzero(valid) / valid.size
-    return cover < 0.5 and valid.size * cover**2 < _LEAST_MEAN_OVERLAP
+    return bool(cover < 0.5 and valid.size * cover**2 < _LEAST_MEAN_OVERLAP)
 
 
 def _thinned(

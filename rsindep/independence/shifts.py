@@ -139,8 +139,8 @@ def rank_observed(
         used += len(batch)
     if 1 / len(scores) > alpha:
         return undecided(TOO_FEW_PIXELS), 0
-    null = scores[1:].astype(np.float32)
-    verdict = Verdict(p_value, p_value <= alpha, None, float(scores[0]), null)
+    null = scores[1:1000].astype(np.float32)
+    verdict = Verdict(p_value, p_value <= alpha, None, float(scores[0]), null, exceedances == 0)
     return verdict, int(z_scores[0].argmax())
 
 

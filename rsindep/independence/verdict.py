@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+ALPHA_TOO_SMALL = "alpha is too small for the number of shifts"
 CONSTANT_BAND = "a band is constant"
 TOO_FEW_PIXELS = "too few pixels for this alpha"
 TOO_SCATTERED = "the pixels are too scattered"
@@ -14,8 +15,9 @@ SHARED_PATTERN = "a shared large-scale pattern"
 class Verdict:
     """`dependent` is `p_value <= alpha`. Where the data cannot decide, `reason` replaces both.
 
-    `observed` is the score of the bands as they lie, and `null` holds the scores of the shifted
-    bands, in standard deviations. They are NaN and empty if no shift was scored.
+    `observed` is the score of the bands as they lie, and `null` holds the scores of up to 999
+    shifts, in standard deviations. They are NaN and empty if no shift was scored. `unbeaten` says
+    that no shift scored as high, so that more shifts could give a smaller p.
     """
 
     p_value: float | None
@@ -23,11 +25,7 @@ class Verdict:
     reason: str | None
     observed: float = float("nan")
     null: np.ndarray = field(default_factory=lambda: np.empty(0, np.float32))
-
-    @property
-    def unbeaten(self) -> bool:
-        """No shift scored as high as the bands do, so more shifts could give a smaller p."""
-        return bool(np.all(self.null < self.observed))
+    unbeaten: bool = False
 
 
 def undecided(reason: str) -> Verdict:

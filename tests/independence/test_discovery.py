@@ -10,7 +10,7 @@ from rsindep.independence.verdict import Verdict, undecided
 
 def beaten_by(winners, shifts=199):
     p_value = (1 + winners) / (1 + shifts)
-    return Verdict(p_value, p_value <= 0.05, None, 0.5, np.float32(np.arange(shifts) < winners))
+    return Verdict(p_value, p_value <= 0.05, None, unbeaten=winners == 0)
 
 
 def no_retest(indices, shifts):

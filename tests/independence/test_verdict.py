@@ -14,7 +14,12 @@ from rsindep.independence import texture
 from rsindep.independence.null_sample import NullSample
 from rsindep.independence.shifts import CLASSES, Permutations, Shifts
 from rsindep.independence.tables import pair_statistics, shifted_tables, table_correlation
-from rsindep.independence.verdict import CONSTANT_BAND, TOO_FEW_PIXELS, TOO_SCATTERED
+from rsindep.independence.verdict import (
+    ALPHA_TOO_SMALL,
+    CONSTANT_BAND,
+    TOO_FEW_PIXELS,
+    TOO_SCATTERED,
+)
 from tests.shared_data import SAMPLE
 
 seeds = st.integers(0, 10_000)
@@ -112,11 +117,13 @@ def test_a_smaller_alpha_draws_more_shifts():
     assert sample.test_pair(0, 1).p_value == 1 / 200
     assert sample.test_pair(0, 1, alpha=0.005).p_value == 1 / 2000
     assert sample.test_pair(0, 1, shifts=999).p_value == 1 / 1000
+    assert sample.test_pair(0, 1).unbeaten
+    assert sample.test_pair(0, 1, alpha=1e-6).reason == ALPHA_TOO_SMALL
 
 
 def test_drawing_stops_once_many_shifts_have_won():
     sample = scenes.null_sample(scenes.noise(np.random.default_rng(1)))
-    assert len(sample.test_pair(0, 1, shifts=9999).null) < 1000
+    assert len(sample.test_pair(0, 1, shifts=9999).null) < 500
 
 
 @pytest.mark.parametrize("shape", [(1, 300), (300, 1), (2, 150), (8, 8)])
