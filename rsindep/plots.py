@@ -1,0 +1,26 @@
+"""matplotlib pictures of results. Each draws on `ax`, or else on a new pyplot figure."""
+
+from rsindep.report.plots_accuracy import (
+    class_areas,
+    confusion_matrix,
+    observed_predicted,
+    relevance,
+    selection_curve,
+)
+from rsindep.report.plots_dependence import dependence_matrix, joint_density, null_distribution
+from rsindep.report.plots_maps import class_map, continuous_map, dependence_map, outside_map
+
+__all__ = [
+    "class_areas",
+    "class_map",
+    "confusion_matrix",
+    "continuous_map",
+    "dependence_map",
+    "dependence_matrix",
+    "joint_density",
+    "null_distribution",
+    "observed_predicted",
+    "outside_map",
+    "relevance",
+    "selection_curve",
+]

@@ -1,0 +1,159 @@
+"""Results as one self-contained HTML page."""
+
+import base64
+import io
+import os
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import matplotlib.style
+import xarray as xr
+from matplotlib.figure import Figure
+
+import rsindep
+from rsindep.errors import InputError
+from rsindep.io.foreign import files_behind
+from rsindep.io.legend import Legend
+from rsindep.io.outputs import atomic_path, check_outputs
+from rsindep.raster.model import Model
+from rsindep.report.gallery import Picture, pictures_of
+from rsindep.report.summary import Summary, Table, count_of, listed
+from rsindep.report.words import summarise
+
+_MOST_PAIRS = 200
+_PIXELS_AN_INCH = 96
+_STYLE = {
+    "svg.fonttype": "none",  # the browser sets the text, so names show in any script
+    "svg.hashsalt": "rsindep",
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.size": 9.5,
+    "axes.titlesize": 10.5,
+    "axes.edgecolor": "#6b7480",
+    "savefig.dpi": 170,
+}
+_SETTINGS = {
+    "bands": "Bands",
+    "candidates": "Candidate bands",
+    "pixels": "Valid pixels",
+    "pixels_used": "Pixels in the estimates",
+    "samples": "Samples",
+    "estimator": "Estimator",
+    "alpha": "Alpha",
+    "kernel": "Kernel",
+    "method": "Method",
+    "held_out_by": "Held out by",
+    "folds": "Folds",
+    "map": "Map",
+    "reference": "Reference",
+    "outputs": "Files written",
+}
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("rsindep.report", "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+@dataclass(frozen=True)
+class _Section:
+    summary: Summary
+    pictures: list[dict[str, Any]]
+    settings: dict[str, str]
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """A page of findings, pictures and tables. A notebook shows it in place."""
+
+    _sections: list[_Section]
+    _files: list[str]
+
+    @property
+    def html(self) -> str:
+        """The whole page. It has no scripts, and loads nothing."""
+        return self._render("page.html.j2")
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        check_outputs([os.fspath(path)], self._files, overwrite)
+        with atomic_path(os.fspath(path)) as temporary:
+            temporary.write_text(self.html, encoding="utf-8")
+
+    def _repr_html_(self) -> str:
+        return self._render("report.html.j2")
+
+    def __repr__(self) -> str:
+        return f"<rsindep report: {self._sections[0].summary.title!r}>"
+
+    def _render(self, template: str) -> str:
+        text = _TEMPLATES.get_template(template).render(
+            sections=self._sections, version=rsindep.__version__
+        )
+        return text.encode(errors="replace").decode()  # a file's name need not be valid Unicode
+
+
+def report(result: Any, *more: Any) -> Report:
+    """A page for one result of rsindep or several. Lazy maps are computed to be drawn."""
+    results = result, *more
+    return Report(list(map(_section, results)), [x for own in results for x in _files(own)])
+
+
+def _section(result: Any) -> _Section:
+    result = result.accuracy if isinstance(result, Model) else result
+    if not isinstance(result, xr.Dataset | xr.DataArray):
+        raise InputError(f"a report shows results of rsindep, not {type(result).__name__}")
+    if isinstance(result, xr.DataArray) and "legend" in result.attrs:
+        result = result.to_dataset(name="classes")
+    if isinstance(result, xr.Dataset) and "legend" in getattr(result.get("classes"), "attrs", ()):
+        kind, summary = "class map", _summarise_class_map(result["classes"])
+    else:
+        summary = summarise(result, _MOST_PAIRS)
+        kind = result.attrs["kind"]
+    return _Section(summary, list(map(_drawn, pictures_of(result, kind))), _settings(result.attrs))
+
+
+def _summarise_class_map(classes: xr.DataArray) -> Summary:
+    legend = Legend.from_json(classes.attrs["legend"])
+    rows = [[name, str(code)] for name, code in zip(legend.names, legend.codes, strict=True)]
+    return Summary(
+        f"Class map: {' x '.join(f'{size:,}' for size in classes.shape)} pixels",
+        [f"The legend has {count_of(len(legend), 'class', 'classes')}: {listed(legend.names)}."],
+        [Table("Classes", ["class", "code"], rows)],
+    )
+
+
+def _drawn(picture: Picture) -> dict[str, Any]:
+    """Drawn without pyplot, so with no display, and whatever the user's backend and style."""
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():  # type: ignore[list-item]
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure, svg = Figure(picture.size, layout="compressed"), io.BytesIO()
+        picture.draw(ax=figure.subplots(1, picture.panels))
+        figure.savefig(svg, format="svg", metadata={"Date": None})
+    return {
+        "caption": picture.caption,
+        "svg": base64.b64encode(svg.getvalue()).decode(),
+        "width": round(picture.size[0] * _PIXELS_AN_INCH),
+    }
+
+
+def _settings(attrs: dict[Any, Any]) -> dict[str, str]:
+    def text(value: Any) -> str:
+        if isinstance(value, list | dict):
+            return listed(list(value.values()) if isinstance(value, dict) else value, 24)
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    return {title: text(attrs[key]) for key, title in _SETTINGS.items() if key in attrs}
+
+
+def _files(result: Any) -> list[str]:
+    """The files that a result is known to come from or describe, which a page must not replace."""
+    if isinstance(result, Model):
+        return list(result.source_files)
+    return [
+        *files_behind(result),
+        *(result.attrs.get(key) for key in ("title", "map", "reference")),
+        *result.attrs.get("outputs", {}).values(),
+    ]

@@ -1,0 +1,125 @@
+"""Pictures of maps, from a file or a lazy array of any size."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba_array
+from matplotlib.image import AxesImage
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from rsindep.io.colours import REJECT_COLOUR
+from rsindep.io.label_rasters import distinct_codes, stored_legend
+from rsindep.io.legend import REJECT_NAME, Legend
+from rsindep.report.canvas import GREY, VERMILION, axes_or_new, colour_bar, label
+from rsindep.report.thumbnail import MapSource, Thumbnail, thumbnail
+
+_MOST_KEYS = 24
+_NO_DATA = "#eceef1"
+
+
+def class_map(source: MapSource, *, ax: Axes | None = None) -> Axes:
+    """A class map in its legend's colours. The key has the classes that show, up to 24."""
+    small, known = thumbnail(source), stored_legend(source)
+    valid = np.isfinite(small.values)
+    codes, places = distinct_codes(small.values[valid], "the map")
+    names, colours = _names_and_colours(codes, known)
+    picture = np.zeros((*valid.shape, 4), np.uint8)
+    picture[valid] = np.rint(255 * to_rgba_array(colours))[places]
+    ax = axes_or_new(ax, 7.5, 5)
+    _draw(ax, small, picture)
+    commonest = np.argsort(-np.bincount(places))[:_MOST_KEYS]
+    keyed = sorted(commonest, key=codes.__getitem__)
+    ax.legend(
+        [Patch(facecolor=colours[at], edgecolor=GREY, linewidth=0.5) for at in keyed],
+        [label(names[at]) for at in keyed],
+        title=f"{len(keyed)} of {len(codes):,} classes" if len(keyed) < len(codes) else None,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+        frameon=False,
+        fontsize="small" if len(keyed) > 12 else None,
+        handlelength=1,
+        labelspacing=0.35,
+    )
+    return ax
+
+
+def _names_and_colours(codes: list[int], known: Legend | None) -> tuple[list[str], list[str]]:
+    if not codes:
+        return [], []
+    legend = Legend.from_codes(codes, known)
+    style = dict(zip(legend.codes, zip(legend.names, legend.colours, strict=True), strict=True))
+    if known:
+        style[known.reject_code] = REJECT_NAME, REJECT_COLOUR
+    return [style[code][0] for code in codes], [style[code][1] for code in codes]
+
+
+def dependence_map(source: MapSource, *, ax: Axes | None = None) -> Axes:
+    """The log density ratio, on a scale centred at 0: blue above, and red for unusual pixels."""
+    small = thumbnail(source)
+    reach = _stretch(np.abs(small.values))[1] or 1
+    ax = axes_or_new(ax, 6.8, 5)
+    image = _draw(ax, small, small.values, cmap="RdBu", vmin=-reach, vmax=reach)
+    colour_bar(ax, image, "Log density ratio (nats)", extend="both")
+    return ax
+
+
+def continuous_map(
+    source: MapSource,
+    band: int = 1,
+    *,
+    limits: tuple[float, float] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A quantity between `limits`, by default its 1st and 99th percentiles.
+
+    `band` is the number of a file's band.
+    """
+    small = thumbnail(source, band)
+    low, high = limits or _stretch(small.values)
+    ax = axes_or_new(ax, 6.8, 5)
+    image = _draw(ax, small, small.values, cmap="viridis", vmin=low, vmax=high)
+    colour_bar(ax, image, label(small.name, 40), extend="neither" if limits else "both")
+    return ax
+
+
+def outside_map(source: MapSource, band: int = 1, *, ax: Axes | None = None) -> Axes:
+    """The layer of `regress` that marks pixels outside the training data."""
+    small, colours = thumbnail(source, band), [GREY, VERMILION]
+    kinds = np.select([small.values == 0, small.values > 0], [0, 1], 2)
+    ax = axes_or_new(ax, 6.8, 5)
+    _draw(ax, small, to_rgba_array([*colours, "none"])[kinds])
+    keys = [Patch(color=colour) for colour in colours]
+    ax.legend(keys, ["inside", "outside"], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def _stretch(values: np.ndarray) -> tuple[float, float]:
+    finite = values[np.isfinite(values)]
+    return tuple(np.quantile(finite, [0.01, 0.99])) if finite.size else (0, 1)
+
+
+def _draw(ax: Axes, small: Thumbnail, picture: np.ndarray, **scale: Any) -> AxesImage:
+    """North up in map coordinates where the grid allows it, and else in rows and columns."""
+    grid = small.grid
+    extent, names = (0, grid.width, grid.height, 0), ["Column", "Row"]
+    if small.is_placed:
+        (left, top), (right, bottom) = grid.transform * (0, 0), grid.transform * grid.shape[::-1]
+        extent, names = (left, right, bottom, top), ["x", "y"]
+    image = ax.imshow(picture, extent=extent, interpolation="nearest", **scale)
+    if small.is_placed:
+        ax.set(xlim=sorted(extent[:2]), ylim=sorted(extent[2:]))
+        if grid.crs and grid.crs.is_geographic:
+            names = ["Longitude (degrees)", "Latitude (degrees)"]
+            ax.set_aspect(1 / max(np.cos(np.radians(np.mean(extent[2:]))), 0.1))
+        elif grid.crs and grid.crs.is_projected:
+            names = [f"{name} ({label(grid.crs.linear_units)})" for name in ("Easting", "Northing")]
+    for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=True):
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 4, 5, 10]))
+        axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+        axis.set_label_text(name, size="small")
+    ax.tick_params(labelsize="small")
+    ax.spines[:].set_visible(False)
+    ax.set_facecolor(_NO_DATA)
+    return image
