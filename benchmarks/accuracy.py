@@ -93,18 +93,18 @@ def print_speed():
         read(PINES / "indian_pines_labels.tif")[0],
     )
     data = random_share(cube[5::20], labels[0], seed=0, share=0.488)
-    pixels = np.resize(data.samples, (2**18, 10))
+    pixels = np.resize(data.samples, (2**16, 10))
     ours, peer = KernelClassifier(), forest()
     fits = [cpu_seconds(fitted, model, data, data.splits[0][0]) for model in (peer, ours)]
     applied = (peer.predict_proba, pixels), (ours.model_.posteriors, pixels.T.copy())
-    each = [cpu_seconds(*call) / len(pixels) * 1e6 for call in applied]
+    each = [min(cpu_seconds(*call) for _ in range(3)) / len(pixels) * 1e6 for call in applied]
     print("| one core | forest | rsindep | ratio |\n|---|---|---|---|")
     for name, (a, b) in {"fit, s": fits, "posteriors, microseconds a pixel": each}.items():
         print(f"| {name} | {a:.2f} | {b:.2f} | {b / a:.3g} |")
 
 
 def main():
-    warnings.filterwarnings("ignore", "The least populated class")
+    warnings.filterwarnings("ignore", "The least populated class|Dataset has no geotransform")
     first, second = main_sets(), other_sets()
     with threadpool_limits(1):
         print_comparison(first)

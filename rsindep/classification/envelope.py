@@ -18,10 +18,11 @@ _PRIOR_SAMPLES = 20
 def fit_envelope(training: Training, seed: int) -> tuple[Mixture, np.ndarray]:
     """Return one Gaussian a class, and the ascending novelty of samples in held-out groups."""
     axes = training.axes(0.1, discriminant=False, limit=_AXES)
-    folds = training.folds(_FOLDS, seed) or [(training, training)]
+    reduced = replace(training, samples=training.coordinates(axes), bands=np.arange(len(axes)))
+    folds = reduced.folds(_FOLDS, seed) or [(reduced, reduced)]
     novelty = []
     for kept, held in folds:
-        distances = nearest_distance(_envelope(kept, axes), to_tiles(held.samples.T))
+        distances = nearest_distance(_envelope(kept, np.eye(len(axes))), to_tiles(held.samples.T))
         novelty.append(from_tiles(distances, len(held))[0])
     return _envelope(training, axes), np.sort(np.concatenate(novelty).astype(float))
 

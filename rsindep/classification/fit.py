@@ -17,7 +17,8 @@ from rsindep.errors import InputError
 from rsindep.limits import MAX_BANDS, MAX_CLASSES, refuse_above
 
 KERNELS = ("auto", "local", "class", "identity")
-MAX_SAMPLES = 30_000
+_MAX_SAMPLES = 30_000
+_MAX_VALUES = 6_000_000  # samples times bands
 _LARGEST_VALUE = 1e50
 
 # The matrices are small. BLAS threads would wait on each other, and make a fit many times slower.
@@ -65,7 +66,8 @@ def fit_model(
     shares = _priors(priors, training.counts if class_counts is None else class_counts, n_classes)
     costs = None if loss is None else _numbers(loss, (n_classes, n_classes), "the loss matrix")
     partition = _partition(band_groups or [], n_bands)
-    training = training.thinned(MAX_SAMPLES, np.random.default_rng(seed))
+    most = min(_MAX_SAMPLES, _MAX_VALUES // n_bands)
+    training = training.thinned(most, np.random.default_rng(seed))
 
     terms: list[Term] = []
     offsets = np.zeros(n_classes)

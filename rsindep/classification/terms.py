@@ -22,6 +22,7 @@ from rsindep.density.lanes import (
 )
 from rsindep.density.mixture import log_sums, whiten_centres
 from rsindep.errors import InputError
+from rsindep.limits import MAX_BANDS, refuse_above
 
 # Single precision is twice as fast. It serves while rounding moves a score by less than this.
 _SCORE_ERROR = 1e-3
@@ -61,6 +62,7 @@ class Term:
         require("origin", self.origin, len(self.bands))
         require("axes", self.axes, None, len(self.bands))
         require("centres", self.centres, None, len(self.axes))
+        refuse_above(MAX_BANDS, max(self.axes.shape), "bands or axes in the model")
 
     @property
     def n_classes(self) -> int:
@@ -103,6 +105,7 @@ class Mixture(Term):
             and 0 == self.starts.min() == self.starts[0]
             and count == self.starts.max() == self.starts[-1]
             and (np.diff(self.starts) > 0).all()
+            and abs(self.power) <= 1e6
             and (self.tail == 0 or 1e-6 <= self.tail <= 1e6)
         ):
             raise InputError("the model is damaged: its kernels do not fit together")
