@@ -205,6 +205,12 @@ def test_a_sample_counts_in_its_own_cell_and_only_under_a_rule(caplog):
     assert "glacier" in caplog.text
 
 
+def test_a_rule_with_no_confidence_leaves_the_prior_to_the_sample():
+    sample = sample_at(*np.argwhere(VALID)[:8].T, ["forest"] * 6 + ["water"] * 2)
+    image, _ = pixel_priors({"rule": [rule(confidence=0)], "sample": sample})
+    assert np.allclose(image[:, VALID].T, (2 * PRIORS + [0, 6, 2]) / 10)
+
+
 def test_weight_is_kept_alone_and_lost_to_an_opponent(caplog):
     dark, bright = {"band": "red", "below": 0.2}, {"band": "red", "min": 0.2}
     opponent = rule(bright, probability=0.1, confidence=0.9)
