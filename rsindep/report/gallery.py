@@ -105,21 +105,12 @@ def _accuracy(result: xr.Dataset) -> Iterator[Picture]:
 
 
 def _classification(result: xr.Dataset) -> Iterator[Picture]:
-    outputs = result.attrs["outputs"]
-    yield Picture("The class map.", partial(plots_maps.class_map, outputs["classes"]), _MAP_SIZE)
-    if "confidence" in outputs:
-        yield _confidence(outputs["confidence"])
-
-
-def _class_map(result: xr.Dataset) -> Iterator[Picture]:
-    yield Picture("The class map.", partial(plots_maps.class_map, result["classes"]), _MAP_SIZE)
-    if "confidence" in result:
-        yield _confidence(result["confidence"])
-
-
-def _confidence(source: Any) -> Picture:
-    caption = "The posterior of the decided class. Dark places are the least sure."
-    return Picture(caption, partial(plots_maps.continuous_map, source, limits=(0, 1)), _MAP_SIZE)
+    layers = result.attrs.get("outputs", result)
+    yield Picture("The class map.", partial(plots_maps.class_map, layers["classes"]), _MAP_SIZE)
+    if "confidence" in layers:
+        caption = "The posterior of the decided class. Dark places are the least sure."
+        draw = partial(plots_maps.continuous_map, layers["confidence"], limits=(0, 1))
+        yield Picture(caption, draw, _MAP_SIZE)
 
 
 def _regression(result: xr.Dataset) -> Iterator[Picture]:
@@ -149,7 +140,6 @@ _PICTURES: dict[str, Callable[[Any], Iterator[Picture]]] = {
     "training": _accuracy,
     "assessment": _accuracy,
     "classification": _classification,
-    "class map": _class_map,
     "regression": _regression,
     "dependence": _dependence,
 }

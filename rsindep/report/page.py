@@ -23,7 +23,6 @@ from rsindep.report.summary import Summary, Table, count_of, listed
 from rsindep.report.words import summarise
 
 _MOST_PAIRS = 200
-_PIXELS_AN_INCH = 96
 _STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, so names show in any script
     "svg.hashsalt": "rsindep",
@@ -32,6 +31,8 @@ _STYLE = {
     "axes.titlesize": 10.5,
     "axes.edgecolor": "#6b7480",
     "savefig.dpi": 170,
+    "savefig.bbox": "tight",
+    "savefig.pad_inches": 0.03,
 }
 _SETTINGS = {
     "bands": "Bands",
@@ -61,7 +62,7 @@ _TEMPLATES = jinja2.Environment(
 @dataclass(frozen=True)
 class _Section:
     summary: Summary
-    pictures: list[dict[str, Any]]
+    pictures: list[tuple[str, str]]
     settings: dict[str, str]
 
 
@@ -108,7 +109,7 @@ def _section(result: Any) -> _Section:
     if isinstance(result, xr.DataArray) and "legend" in result.attrs:
         result = result.to_dataset(name="classes")
     if isinstance(result, xr.Dataset) and "legend" in getattr(result.get("classes"), "attrs", ()):
-        kind, summary = "class map", _summarise_class_map(result["classes"])
+        kind, summary = "classification", _summarise_class_map(result["classes"])
     else:
         summary = summarise(result, _MOST_PAIRS)
         kind = result.attrs["kind"]
@@ -125,18 +126,14 @@ def _summarise_class_map(classes: xr.DataArray) -> Summary:
     )
 
 
-def _drawn(picture: Picture) -> dict[str, Any]:
-    """Drawn without pyplot, so with no display, and whatever the user's backend and style."""
+def _drawn(picture: Picture) -> tuple[str, str]:
+    """The caption and the SVG in base 64. Without pyplot, no display or backend is involved."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():  # type: ignore[list-item]
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure, svg = Figure(picture.size, layout="compressed"), io.BytesIO()
         picture.draw(ax=figure.subplots(1, picture.panels))
         figure.savefig(svg, format="svg", metadata={"Date": None})
-    return {
-        "caption": picture.caption,
-        "svg": base64.b64encode(svg.getvalue()).decode(),
-        "width": round(picture.size[0] * _PIXELS_AN_INCH),
-    }
+    return picture.caption, base64.b64encode(svg.getvalue()).decode()
 
 
 def _settings(attrs: dict[Any, Any]) -> dict[str, str]:

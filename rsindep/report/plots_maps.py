@@ -62,6 +62,7 @@ def dependence_map(source: MapSource, *, ax: Axes | None = None) -> Axes:
     ax = axes_or_new(ax, 6.8, 5)
     image = _draw(ax, small, small.values, cmap="RdBu", vmin=-reach, vmax=reach)
     colour_bar(ax, image, "Log density ratio (nats)", extend="both")
+    ax.set_facecolor(GREY)  # the usual shade would pass for 0
     return ax
 
 
@@ -72,7 +73,7 @@ def continuous_map(
     limits: tuple[float, float] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """A quantity between `limits`, by default its 1st and 99th percentiles.
+    """A quantity between `limits`, by default its 2nd and 98th percentiles.
 
     `band` is the number of a file's band.
     """
@@ -97,7 +98,7 @@ def outside_map(source: MapSource, band: int = 1, *, ax: Axes | None = None) -> 
 
 def _stretch(values: np.ndarray) -> tuple[float, float]:
     finite = values[np.isfinite(values)]
-    return tuple(np.quantile(finite, [0.01, 0.99])) if finite.size else (0, 1)
+    return tuple(np.quantile(finite, [0.02, 0.98])) if finite.size else (0, 1)
 
 
 def _draw(ax: Axes, small: Thumbnail, picture: np.ndarray, **scale: Any) -> AxesImage:
