@@ -45,7 +45,7 @@ def name_ticks(axis: Axis, names: Sequence[Any], most: int = _MOST_TICKS) -> Non
     places = range(0, len(names), math.ceil(len(names) / most))
     labels = [label(names[at], 20) for at in places]
     style: dict[str, Any] = {"fontsize": "small"} if len(labels) > 10 else {}
-    if axis is axis.axes.xaxis and max(map(len, labels)) * len(labels) > 30:
+    if axis is axis.axes.xaxis and max(map(len, labels)) > max(30 / len(labels), 2):
         style |= {"rotation": 50, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     axis.set_ticks(places, labels, **style)
 

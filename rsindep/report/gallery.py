@@ -96,7 +96,7 @@ def _accuracy(result: xr.Dataset) -> Iterator[Picture]:
     if result["confusion"].any():
         counted = result.attrs.get("unit", "held-out pixels")
         caption = f"Counts of {counted}. Those off the diagonal are errors."
-        size = (5.2, 4.3) if result.sizes["class"] <= 10 else (8.4, 7.2)
+        size = (5.2, 4.3) if result.sizes["class"] <= 10 else (6.9, 6.2)
         yield Picture(caption, partial(plots_accuracy.confusion_matrix, result), size)
     if "area_share" in result:
         caption = "Areas corrected for the map's errors, with 95% intervals."

@@ -31,7 +31,7 @@ _MOST_WRITTEN = 20
 def confusion_matrix(result: xr.Dataset | Model, *, ax: Axes | None = None) -> Axes:
     """The counts of an assessment or a model, coloured by their share of each true class."""
     result = _having(result, "confusion", "a model or the result of assess")
-    counts, names = result["confusion"].values, result["mapped"].values
+    counts, names = result["confusion"].values, result["mapped"].values.tolist()
     shares = counts / np.maximum(counts.sum(axis=0), 1)
     side = float(np.clip(2.5 + 0.35 * len(names), 4.4, 8))
     ax = axes_or_new(ax, side + 1, side)
@@ -87,10 +87,10 @@ def selection_curve(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="Number of bands, k", ylabel=title, xlim=(0.5, len(curve) + 0.5))
     ax.grid(axis="y", alpha=0.3)
     if len(curve) <= MOST_BARS:
-        added = ax.secondary_xaxis("top", functions=(lambda k: k - 1, lambda at: at + 1))
+        added = ax.secondary_xaxis("top")
         names = [label(name, 16) for name in result["band"].values]
         style: dict[str, Any] = {"rotation": 50, "ha": "left", "rotation_mode": "anchor"}
-        added.set_xticks(range(len(names)), names, size="small", **style)
+        added.set_xticks(range(1, len(names) + 1), names, size="small", **style)
     return ax
 
 

@@ -59,7 +59,7 @@ def dependence_matrix(
     class of a test with `by`; all its classes share one scale.
     """
     if measure not in _MEASURES:
-        raise InputError(f"the measure is one of {list_names(_MEASURES)}, not {measure!r}")
+        raise InputError(f"the measure is one of {list_names([*_MEASURES])}, not {measure!r}")
     part = _one_test(result, within)
     title, colours, low, high = _MEASURES[measure]
     high = high or float(np.nanmax(result[measure].values, initial=_WEAK))
@@ -186,6 +186,7 @@ def null_distribution(
     found = f"observed: {VERDICTS[verdict.dependent]}, p = {verdict.p_value:.2g}"
     ax.vlines(verdict.observed, 0, top := ax.get_ylim()[1], VERMILION, linewidth=2, label=found)
     ax.set(xlabel="Score (standard deviations)", ylabel="Shifts", ylim=(0, 1.3 * top))
+    ax.locator_params("y", integer=True)
     ax.legend(loc="upper left", frameon=False, fontsize="small")
     return ax
 

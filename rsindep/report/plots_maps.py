@@ -104,7 +104,8 @@ def _stretch(values: np.ndarray) -> tuple[float, float]:
 def _draw(ax: Axes, small: Thumbnail, picture: np.ndarray, **scale: Any) -> AxesImage:
     """North up in map coordinates where the grid allows it, and else in rows and columns."""
     grid = small.grid
-    extent, names = (0, grid.width, grid.height, 0), ["Column", "Row"]
+    extent: tuple[float, float, float, float] = 0, grid.width, grid.height, 0
+    names = ["Column", "Row"]
     if small.is_placed:
         (left, top), (right, bottom) = grid.transform * (0, 0), grid.transform * grid.shape[::-1]
         extent, names = (left, right, bottom, top), ["x", "y"]
