@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from rsindep.density.jit import compiled
+from rsindep.density.teeth import tooth_starts
 
 MAX_LEVELS = 256
 _HEAVY = 4  # a value with this many levels' share of the pixels gets a level to itself
@@ -24,6 +25,7 @@ class Levels:
     """A value's level is the number of `edges` at or below it.
 
     The edges are values of the sample, so an increasing transform leaves the codes as they are.
+    `shares` are the sample's in each level.
 
     >>> Levels.of(np.arange(100), 4).code(np.array([0.0, 24.5, 25, 99, 1e9]))
     array([0, 0, 1, 3, 3], dtype=uint8)
@@ -31,16 +33,22 @@ class Levels:
 
     edges: np.ndarray
     count: int
+    shares: np.ndarray
 
     @classmethod
     def of(cls, sample: np.ndarray, count: int) -> "Levels":
-        values, ties = np.unique(sample, return_counts=True)
-        values = values.astype(np.float64)
+        distinct, counts = np.unique(sample, return_counts=True)
+        distinct = distinct.astype(np.float64)
+        teeth = tooth_starts(distinct, counts)
+        lowest, highest = distinct[teeth], np.maximum.reduceat(distinct, teeth)
+        ties = np.add.reduceat(counts, teeth)
         mid_ranks = (np.cumsum(ties) - ties / 2) / len(sample)
-        starts = values[1:][np.diff(np.floor(mid_ranks * count)) > 0]
+        starts = lowest[1:][np.diff(np.floor(mid_ranks * count)) > 0]
         # Fenced off, so that values which the sample missed are not taken for a heavy one.
-        heavy = values[ties * count >= _HEAVY * len(sample)]
-        return cls(np.unique(np.concatenate([starts, heavy, np.nextafter(heavy, np.inf)])), count)
+        heavy = lowest[(ties * count >= _HEAVY * len(sample)) & (lowest == highest)]
+        edges = np.unique(np.concatenate([starts, heavy, np.nextafter(heavy, np.inf)]))
+        levels = np.searchsorted(edges, distinct, side="right")
+        return cls(edges, count, np.bincount(levels, counts, count) / len(sample))
 
     def code(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         out = np.empty(len(values), np.uint8) if out is None else out
@@ -58,10 +66,9 @@ class Levels:
         return out
 
     def suit(self, sample: np.ndarray) -> bool:
-        """Whether no level lumps together a large share of another sample's unequal values."""
-        counts = np.bincount(self.code(sample), minlength=len(self.edges) + 1)
-        counts[1:-1][np.nextafter(self.edges[:-1], np.inf) == self.edges[1:]] = 0
-        return bool(counts.max() * self.count <= _OVERFULL * len(sample))
+        """Whether no level holds far more of another sample than it was meant to."""
+        shares = np.bincount(self.code(sample), minlength=self.count) / len(sample)
+        return bool(np.all(shares <= np.maximum(_OVERFULL / self.count, 2 * self.shares)))
 
 
 @cache

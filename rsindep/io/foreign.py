@@ -57,9 +57,18 @@ def as_scene(source: Scene) -> xr.Dataset:
     }
     band_names = unique_names([name for name, _ in bands], taken=coords)
     variables = {name: band for name, (_, band) in zip(band_names, bands, strict=True)}
-    attrs = {key: source.attrs[key] for key in ("title", "files") if key in source.attrs}
+    attrs = {"title": source.attrs.get("title", "the scene"), "files": files_behind(source)}
     scene = xr.Dataset(variables, coords, attrs).transpose(..., "y", "x")
     return _chunked_alike(scene, band_names)
+
+
+def files_behind(scene: Scene) -> list[str]:
+    """The files that an object is known to be read from, which no output may replace."""
+    parts: list[Any] = [scene, *scene.values()] if isinstance(scene, xr.Dataset) else [scene]
+    known = [*scene.attrs.get("files", ())]
+    for part in parts:
+        known += [*part.encoding.get("files", ()), part.encoding.get("source")]
+    return list(dict.fromkeys(file for file in known if isinstance(file, str)))
 
 
 def _band_dim(array: xr.DataArray) -> str | None:

@@ -56,6 +56,8 @@ def with_cloud_mask(scene: xr.Dataset, mask: Mask | LayerSource) -> xr.Dataset:
     else:
         layer = open_layer(source, Grid.of(scene), band.data.chunks[-2:])
         name, flags, covered = Path(layer.title).name, layer.values, layer.covered
+    if isinstance(source, xr.DataArray) and source.dtype == bool:
+        name = "the condition"  # made from SCL, it keeps that name but not its codes
     keep = partial(_unflagged, *_flags_to_drop(mask, name, flags.dtype))
     valid = da.map_blocks(keep, flags, covered, dtype=bool)
     return with_mask(scene, xr.Variable(band.dims[-valid.ndim :], valid), "masked")

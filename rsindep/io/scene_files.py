@@ -59,7 +59,7 @@ def read_files(
                 "has_own_mask": int(bool(file.alpha or band.mask_index)),
                 "file_masks": " ".join(own[key] for key in (0, band.mask_index) if key in own),
             }
-            bands[name] = ("y", "x"), values, attrs
+            bands[name] = ("y", "x"), values, attrs, {"source": file.path.partition("?")[0]}
             origins[name] = number, band
     attrs = {
         "title": list_names([file.title for file in files], most=3),
@@ -147,7 +147,7 @@ def _shared_attrs(bands: dict[str, Any]) -> dict[str, Any]:
     """What all bands agree on, since `to_dataarray` keeps only the Dataset's attributes."""
     shared = {}
     for key in ("_FillValue", "scale_factor", "add_offset"):
-        values = {attrs.get(key) for _, _, attrs in bands.values()}
+        values = {attrs.get(key) for _, _, attrs, _ in bands.values()}
         if len(values) == 1 and None not in values:
             shared[key] = values.pop()
     return shared

@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from rsindep.classification.context import REACH
-from rsindep.io.foreign import Scene, as_scene
+from rsindep.io.foreign import Scene, files_behind, as_scene
 from rsindep.io.outputs import check_outputs
 from rsindep.io.raster_writer import RasterSpec
 from rsindep.io.scene import SceneOptions, adjusted
@@ -107,7 +107,7 @@ def classify_to_file(
     """Write the styled map, and any other outputs, in one pass. Returns each class's pixels."""
     paths = {"classes": path, "probabilities": probabilities, "confidence": confidence}
     given = {name: os.fspath(own) for name, own in paths.items() if own is not None}
-    inputs = [*scene.attrs.get("files", ()), model, rules, options.get("mask"), options.get("aoi")]
+    inputs = [*files_behind(scene), model, rules, options.get("mask"), options.get("aoi")]
     model = model if isinstance(model, Model) else load_model(model)
     check_outputs(given.values(), [*inputs, *model.source_files], overwrite)
     whole, names = model.inputs.found_in(adjusted(as_scene(scene), options), options)

@@ -18,6 +18,7 @@ from rsindep.raster.model_inputs import ModelInputs
 Colours = Mapping[Any, Any] | str | os.PathLike[str] | None
 
 _ENGINE = "engine."
+_ABOUT = {"kernel": str, "held_out_by": str, "folds": int}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,6 +103,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         )
         legend, inputs = Legend.from_json(header.pop("legend")), ModelInputs(**header.pop("inputs"))
         inputs.check()
+        about = {key: kind(header[key]) for key, kind in _ABOUT.items()}
         for name, shapes in _shapes(len(legend), engine.n_bands).items():
             if arrays[name].shape not in shapes or not np.isfinite(arrays[name]).all():
                 raise ValueError(name)
@@ -113,7 +115,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged: its parts do not fit together") from error
     own = {name: arrays[name] for name in _shapes(0, 0)}
-    return Model(engine, legend, inputs, about=header, **own)
+    return Model(engine, legend, inputs, about=about, **own)
 
 
 def _shapes(classes: int, bands: int) -> dict[str, list[tuple[int, ...]]]:

@@ -20,7 +20,7 @@ _CHECK_EVERY = 16
 
 @dataclass(frozen=True)
 class Painter:
-    """`codes` are those of the engine's classes. Pixels more novel than `reject_above` are rejected.
+    """`codes` are those of the engine's classes. `reject_above` is a bound on novelty.
 
     With `context`, blocks come with a halo of `REACH` pixels.
     """

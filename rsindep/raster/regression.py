@@ -11,7 +11,7 @@ import xarray as xr
 from rsindep.density.folds import group_folds
 from rsindep.errors import InputError
 from rsindep.io.band_names import list_names, unique_names
-from rsindep.io.foreign import Scene
+from rsindep.io.foreign import Scene, files_behind
 from rsindep.io.labels import read_labels
 from rsindep.io.outputs import check_outputs
 from rsindep.io.raster_writer import RasterSpec
@@ -84,7 +84,7 @@ def regress_to_file(
 ) -> xr.Dataset:
     """Write `regress` as a float COG, and return its held-out predictions and errors."""
     path = os.fspath(path)
-    inputs = [*scene.attrs.get("files", ()), labels, by, options.get("mask"), options.get("aoi")]
+    inputs = [*files_behind(scene), labels, by, options.get("mask"), options.get("aoi")]
     check_outputs([path], inputs, overwrite)
     fitted = _fit(scene, labels, field, method, by, labels_crs, seed, options)
     spec, stack = RasterSpec(path, np.float32, fitted.layers, np.nan), fitted.stack

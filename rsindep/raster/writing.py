@@ -12,7 +12,7 @@ import xarray as xr
 
 from rsindep.errors import InputError
 from rsindep.io.chunks import Chunks
-from rsindep.io.foreign import Scene, as_scene, spatial_dims
+from rsindep.io.foreign import Scene, as_scene, files_behind, spatial_dims
 from rsindep.io.grid import Grid, Window
 from rsindep.io.lazy_reads import window_of
 from rsindep.io.legend import Legend
@@ -45,8 +45,7 @@ def write_map(result: Scene, path: str | os.PathLike[str], overwrite: bool = Fal
     else becomes float32 with a band for each variable or class.
     """
     path, is_array = os.fspath(path), isinstance(result, xr.DataArray)
-    arrays = [result] if isinstance(result, xr.DataArray) else list(result.values())
-    check_outputs([path], [file for x in arrays for file in x.encoding.get("files", ())], overwrite)
+    check_outputs([path], files_behind(result), overwrite)
     if "class" in result.dims and is_array:
         result = result.rename({"class": "band"}).drop_vars(["code"], errors="ignore")
     elif not is_array and "classes" in result:

@@ -27,8 +27,9 @@ def summarise(result: Any, most_rows: int = 28) -> Summary:
 def summarise_scene(about: dict[str, Any], most_rows: int = 40) -> Summary:
     """For what `describe_scene` returns."""
     west, south, east, north = about["bounds"]
+    width, height = about["resolution"]
     findings = [
-        f"{about['crs'] or 'No CRS'}, pixels of {' x '.join(f'{x:.6g}' for x in about['resolution'])}.",
+        f"{about['crs'] or 'No CRS'}, pixels of {width:.6g} x {height:.6g}.",
         f"x {west:.8g} to {east:.8g}, y {south:.8g} to {north:.8g}.",
     ]
     if points := about["ground_control_points"]:
@@ -163,7 +164,7 @@ def _accuracy_tables(result: xr.Dataset, count: str, unit: str) -> list[Table]:
         ]
         for row in rows
     ]
-    note = "Producer's: the share of a class that is found. User's: the share of a mapped class that is right."
+    note = "Producer's: how much of a class is found. User's: how much of a mapped class is right."
     tables = [
         Table("Classes", ["class", "code", unit, "producer's", "user's", "F1"], cells, note=note)
     ]

@@ -1,0 +1,186 @@
+import io
+import json
+import shlex
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+import rasterio
+from typer.testing import CliRunner
+
+import rsindep
+from rsindep.cli.main import app
+from tests.rasters import noise, two_covers, write
+from tests.shared_data import SAMPLE, SHARED
+
+RALEIGH = SAMPLE / "raleigh.tif"
+
+
+def cli(*arguments, status=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)), env={"COLUMNS": "80"})
+    assert result.exit_code == status, result.stderr or result.exception
+    assert result.exception is None or isinstance(result.exception, SystemExit), result.exception
+    return result
+
+
+def as_json(*arguments):
+    return json.loads(cli(*arguments, "--json").stdout)
+
+
+@pytest.fixture
+def covers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    values, labels = two_covers()
+    write("scene.tif", values, ["green", "red", "nir"])
+    write("labels.tif", labels)
+
+
+def test_the_table_is_sorted_fits_80_columns_and_uses_words():
+    lines = cli("test", RALEIGH).stdout.splitlines()
+    assert "135,092 pixels" in lines[0]
+    assert lines[1].startswith("Dependence found in all 15 pairs")
+    assert max(map(len, lines)) <= 80
+    strengths = [float(x.split()[2]) for x in lines if x.rstrip().endswith("  dependent")]
+    assert len(strengths) == 15
+    assert strengths == sorted(strengths, reverse=True)
+
+
+def test_many_unrelated_bands_stay_short_and_are_never_called_independent(tmp_path):
+    values = [noise(1, 24, 24, seed=seed)[0] for seed in range(14)]
+    names = [f"a rather long name {at}" for at in range(14)]
+    text = cli("test", write(tmp_path / "a.tif", values, names)).stdout
+    assert "no dependence found" in text
+    assert "independent" not in text.lower()
+    assert "more pairs are in --csv and --json" in text
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_json_and_csv_hold_the_accessors_figures(tmp_path):
+    values = noise(3)
+    values[2] = 7
+    path = write(tmp_path / "a.tif", values, ["=red", "nir", "flat"])
+    record, expected = as_json("test", path, "--joint"), rsindep.independence_test(rsindep.open_scene(path))
+    assert (record["pixels"], record["alpha"]) == (2000, 0.05)
+    first, second, _ = record["pairs"]
+    assert first["bands"] == ["=red", "nir"]
+    for key in "rho1 rho2 d ks_threshold ks_dependent mutual_information pearson_r p_value".split():
+        assert first[key] == expected[key][0]
+        assert key in record["joint"]
+    assert (second["dependent"], second["p_value"], second["rho1"]) == (None, None, None)
+    assert second["reason"] == "a band is constant"
+    frame = pd.read_csv(io.StringIO(cli("test", path, "--csv", "-").stdout))
+    assert frame.band_a[0] == "'=red"
+    assert frame.rho1[0] == first["rho1"]
+
+
+def test_names_are_not_markup_or_escapes(tmp_path):
+    path = write(tmp_path / "a.tif", noise(2), ["[bold]а[/x]", "b\x9b31m"])
+    for command in "info", "test":
+        text = cli(command, path).stdout
+        assert "[bold]а[/x]" in text
+        assert "\x9b" not in text
+
+
+def test_select_prints_what_bands_takes(tmp_path):
+    for names in ["1 nm", "2 nm", "3 nm"], ["a,b", "c,d", "-e"]:
+        path = write(tmp_path / "a.tif", noise(3), names)
+        option = shlex.split(cli("select", path, "-k", 2).stdout.split("first: ")[1].splitlines()[0])
+        assert as_json("test", path, *option)["bands"] == as_json("select", path, "-k", 2)["selected"]
+
+
+def test_from_labels_to_an_assessed_map(covers):
+    options = "--priors", "1=0.4", "--loss", "1:2=3", "--colours", "1=#102030", "--index", "nd=nir,red"
+    trained = as_json("train", "scene.tif", "--labels", "labels.tif", *options, "-o", "model")
+    assert trained["overall_accuracy"] > 0.99
+    assert trained["bands"] == ["green", "red", "nir", "nd"]
+    cli("classify", "scene.tif", "--model", "model", "-o", "a.tif", "--confidence", "c.tif")
+    both = as_json("classify", "scene.tif", "--labels", "labels.tif", *options, "-o", "b.tif")
+    assert both["training"]["overall_accuracy"] == trained["overall_accuracy"]
+    with rasterio.open("a.tif") as a, rasterio.open("b.tif") as b:
+        assert (a.read() == b.read()).all()
+        assert a.colormap(1)[1] == (16, 32, 48, 255)
+    assert as_json("assess", "a.tif", "--reference", "labels.tif")["overall_accuracy"] > 0.99
+    within = as_json("test", "scene.tif", "--by", "labels.tif", "--csv", "by.csv")
+    assert [own["pixels"] for own in within["classes"]] == [2400, 2400]
+    assert pd.read_csv("by.csv")["class"].tolist() == [1, 1, 1, 2, 2, 2]
+
+
+def test_map_and_regress(covers):
+    summed = as_json("map", "scene.tif", "--bands", "red,nir", "--bands", "1,2", "-o", "a.tif")
+    assert summed["pairs"] == [["red", "nir"], ["green", "red"]]
+    mapped = as_json("regress", "scene.tif", "--labels", "labels.tif", "-o", "b.tif")
+    assert mapped["targets"][0]["r_squared"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("test nowhere.tif", "nowhere.tif"),
+        ("test scene.tif --bands swir", "the bands are green, red, nir"),
+        ("test scene.tif --alpha 5", "alpha"),
+        ("test scene.tif --csv labels.tif", "--overwrite"),
+        ("test scene.tif --report scene.tif --overwrite", "would replace the input"),
+        ("test scene.tif --mask nowhere.tif", "nowhere.tif"),
+        ("test scene.tif --aoi nowhere.gpkg", "area of interest"),
+        ("test scene.tif --index nd=red", "two bands"),
+        ("map scene.tif -o a.tif", "two bands"),
+        ("map scene.tif --bands 1,2 -o nowhere/a.tif", "no folder"),
+        ("classify scene.tif --model scene.tif -o a.tif", "not an rsindep model"),
+        ("classify scene.tif --labels labels.tif -o a.tif --reject 5", "between 0 and 1"),
+        ("train scene.tif --labels labels.tif -o labels.tif --overwrite", "would replace"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_1(covers, tmp_path, command, cause):
+    result = cli(*command.split(), status=1)
+    assert result.stdout == ""
+    [line] = result.stderr.splitlines()
+    assert cause in line
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["labels.tif", "scene.tif"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "test",
+        "test scene.tif --estimator quick",
+        "test scene.tif --mask-bits 1",
+        "test scene.tif --scale big",
+        "classify scene.tif -o a.tif",
+        "classify scene.tif -o a.tif --model m --priors equal",
+        "train scene.tif --labels labels.tif -o m --loss forest",
+    ],
+)
+def test_bad_usage_is_status_2(covers, command):
+    assert "Usage" in cli(*command.split(), status=2).stderr
+
+
+def test_notices_go_to_stderr_unless_quiet(tmp_path):
+    path = write(tmp_path / "a.tif", noise(3), ["red", "nir", "SCL"])
+    assert "quality layer" in cli("test", path).stderr
+    assert cli("test", path, "-q").stderr == ""
+
+
+@pytest.mark.parametrize("path", sorted(SHARED.glob("awkward/*/*")), ids=lambda path: path.name)
+def test_an_awkward_file_gives_a_result_or_one_line(path):
+    for command in ["info"], ["test", "-q"]:
+        result = CliRunner().invoke(app, [*command, str(path)])
+        if result.exit_code:
+            assert isinstance(result.exception, SystemExit)
+            [line] = result.stderr.splitlines()
+            assert path.name in line
+        else:
+            assert "pixels" in result.stdout
+
+
+def test_the_main_jobs_load_no_heavy_library(covers):
+    cli("train", "scene.tif", "--labels", "labels.tif", "-o", "model")
+    script = """
+import sys
+from rsindep.cli.main import app
+for command in "test scene.tif", "classify scene.tif --model model -o a.tif":
+    app(command.split(), standalone_mode=False)
+print([name for name in ("sklearn", "distributed", "geopandas", "matplotlib") if name in sys.modules])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines()[-1] == "[]"

@@ -1,0 +1,203 @@
+import json
+import zipfile
+
+import dask
+import numpy as np
+import pytest
+import rasterio
+import rioxarray
+import xarray as xr
+from scipy.ndimage import gaussian_filter
+
+import rsindep
+from rsindep import InputError, OutputError, classify, classify_to_file, open_scene
+from rsindep.classification.context import REACH, SIGMA
+from tests.rasters import CountingScheduler, in_memory, origin, two_covers, write
+from tests.shared_data import ROOT, SAMPLE
+
+RALEIGH = SAMPLE / "raleigh.tif"
+NAMES = ["green", "red", "nir"]
+
+
+@pytest.fixture(scope="module")
+def raleigh_model():
+    return open_scene(RALEIGH).rsindep.train(SAMPLE / "training.gpkg", field="label")
+
+
+@pytest.fixture(scope="module")
+def covers(tmp_path_factory):
+    """A model of two covers on named bands, their values, and the truth."""
+    folder = tmp_path_factory.mktemp("covers")
+    values, labels = two_covers()
+    scene = open_scene(write(folder / "a.tif", values, NAMES))
+    return scene.rsindep.train(write(folder / "labels.tif", labels)), values, labels
+
+
+def agreement(classes, labels):
+    return float((classes.values == labels).mean())
+
+
+def test_classification_is_lazy_on_any_source(covers):
+    model, values, labels = covers
+    foreign = xr.DataArray(values, {"band": NAMES}, ("band", "lat", "lon")).chunk(lat=25)
+    with dask.config.set(scheduler=(scheduler := CountingScheduler())):
+        classes = foreign.transpose("lon", "band", "lat").rsindep.classify(model, context=True)
+    assert scheduler.computes == 0
+    assert classes.dims == ("lat", "lon")
+    assert agreement(classes, labels) > 0.97
+
+
+@pytest.mark.parametrize("options", [{}, {"context": True, "reject": 0.01}])
+def test_the_map_is_the_same_for_any_chunks(raleigh_model, options):
+    options |= {"probabilities": True, "confidence": True}
+    whole = classify(open_scene(RALEIGH), raleigh_model, **options).compute()
+    for chunks in (110, 61), (441, 487):
+        own = classify(open_scene(RALEIGH, chunks=chunks), raleigh_model, **options)
+        xr.testing.assert_equal(own.compute(), whole)
+    valid = rioxarray.open_rasterio(RALEIGH).values.all(axis=0)
+    assert np.array_equal(whole.classes != 0, valid)
+    np.testing.assert_allclose(whole.probabilities.sum("class").values[valid], 1, atol=1e-5)
+    np.testing.assert_array_equal(whole.confidence, whole.probabilities.max("class"))
+
+
+def test_context_is_a_gaussian_average_even_in_thin_chunks(covers):
+    model, values, _ = covers
+    values = values[:, :21, 30:50].astype(float)
+    values[:, 5:8, 4:9] = np.nan
+    scene = in_memory(**dict(zip(NAMES, values, strict=True)))
+    plain = classify(scene, model, probabilities=True).probabilities.fillna(0).values
+    expected = gaussian_filter(plain, SIGMA, mode="constant", radius=REACH, axes=(1, 2))
+    expected = np.where(np.isnan(values[0]), np.nan, expected / expected.sum(axis=0))
+    result = classify(scene.chunk(y=4, x=9), model, probabilities=True, context=True)
+    np.testing.assert_allclose(result.probabilities, expected, atol=1e-5)
+
+
+def test_a_file_holds_what_the_accessor_gives(raleigh_model, tmp_path):
+    scene, paths = open_scene(RALEIGH, chunks=200), [tmp_path / f"{x}.tif" for x in "mpc"]
+    summary = classify_to_file(
+        scene, raleigh_model, paths[0], probabilities=paths[1], confidence=paths[2], reject=0.01
+    )
+    lazy = classify(scene, raleigh_model, probabilities=True, confidence=True, reject=0.01).compute()
+    for path, name in zip(paths, ("classes", "probabilities", "confidence"), strict=True):
+        lazy[name].rsindep.write_map(tmp_path / "again.tif", overwrite=True)
+        for own in path, tmp_path / "again.tif":
+            with rasterio.open(own) as file:
+                assert file.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
+                np.testing.assert_array_equal(file.read().squeeze(), lazy[name])
+    assert summary.rejected == (lazy.classes == raleigh_model.legend.reject_code).sum()
+    assert summary["pixels"].values.tolist() == [(lazy.classes == x).sum() for x in summary.code]
+
+
+def test_slices_of_a_series_are_classified_one_by_one(covers):
+    model, values, labels = covers
+    series = xr.DataArray(
+        np.stack([values, values[:, :, ::-1]]),
+        {"time": [2020, 2021], "band": NAMES},
+        ("time", "band", "y", "x"),
+    )
+    classes = classify(series, model)
+    assert classes.time.values.tolist() == [2020, 2021]
+    assert agreement(classes, np.stack([labels, labels[:, ::-1]])) > 0.99
+
+
+def test_bands_are_matched_by_name_or_else_by_order(covers, tmp_path):
+    model, values, labels = covers
+    dated = [write(tmp_path / f"2021_{at}.tif", band) for at, band in enumerate(values)]
+    shuffled = write(tmp_path / "b.tif", values[[2, 0, 1, 1]], ["NIR", "green", "red", "extra"])
+    renamed = open_scene(write(tmp_path / "c.tif", values, ["B3", "B4", "B8"]))
+    for scene in open_scene(shuffled), open_scene(dated):
+        assert agreement(classify(scene, model), labels) > 0.99
+    assert agreement(classify(renamed, model, bands="B3,B4,B8"), labels) > 0.99
+    with pytest.raises(InputError, match="needs green, red, nir"):
+        classify(renamed, model)
+    with pytest.raises(InputError, match=r"takes 3 bands.*gives 2"):
+        classify(open_scene(dated[:2]), model)
+
+
+def test_a_model_remembers_its_subset_index_and_scale(tmp_path):
+    values, labels = two_covers(bands=4)
+    path = write(tmp_path / "a.tif", values)
+    options = {"bands": "4", "index": "nd=1,2", "scale": 1e-4}
+    rsindep.train(open_scene(path), write(tmp_path / "l.tif", labels), **options).save(tmp_path / "m")
+    model = rsindep.load_model(tmp_path / "m")
+    assert model.bands == ["band_4", "nd"]
+    expected = classify(open_scene(path), model)
+    assert agreement(expected, labels) > 0.98
+    reflectance = open_scene(write(tmp_path / "b.tif", values * 1e-4))
+    tagged = write(tmp_path / "c.tif", values + 1000, settings={"scales": [1e-4] * 4, "offsets": [-0.1] * 4})
+    for scene in reflectance, open_scene(tagged):
+        assert agreement(classify(scene, model), expected.values) > 0.999
+    with pytest.raises(InputError, match="gives 5"):
+        classify(open_scene(write(tmp_path / "d.tif", two_covers(bands=5)[0])), model)
+
+
+def test_mixed_resolutions_are_classified_on_the_finest_grid(covers, tmp_path):
+    model, values, labels = covers
+    scene = open_scene(
+        write(tmp_path / "nir.tif", values[2, ::2, ::2], ["nir"], transform=origin(20)),
+        write(tmp_path / "rest.tif", values[:2], NAMES[:2]),
+    )
+    assert agreement(classify(scene, model), labels) > 0.99
+
+
+@pytest.mark.parametrize(("change", "cause"), [({"scale": 1e-4}, "scale"), ({"offset": 1e3}, "offset")])
+def test_another_scale_or_offset_is_refused(covers, tmp_path, change, cause):
+    model, values, _ = covers
+    scene = open_scene(write(tmp_path / "a.tif", values, NAMES), **change)
+    with pytest.raises(InputError, match=f"unlike any class; its {cause}"):
+        classify(scene, model).compute()
+    with pytest.raises(InputError, match=f"unlike any class; its {cause}"):
+        classify_to_file(scene, model, tmp_path / "map.tif")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.tif"]
+    assert classify_to_file(scene, model, tmp_path / "map.tif", allow_unlike=True).unlike_share > 0.99
+
+
+def test_an_input_is_never_overwritten(covers, tmp_path):
+    model, values, _ = covers
+    path = write(tmp_path / "a.tif", values, NAMES)
+    with pytest.raises(OutputError, match="would replace the input"):
+        classify_to_file(open_scene(path), model, path, overwrite=True)
+    with pytest.raises(OutputError, match="would replace the input"):
+        classify(open_scene(path), model).rsindep.write_map(path, overwrite=True)
+    with pytest.raises(OutputError, match="would replace the input"):
+        classify(rioxarray.open_rasterio(path), model).rsindep.write_map(path, overwrite=True)
+
+
+def test_a_saved_model_is_whole(raleigh_model, tmp_path):
+    raleigh_model.save(tmp_path / "m")
+    loaded, scene = rsindep.load_model(tmp_path / "m"), open_scene(RALEIGH)
+    xr.testing.assert_identical(loaded.accuracy, raleigh_model.accuracy)
+    options = {"probabilities": True, "reject": 0.02}
+    xr.testing.assert_identical(*(classify(scene, x, **options).compute() for x in (loaded, raleigh_model)))
+    with pytest.raises(OutputError, match="exists"):
+        raleigh_model.save(tmp_path / "m")
+
+
+def test_a_model_of_format_1_opens_and_gives_its_map():
+    model = rsindep.load_model(ROOT / "tests/data/format_1.rsindep")
+    expected = json.loads((ROOT / "tests/data/format_1.json").read_text())
+    classes = classify(open_scene(RALEIGH), model, reject=0.01).values
+    np.testing.assert_allclose(np.bincount(classes.ravel()), expected["counts"], atol=3)
+    assert list(model.legend.names) == expected["classes"]
+    assert model.accuracy.overall_accuracy == expected["overall_accuracy"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda header: header.pop("legend"),
+        lambda header: header.pop("folds"),
+        lambda header: header["inputs"]["features"].pop(),
+        lambda header: header["inputs"]["bands"]["red"].pop("scale"),
+        lambda header: header.update(inputs=[]),
+    ],
+)
+def test_a_damaged_header_gets_a_clear_error(covers, tmp_path, damage):
+    covers[0].save(tmp_path / "good")
+    with zipfile.ZipFile(tmp_path / "good") as good, zipfile.ZipFile(tmp_path / "bad", "w") as bad:
+        record = json.loads(good.read("header.json"))
+        damage(record["model"])
+        for name in good.namelist():
+            bad.writestr(name, json.dumps(record) if name == "header.json" else good.read(name))
+    with pytest.raises(InputError, match="bad is damaged"):
+        rsindep.load_model(tmp_path / "bad")
