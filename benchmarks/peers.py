@@ -126,7 +126,9 @@ def apply_forest(path, model, output):
 def regress_forest(path, points, output):
     from sklearn.ensemble import RandomForestRegressor
 
-    forest = RandomForestRegressor(100, random_state=0, n_jobs=2).fit(*samples(path, points, "value"))
+    forest = RandomForestRegressor(100, random_state=0, n_jobs=2).fit(
+        *samples(path, points, "value")
+    )
     _predict(forest.set_params(n_jobs=1), path, output, "float32")
 
 

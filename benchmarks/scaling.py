@@ -28,7 +28,12 @@ def cluster():
                 times[name].append(rsindep(name, *jobs[name], "--scheduler", own.address).seconds)
     heading("command", "2 threads", "1 worker", "2 workers", "speed-up", "over 2 threads")
     for name, (local, one, two) in times.items():
-        row(name, *(f"{x:.1f} s" for x in (local, one, two)), f"{one / two:.2f}", f"{two / local:.2f}")
+        row(
+            name,
+            *(f"{x:.1f} s" for x in (local, one, two)),
+            f"{one / two:.2f}",
+            f"{two / local:.2f}",
+        )
 
 
 def mosaic():

@@ -71,7 +71,12 @@ class Scene:
         per_file = self.bands // len(paths)
         profile = {"height": self.size, "width": self.size, "count": per_file, "nodata": 0}
         profile |= {"crs": CRS, "transform": TRANSFORM, "dtype": self.dtype, "bigtiff": "if_safer"}
-        profile |= {"compress": "deflate", "zlevel": 1, "num_threads": 2, "photometric": "minisblack"}
+        profile |= {
+            "compress": "deflate",
+            "zlevel": 1,
+            "num_threads": 2,
+            "photometric": "minisblack",
+        }
         profile |= {"tiled": True, "blockxsize": 512, "blockysize": 512} if self.tiled else {}
         files = [rasterio.open(path, "w", driver="GTiff", **profile) for path in paths]
         for at, file in enumerate(files):

@@ -1,5 +1,6 @@
 """The `rsindep` command."""
 
+import gc
 import io
 import signal
 import sys
@@ -50,4 +51,9 @@ def run() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    app()
+    # The libraries' many objects live until exit; searching them for cycles takes 0.4 s a run.
+    gc.set_threshold(100_000)
+    try:
+        app()
+    finally:
+        gc.freeze()

@@ -116,3 +116,10 @@ def add_pair_counts(codes: np.ndarray, pairs: np.ndarray, tables: np.ndarray) ->
                 cells[np.uint32(a[at] * side + b[at])] += np.uint32(1)
         for i in range(4 * quarter, len(a)):
             cells[np.uint32(a[i] * side + b[i])] += np.uint32(1)
+
+
+@compiled
+def add_cell_values(a: np.ndarray, b: np.ndarray, table: np.ndarray, total: np.ndarray) -> None:
+    """Add to each pixel the table's value at its two levels."""
+    for i in range(len(total)):
+        total[i] += table[a[i], b[i]]

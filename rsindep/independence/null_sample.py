@@ -69,12 +69,14 @@ class NullSample:
         """Test two bands. By default there are 199 shifts, or 10 / alpha if that is more."""
         return self._test([a, b], alpha, min(shifts or shifts_for(alpha), MAX_SHIFTS))
 
-    def test_joint(self, bands: Sequence[int], alpha: float = 0.05) -> Verdict:
+    def test_joint(
+        self, bands: Sequence[int], alpha: float = 0.05, shifts: int | None = None
+    ) -> Verdict:
         """Test for any dependence among the bands, also one that no pair of them shows."""
         if len(bands) < 2:
             raise InputError("a joint test needs at least two bands")
         refuse_above(MAX_JOINT_BANDS, len(bands), "bands in the joint test")
-        return self._test(bands, alpha, min(shifts_for(alpha), MAX_JOINT_SHIFTS))
+        return self._test(bands, alpha, min(shifts or shifts_for(alpha), MAX_JOINT_SHIFTS))
 
     def _test(self, bands: Sequence[int], alpha: float, shifts: int) -> Verdict:
         if 1 / (shifts + 1) > alpha:

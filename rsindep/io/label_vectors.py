@@ -30,7 +30,7 @@ log = logging.getLogger("rsindep")
 def read_vector_labels(
     source: Any, grid: Grid, field: str | Sequence[str] | None, crs: Any, continuous: bool
 ) -> VectorLabels:
-    frame, name = _read_frame(source, crs)
+    frame, name = read_frame(source, crs)
     table = pd.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)
     fields = choose_fields(table, field, continuous, name)
     marks = frame.attrs.get("decimal_marks", ".")
@@ -64,7 +64,7 @@ def read_vector_labels(
     )
 
 
-def _read_frame(source: Any, crs: Any) -> tuple[gpd.GeoDataFrame, str]:
+def read_frame(source: Any, crs: Any) -> tuple[gpd.GeoDataFrame, str]:
     if isinstance(source, gpd.GeoDataFrame) and source.active_geometry_name in source:
         frame, name = source, "the GeoDataFrame"
     elif not isinstance(source, str):

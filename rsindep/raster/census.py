@@ -58,6 +58,25 @@ class Summary:
 
 
 @dataclass(frozen=True)
+class CodedBlock:
+    """Each stratum's (bands, n) levels and summary, and the block's validity, packed into bits."""
+
+    codes: dict[int, np.ndarray]
+    summaries: dict[int, Summary]
+    valid_bits: np.ndarray
+    shape: tuple[int, ...]
+    tally: Counter[str]
+
+    @property
+    def valid(self) -> np.ndarray:
+        return (
+            np.unpackbits(self.valid_bits, count=math.prod(self.shape))
+            .view(bool)
+            .reshape(self.shape)
+        )
+
+
+@dataclass(frozen=True)
 class _Counts:
     tables: np.ndarray
     summaries: dict[int, Summary]
@@ -69,6 +88,7 @@ class Census:
 
     `plans`, `summaries` and `samples` (random (bands, n) values) are keyed by stratum, and leave
     out the empty ones. `needs_sample` insists on a random sample even where that costs a pass.
+    `keeps_codes` holds the `coded` blocks in memory if they are small, which spares a second read.
     """
 
     def __init__(
@@ -78,8 +98,10 @@ class Census:
         seed: int,
         strata: tuple[da.Array, int] | None = None,
         needs_sample: bool = False,
+        keeps_codes: bool = False,
     ) -> None:
         self._stack, self._pairs, self._seed = stack, pairs, seed
+        self._keeps_codes = keeps_codes
         self._n_strata = strata and strata[1]
         self._blocks = stack.blocks(*(strata or ())[:1])
         self.samples: dict[int, np.ndarray] = {}
@@ -141,20 +163,18 @@ class Census:
         jobs = [(at, a, b) for at in plans for a, b in self._pairs]
         size = _TABLE_BYTES // (4 * self._side**2)
         self.jobs = [jobs[at : at + size] for at in range(0, max(len(jobs), 1), size)]
-        self._coded: Blocks = self._blocks.map(_code_block, plans)
-        if len(self.jobs) > 1 and self._stack.size * len(self._stack.bands) <= _KEEP_BYTES:
-            self._coded = self._coded.persist()
+        self.coded: Blocks = self._blocks.map(_code_block, plans)
+        needed_again = self._keeps_codes or len(self.jobs) > 1
+        if needed_again and self._stack.size * len(self._stack.bands) <= _KEEP_BYTES:
+            self.coded = self.coded.persist()
         self._first = self._count(self.jobs[0], summarise=True)
 
     def _count(self, jobs: list[Job], summarise: bool) -> _Counts:
         work = np.array(jobs, np.int64).reshape(-1, 3), self._side, summarise
-        return self._coded.map(_count_block, work).fold(_merge, "Counting pixels")
+        return self.coded.map(_count_block, work).fold(_merge, "Counting pixels")
 
 
-_Coded = tuple[dict[int, np.ndarray], dict[int, Summary], Counter[str]]
-
-
-def _code_block(block: Block, plans: dict[int, Plan]) -> _Coded:
+def _code_block(block: Block, plans: dict[int, Plan]) -> CodedBlock:
     codes, summaries = {}, {}
     for at, plan in plans.items():
         inside = block.valid & (block.extras[0] == at) if block.extras else block.valid
@@ -165,16 +185,16 @@ def _code_block(block: Block, plans: dict[int, Plan]) -> _Coded:
         for levels, band, out in zip(plan.levels, pixels, codes[at], strict=True):
             levels.code(band, out)
         summaries[at] = Summary(Moments.of(pixels, plan.centre), [plan.thinning.of(block, inside)])
-    return codes, summaries, block.tally
+    return CodedBlock(codes, summaries, np.packbits(block.valid), block.valid.shape, block.tally)
 
 
-def _count_block(coded: _Coded, work: tuple[np.ndarray, int, bool]) -> _Counts:
-    (codes, summaries, tally), (jobs, side, summarise) = coded, work
+def _count_block(coded: CodedBlock, work: tuple[np.ndarray, int, bool]) -> _Counts:
+    codes, (jobs, side, summarise) = coded.codes, work
     tables = np.zeros((len(jobs) if codes else 0, side, side), np.uint32)
     for at, own in codes.items():
         start, stop = np.searchsorted(jobs[:, 0], [at, at + 1])
         add_pair_counts(own, np.ascontiguousarray(jobs[start:stop, 1:]), tables[start:stop])
-    return _Counts(tables, summaries if summarise else {}, tally)
+    return _Counts(tables, coded.summaries if summarise else {}, coded.tally)
 
 
 def _merge(a: _Counts, b: _Counts) -> _Counts:

@@ -14,6 +14,7 @@ from rsindep.classification.context import REACH
 from rsindep.io.foreign import Scene, files_behind, as_scene
 from rsindep.io.outputs import check_outputs
 from rsindep.io.raster_writer import RasterSpec
+from rsindep.io.rules import Rules, read_rules
 from rsindep.io.scene import SceneOptions, adjusted
 from rsindep.raster.halo import with_halo
 from rsindep.raster.layers import on_grid_of
@@ -57,7 +58,7 @@ def classify(
     """
     model = model if isinstance(model, Model) else load_model(model)
     whole, names = model.inputs.found_in(adjusted(as_scene(scene), options, lazy=True), options)
-    painter = _painter(model, probabilities, confidence, reject, context)
+    painter, rules = _painter(model, probabilities, confidence, reject, context), _read(rules)
     leading = tuple(map(str, whole[names[0]].dims[:-2]))
     shape = tuple(whole.sizes[dim] for dim in leading)
     slices = [
@@ -107,7 +108,9 @@ def classify_to_file(
     """Write the styled map, and any other outputs, in one pass. Returns each class's pixels."""
     paths = {"classes": path, "probabilities": probabilities, "confidence": confidence}
     given = {name: os.fspath(own) for name, own in paths.items() if own is not None}
-    inputs = [*files_behind(scene), model, rules, options.get("mask"), options.get("aoi")]
+    inputs = [*files_behind(scene), model, options.get("mask"), options.get("aoi")]
+    if (rules := _read(rules)) is not None:
+        inputs += rules.files
     model = model if isinstance(model, Model) else load_model(model)
     check_outputs(given.values(), [*inputs, *model.source_files], overwrite)
     whole, names = model.inputs.found_in(adjusted(as_scene(scene), options), options)
@@ -144,8 +147,14 @@ def classify_to_file(
             "rejected": tally["valid"] - sum(counts),
             "unlike_share": tally["unlike"] / max(tally["checked"], 1),
             "rules": plan.statements,
+            "context": context,
+            "reject": reject,
         },
     )
+
+
+def _read(rules: Any) -> Rules | None:
+    return None if rules is None else read_rules(rules)
 
 
 def _painter(
@@ -164,10 +173,9 @@ def _plan(
     stack = stack.in_bounded_chunks(holds_posteriors * len(painter.codes))
     extras, statements = (), []
     if rules is not None:
-        from rsindep.io.rules import read_rules
         from rsindep.raster.rules import expert_priors
 
-        priors = expert_priors(read_rules(rules), scene, stack, model.classes, model.engine.priors)
+        priors = expert_priors(rules, scene, stack, model.classes, model.engine.priors)
         extras, statements = priors.layers, priors.statements
         painter = replace(painter, weigher=priors.weigher)
     blocks = with_halo(stack, REACH, *extras) if painter.context else stack.blocks(*extras)

@@ -1,10 +1,13 @@
 """Work on a dask cluster: connecting, checking the workers, and fetching results as they come."""
 
+import concurrent.futures
 import logging
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import Any
 from weakref import WeakSet
@@ -76,9 +79,12 @@ def gather(
         wanted, pending, total = futures[: len(results)], set(futures), len(futures)
         del futures  # a milestone's data stays on its worker for as long as its future lives
         while pending:
-            pending = _wait_for_any(client, pending)
+            wait = partial(distributed.wait, pending, return_when="FIRST_COMPLETED")
+            done, pending = _while_workers_remain(client, wait)
+            if failed := [future for future in done if future.status != "finished"]:
+                _while_workers_remain(client, failed[0].result)
             progress(1 - len(pending) / total)
-        return client.gather(wanted)
+        return _while_workers_remain(client, partial(client.gather, wanted))
 
 
 def fetch_in_turn(client: Client, array: da.Array) -> Iterator[Any]:
@@ -99,21 +105,23 @@ def fetch_in_turn(client: Client, array: da.Array) -> Iterator[Any]:
                 queue.extend(submit(batch))
             if not queue:
                 return
-            future = queue.popleft()
-            _wait_for_any(client, {future})
-            yield future.result()
+            yield _while_workers_remain(client, queue.popleft().result)
 
 
-def _wait_for_any(client: Client, futures: set[Future]) -> set[Future]:
-    """The futures still pending once one is done. Dask alone would wait for workers for ever."""
-    while True:
-        with suppress(TimeoutError):
-            done, pending = distributed.wait(futures, timeout=2, return_when="FIRST_COMPLETED")
-            for future in done:
-                if future.status != "finished":
-                    future.result()
-            return pending
+def _while_workers_remain(client: Client, call: Callable[[], Any]) -> Any:
+    """Make a blocking call. Dask alone would wait for ever once the last worker is gone."""
+    outcome = concurrent.futures.Future[Any]()
+
+    def work() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()  # an executor's thread would block exit
+    while not concurrent.futures.wait([outcome], timeout=1).done:
         _await_workers(client)
+    return outcome.result()
 
 
 def _await_workers(client: Client) -> None:

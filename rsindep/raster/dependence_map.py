@@ -6,16 +6,16 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from rsindep.density.levels import Levels
+from rsindep.density.levels import add_cell_values
 from rsindep.errors import InputError
 from rsindep.independence.lattice import lattice_ratio
 from rsindep.io.band_names import find_band
 from rsindep.io.foreign import Scene, as_scene
 from rsindep.io.scene import SceneOptions, adjusted, with_bands
-from rsindep.raster.census import Census
+from rsindep.raster.census import Census, CodedBlock
 from rsindep.raster.independence import check_bandwidth
 from rsindep.raster.layers import on_grid_of
-from rsindep.raster.stack import Block, Stack
+from rsindep.raster.stack import Stack, spread
 
 Band = str | int
 
@@ -40,16 +40,16 @@ def dependence_map(
         pairs = tuple(map(str, with_bands(whole, options).data_vars))
     named = _named_pairs([str(name) for name in whole.data_vars], pairs)
     used = list(dict.fromkeys(name for pair in named for name in pair))
-    stack = Stack.of_prepared(whole[used]).at_coarsest_resolution()
+    stack = Stack.of_prepared(whole[used]).at_coarsest_resolution().in_working_chunks()
     numbered = [(used.index(a), used.index(b)) for a, b in named]
 
-    census = Census(stack.in_working_chunks(), numbered, seed)
+    census = Census(stack, numbered, seed, keeps_codes=True)
     for name, constant in zip(used, census.summaries[0].moments.constant(), strict=True):
         if constant:
             raise InputError(f"{name} is constant, so it has no dependence to map")
     fits = [lattice_ratio(table, bandwidth) for _, tables in census.batches() for table in tables]
-    lookup = census.plans[0].levels, numbered, [cells for _, cells in fits]
-    values = stack.blocks().map(_look_up, lookup).layer(np.float32, ...)
+    lookup = numbered, [cells for _, cells in fits]
+    values = census.coded.map(_look_up, lookup).layer(np.float32, ...)
     attrs: dict[str, Any] = {
         "kind": "dependence",
         "pairs": [list(pair) for pair in named],
@@ -78,11 +78,10 @@ def _named_pairs(names: list[str], pairs: Sequence[Any]) -> list[tuple[str, str]
 
 
 def _look_up(
-    block: Block, lookup: tuple[list[Levels], list[tuple[int, int]], list[np.ndarray]]
+    block: CodedBlock, lookup: tuple[list[tuple[int, int]], list[np.ndarray]]
 ) -> np.ndarray:
-    levels, pairs, cells = lookup
-    codes = [own.code(band) for own, band in zip(levels, block.pixels(), strict=True)]
-    total = np.zeros(len(codes[0]), np.float32)
-    for (a, b), table in zip(pairs, cells, strict=True):
-        total += table.ravel().take(codes[a] * np.uint16(len(table)) + codes[b])
-    return block.spread(total[None], np.nan)
+    total = np.zeros(block.tally["valid"], np.float32)
+    for codes in block.codes.values():
+        for (a, b), cells in zip(*lookup, strict=True):
+            add_cell_values(codes[a], codes[b], np.ascontiguousarray(cells), total)
+    return spread(total[None], block.valid, np.nan)

@@ -10,7 +10,7 @@ import numpy as np
 from rsindep.classification.context import REACH, smoothed
 from rsindep.classification.model import KernelModel
 from rsindep.io.legend import Legend
-from rsindep.raster.stack import Block
+from rsindep.raster.stack import Block, spread
 from rsindep.raster.writing import Painted
 
 UNLIKE_SHARE = 0.01
@@ -60,7 +60,7 @@ class Painter:
         tally = block.tally + self._unlike(inner)
         tally.update({f"class {code}": int(n) for code, n in zip(self.codes, counts, strict=True)})
         images = {
-            name: inner.spread(values, self.legend.nodata if name == "classes" else np.nan)
+            name: spread(values, inner.valid, self.legend.nodata if name == "classes" else np.nan)
             for name, values in outputs.items()
         }
         return Painted(inner.window, images, tally)

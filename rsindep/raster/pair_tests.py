@@ -36,7 +36,7 @@ class Judge:
             return undecided(min(reasons))
         if len(bands) == 2:
             return self.sample.test_pair(bands[0], bands[1], self.alpha, shifts)
-        return self.sample.test_joint(bands, self.alpha)
+        return self.sample.test_joint(bands, self.alpha, shifts)
 
     def verdicts(self, sets: Sequence[Bands], shifts: int | None = None) -> list[Verdict]:
         size = math.ceil(len(sets) / _TASKS) or 1
@@ -88,7 +88,7 @@ def band_sets(
     """The strong groups and the sets with no dependence found, each with its joint verdict."""
     information = np.full((len(names), len(names)), np.nan)
     none_found = np.zeros(information.shape, bool)
-    known = {}
+    known: dict[tuple[int, ...], Record] = {}
     for (a, b), record in zip(pairs, records, strict=True):
         information[a, b] = information[b, a] = record["mutual_information"]
         none_found[a, b] = none_found[b, a] = record["dependent"] is False
@@ -103,9 +103,11 @@ def band_sets(
         ties = np.nansum(information[np.ix_(members, members)], axis=1)
         return tuple(sorted(members[at] for at in np.argsort(-ties)[:MAX_SET]))
 
-    larger = [tested(members) for sets in found.values() for members in sets if len(members) > 2]
-    known |= dict(zip(larger, map(verdict_record, judge.verdicts(larger)), strict=True))  # type: ignore[arg-type]
+    # A strong group beats every shift, so the fewest that can confirm it are enough.
+    for kind, shifts in ("groups", math.ceil(2 / judge.alpha)), ("unrelated_sets", None):
+        larger = [tested(members) for members in found[kind] if len(members) > 2]
+        known |= zip(larger, map(verdict_record, judge.verdicts(larger, shifts)), strict=True)
     return {
-        kind: [{"bands": [names[at] for at in own], **known[tested(own)]} for own in sets]  # type: ignore[index]
+        kind: [{"bands": [names[at] for at in own], **known[tested(own)]} for own in sets]
         for kind, sets in found.items()
     }

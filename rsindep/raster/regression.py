@@ -19,7 +19,7 @@ from rsindep.io.scene import SceneOptions, prepared
 from rsindep.raster.execute import call_on, compute, run_tasks
 from rsindep.raster.layers import on_grid_of
 from rsindep.raster.samples import class_layer, collect_samples
-from rsindep.raster.stack import Block, Blocks, Stack
+from rsindep.raster.stack import Block, Blocks, Stack, spread
 from rsindep.raster.training import paths_among, without_constant_bands
 from rsindep.raster.writing import Painted, write_blocks
 from rsindep.regression.by_class import FEWEST_A_CLASS, ModelsByClass, Survey
@@ -171,4 +171,4 @@ def _predict(block: Block, models: ModelsByClass) -> Painted:
         values[:, part] = models.apply(pixels, None if classes is None else classes[part])
     tally = block.tally.copy()
     tally["outside"] = int(np.count_nonzero(values[-1]))
-    return Painted(block.window, {"map": block.spread(values, np.nan)}, tally)
+    return Painted(block.window, {"map": spread(values, block.valid, np.nan)}, tally)

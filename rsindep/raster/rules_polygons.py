@@ -13,14 +13,14 @@ from rsindep.errors import InputError
 from rsindep.io.chunks import Chunks
 from rsindep.io.grid import Grid, describe_extent
 from rsindep.io.label_shapes import simple_parts, to_pixels
-from rsindep.io.label_vectors import _read_frame
+from rsindep.io.label_vectors import read_frame
 from rsindep.io.lazy_reads import window_of
 from rsindep.raster.execute import shared
 
 
 def polygon_layer(source: Any, grid: Grid, chunks: Chunks) -> da.Array:
     """True at the pixels whose centre lies in any of the polygons."""
-    frame, name = _read_frame(source, None)
+    frame, name = read_frame(source, None)
     shapes, _ = simple_parts(np.array(frame.geometry.array), name)
     if not len(shapes) or (shapely.get_dimensions(shapes) < 2).any():
         raise InputError(f"{name} must hold polygons only; give points and lines a buffer")

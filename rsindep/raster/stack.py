@@ -69,15 +69,6 @@ class Block:
             part = slice(start, min(start + size, pixels.shape[1]))
             yield part, physical(pixels[:, part], self.scaling)
 
-    def spread(self, values: np.ndarray, fill: Any) -> np.ndarray:
-        """Lay (layers, n) values of the valid pixels out as (layers, rows, cols)."""
-        if values.shape[1] == self.valid.size:
-            return values.reshape(-1, *self.valid.shape)
-        image = np.full((len(values), *self.valid.shape), fill, values.dtype)
-        for layer, own in zip(image, values, strict=True):
-            layer[self.valid] = own
-        return image
-
 
 @dataclass(frozen=True)
 class Blocks:
@@ -230,6 +221,16 @@ class Stack:
                 )
         if not tally["valid"]:
             raise InputError(f"{self.title} has no valid pixel: all are nodata or masked")
+
+
+def spread(values: np.ndarray, valid: np.ndarray, fill: Any) -> np.ndarray:
+    """Lay (layers, n) values of the valid pixels out as (layers, rows, cols)."""
+    if values.shape[1] == valid.size:
+        return values.reshape(-1, *valid.shape)
+    image = np.full((len(values), *valid.shape), fill, values.dtype)
+    for layer, own in zip(image, values, strict=True):
+        layer[valid] = own
+    return image
 
 
 def physical(pixels: np.ndarray, scaling: np.ndarray) -> np.ndarray:

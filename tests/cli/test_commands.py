@@ -60,7 +60,10 @@ def test_json_and_csv_hold_the_accessors_figures(tmp_path):
     values = noise(3)
     values[2] = 7
     path = write(tmp_path / "a.tif", values, ["=red", "nir", "flat"])
-    record, expected = as_json("test", path, "--joint"), rsindep.independence_test(rsindep.open_scene(path))
+    record, expected = (
+        as_json("test", path, "--joint"),
+        rsindep.independence_test(rsindep.open_scene(path)),
+    )
     assert (record["pixels"], record["alpha"]) == (2000, 0.05)
     first, second, _ = record["pairs"]
     assert first["bands"] == ["=red", "nir"]
@@ -85,12 +88,25 @@ def test_names_are_not_markup_or_escapes(tmp_path):
 def test_select_prints_what_bands_takes(tmp_path):
     for names in ["1 nm", "2 nm", "3 nm"], ["a,b", "c,d", "-e"]:
         path = write(tmp_path / "a.tif", noise(3), names)
-        option = shlex.split(cli("select", path, "-k", 2).stdout.split("first: ")[1].splitlines()[0])
-        assert as_json("test", path, *option)["bands"] == as_json("select", path, "-k", 2)["selected"]
+        option = shlex.split(
+            cli("select", path, "-k", 2).stdout.split("first: ")[1].splitlines()[0]
+        )
+        assert (
+            as_json("test", path, *option)["bands"] == as_json("select", path, "-k", 2)["selected"]
+        )
 
 
 def test_from_labels_to_an_assessed_map(covers):
-    options = "--priors", "1=0.4", "--loss", "1:2=3", "--colours", "1=#102030", "--index", "nd=nir,red"
+    options = (
+        "--priors",
+        "1=0.4",
+        "--loss",
+        "1:2=3",
+        "--colours",
+        "1=#102030",
+        "--index",
+        "nd=nir,red",
+    )
     trained = as_json("train", "scene.tif", "--labels", "labels.tif", *options, "-o", "model")
     assert trained["overall_accuracy"] > 0.99
     assert trained["bands"] == ["green", "red", "nir", "nd"]
@@ -182,5 +198,7 @@ for command in "test scene.tif", "classify scene.tif --model model -o a.tif":
     app(command.split(), standalone_mode=False)
 print([name for name in ("sklearn", "distributed", "geopandas", "matplotlib") if name in sys.modules])
 """
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
     assert done.stdout.splitlines()[-1] == "[]"

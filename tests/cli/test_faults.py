@@ -22,7 +22,9 @@ def inputs(tmp_path_factory):
     scene = rsindep.open_scene(write(folder / "small.tif", values))
     scene.rsindep.train(write(folder / "labels.tif", labels)).save(folder / "model")
     large = write(folder / "large.tif", two_covers(2000, 3000)[0])
-    rasterio.shutil.copy(large, folder / "scene.tif", driver="COG", overviews="none", compress="none")
+    rasterio.shutil.copy(
+        large, folder / "scene.tif", driver="COG", overviews="none", compress="none"
+    )
     return folder
 
 
@@ -36,7 +38,9 @@ def start(inputs, folder, scene="scene.tif", **options):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_run(inputs, tmp_path, stop):
-    process = start(inputs, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = start(
+        inputs, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
     while process.poll() is None and not list(tmp_path.glob(".rsindep-*/p.tif*")):
         time.sleep(0.005)
     time.sleep(0.1)

@@ -57,7 +57,9 @@ def test_the_gaussian_oracle(r):
     x, noise = np.random.default_rng(0).normal(size=(2, 1000, 1000))
     result = rsindep.independence_test(in_memory(x, r * x + np.sqrt(1 - r * r) * noise))
     information = -np.log(1 - r * r) / 2
-    assert result.rho1.item() == pytest.approx(0.5 + quad(k0, 0, information / r)[0] / np.pi, abs=0.01)
+    assert result.rho1.item() == pytest.approx(
+        0.5 + quad(k0, 0, information / r)[0] / np.pi, abs=0.01
+    )
     assert result.mutual_information.item() == pytest.approx(information, rel=0.02, abs=0.003)
     assert result.pearson_r.item() == pytest.approx(r, abs=0.005)
     assert result.beyond_correlation.item() < 0.03

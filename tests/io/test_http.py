@@ -51,7 +51,9 @@ def server(tmp_path, monkeypatch):
 def test_a_url_is_read_by_ranges_and_its_secret_is_not_shown(server, tmp_path):
     values = noise(2, 1024, 1024)
     cog = tmp_path / "scene.tif"
-    rasterio.shutil.copy(write(tmp_path / "a.tif", values, nodata=0), cog, driver="COG", blocksize=128)
+    rasterio.shutil.copy(
+        write(tmp_path / "a.tif", values, nodata=0), cog, driver="COG", blocksize=128
+    )
     scene = rsindep.open_scene(f"{server}/scene.tif?token=secret", chunks=128)
     assert np.array_equal(scene["band_2"][:100, :100], values[1, :100, :100])
     assert np.loadtxt(tmp_path / "sent.log").sum() < cog.stat().st_size / 10

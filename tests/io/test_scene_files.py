@@ -57,7 +57,9 @@ def test_every_layout_gives_the_same_numbers(tmp_path, form):
         "band": {"interleave": "band"},
         "jp2": {"driver": "JP2OpenJPEG", "reversible": True, "quality": 100},
     }
-    path = write(tmp_path / ("a.jp2" if form == "jp2" else "a.tif"), noise(), **profiles.get(form, {}))
+    path = write(
+        tmp_path / ("a.jp2" if form == "jp2" else "a.tif"), noise(), **profiles.get(form, {})
+    )
     if form == "vrt":
         rasterio.shutil.copy(path, path := tmp_path / "a.vrt", driver="VRT")
     elif form == "zip":

@@ -77,7 +77,9 @@ def test_a_file_holds_what_the_accessor_gives(raleigh_model, tmp_path):
     summary = classify_to_file(
         scene, raleigh_model, paths[0], probabilities=paths[1], confidence=paths[2], reject=0.01
     )
-    lazy = classify(scene, raleigh_model, probabilities=True, confidence=True, reject=0.01).compute()
+    lazy = classify(
+        scene, raleigh_model, probabilities=True, confidence=True, reject=0.01
+    ).compute()
     for path, name in zip(paths, ("classes", "probabilities", "confidence"), strict=True):
         lazy[name].rsindep.write_map(tmp_path / "again.tif", overwrite=True)
         for own in path, tmp_path / "again.tif":
@@ -118,13 +120,17 @@ def test_a_model_remembers_its_subset_index_and_scale(tmp_path):
     values, labels = two_covers(bands=4)
     path = write(tmp_path / "a.tif", values)
     options = {"bands": "4", "index": "nd=1,2", "scale": 1e-4}
-    rsindep.train(open_scene(path), write(tmp_path / "l.tif", labels), **options).save(tmp_path / "m")
+    rsindep.train(open_scene(path), write(tmp_path / "l.tif", labels), **options).save(
+        tmp_path / "m"
+    )
     model = rsindep.load_model(tmp_path / "m")
     assert model.bands == ["band_4", "nd"]
     expected = classify(open_scene(path), model)
     assert agreement(expected, labels) > 0.98
     reflectance = open_scene(write(tmp_path / "b.tif", values * 1e-4))
-    tagged = write(tmp_path / "c.tif", values + 1000, settings={"scales": [1e-4] * 4, "offsets": [-0.1] * 4})
+    tagged = write(
+        tmp_path / "c.tif", values + 1000, settings={"scales": [1e-4] * 4, "offsets": [-0.1] * 4}
+    )
     for scene in reflectance, open_scene(tagged):
         assert agreement(classify(scene, model), expected.values) > 0.999
     with pytest.raises(InputError, match="gives 5"):
@@ -140,7 +146,9 @@ def test_mixed_resolutions_are_classified_on_the_finest_grid(covers, tmp_path):
     assert agreement(classify(scene, model), labels) > 0.99
 
 
-@pytest.mark.parametrize(("change", "cause"), [({"scale": 1e-4}, "scale"), ({"offset": 1e3}, "offset")])
+@pytest.mark.parametrize(
+    ("change", "cause"), [({"scale": 1e-4}, "scale"), ({"offset": 1e3}, "offset")]
+)
 def test_another_scale_or_offset_is_refused(covers, tmp_path, change, cause):
     model, values, _ = covers
     scene = open_scene(write(tmp_path / "a.tif", values, NAMES), **change)
@@ -149,7 +157,9 @@ def test_another_scale_or_offset_is_refused(covers, tmp_path, change, cause):
     with pytest.raises(InputError, match=f"unlike any class; its {cause}"):
         classify_to_file(scene, model, tmp_path / "map.tif")
     assert [path.name for path in tmp_path.iterdir()] == ["a.tif"]
-    assert classify_to_file(scene, model, tmp_path / "map.tif", allow_unlike=True).unlike_share > 0.99
+    assert (
+        classify_to_file(scene, model, tmp_path / "map.tif", allow_unlike=True).unlike_share > 0.99
+    )
 
 
 def test_an_input_is_never_overwritten(covers, tmp_path):
@@ -168,7 +178,9 @@ def test_a_saved_model_is_whole(raleigh_model, tmp_path):
     loaded, scene = rsindep.load_model(tmp_path / "m"), open_scene(RALEIGH)
     xr.testing.assert_identical(loaded.accuracy, raleigh_model.accuracy)
     options = {"probabilities": True, "reject": 0.02}
-    xr.testing.assert_identical(*(classify(scene, x, **options).compute() for x in (loaded, raleigh_model)))
+    xr.testing.assert_identical(
+        *(classify(scene, x, **options).compute() for x in (loaded, raleigh_model))
+    )
     with pytest.raises(OutputError, match="exists"):
         raleigh_model.save(tmp_path / "m")
 

@@ -129,7 +129,9 @@ def test_a_large_scene_is_planned_from_windows_and_again_if_they_mislead(monkeyp
     monkeypatch.setattr(census, "_GLANCE_ABOVE_PIXELS", 0)
     result = independence_test(in_memory(*values))
     assert result.pixels == 1_100_000
-    assert result.mutual_information.item() == pytest.approx(expected.mutual_information.item(), 0.01)
+    assert result.mutual_information.item() == pytest.approx(
+        expected.mutual_information.item(), 0.01
+    )
 
 
 def test_counts_do_not_overflow():

@@ -58,8 +58,12 @@ def test_one_model_for_each_class(values, tmp_path, caplog):
 
 def test_targets_from_a_raster(values, tmp_path):
     truth = np.where(np.arange(60)[:, None] % 4 == 1, values[0] * values[1], np.nan)
-    result = regress(open_scene(write(tmp_path / "a.tif", values)), write(tmp_path / "t.tif", truth))
-    np.testing.assert_allclose(result[next(iter(result))][1:], (values[0] * values[1])[1:], atol=0.1)
+    result = regress(
+        open_scene(write(tmp_path / "a.tif", values)), write(tmp_path / "t.tif", truth)
+    )
+    np.testing.assert_allclose(
+        result[next(iter(result))][1:], (values[0] * values[1])[1:], atol=0.1
+    )
 
 
 def test_too_few_samples(values, tmp_path):

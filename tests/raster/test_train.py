@@ -14,7 +14,9 @@ from tests.shared_data import SAMPLE, SHARED, needs_shared_data
 def squares(*cells, side=5):
     """Polygons from (label, row, column)."""
     boxes = [
-        shapely.box(500_000 + 10 * c, 4e6 - 10 * (r + side), 500_000 + 10 * (c + side), 4e6 - 10 * r)
+        shapely.box(
+            500_000 + 10 * c, 4e6 - 10 * (r + side), 500_000 + 10 * (c + side), 4e6 - 10 * r
+        )
         for _, r, c in cells
     ]
     return geopandas.GeoDataFrame({"label": [cell[0] for cell in cells]}, geometry=boxes, crs=UTM)
@@ -79,7 +81,9 @@ def test_tiny_classes_and_degenerate_bands_train(tmp_path, caplog):
 def test_priors_come_from_the_full_counts(tmp_path):
     values, labels = two_covers(200, 300)
     labels = np.where((labels == 2) & (np.arange(200)[:, None] >= 20), 0, labels).astype("uint8")
-    model = train(open_scene(write(tmp_path / "a.tif", values)), write(tmp_path / "l.tif", labels, nodata=0))
+    model = train(
+        open_scene(write(tmp_path / "a.tif", values)), write(tmp_path / "l.tif", labels, nodata=0)
+    )
     np.testing.assert_allclose(model.engine.priors, [10 / 11, 1 / 11])
     assert model.accuracy.reference_count.values.tolist() == [30_000, 3000]
 
@@ -107,7 +111,9 @@ def test_priors_losses_groups_and_colours_by_name(scene):
 def test_relevance_tells_a_useful_band_from_noise(tmp_path):
     values = two_covers(bands=2)[0]
     values[1] = np.random.default_rng(1).normal(500, 50, values.shape[1:])
-    accuracy = train(open_scene(write(tmp_path / "a.tif", values)), squares(*BOTH), relevance=True).accuracy
+    accuracy = train(
+        open_scene(write(tmp_path / "a.tif", values)), squares(*BOTH), relevance=True
+    ).accuracy
     assert accuracy.relevance[0] > 0.3
     assert max(abs(accuracy.relevance[1]), abs(accuracy.control_relevance)) < 0.03
 
@@ -117,7 +123,9 @@ def test_the_sample_scene_trains_and_context_helps():
     model = train(scene, SAMPLE / "training.gpkg")
     assert 0.7 < model.accuracy.overall_accuracy < 0.9
     plain, smooth = (
-        rsindep.assess(classify(scene, model, context=on), SAMPLE / "reference.gpkg").overall_accuracy
+        rsindep.assess(
+            classify(scene, model, context=on), SAMPLE / "reference.gpkg"
+        ).overall_accuracy
         for on in (False, True)
     )
     assert smooth > plain + 0.03
