@@ -1,4 +1,4 @@
-"""Each command as a notebook would run it: `accessor_twins COMMAND FOLDER POINTS TARGET FILE...`."""
+"""Each command through the accessor: `accessor_twins COMMAND FOLDER POINTS TARGET FILE...`."""
 
 import sys
 from pathlib import Path

@@ -11,6 +11,7 @@ from rsindep import accessor  # noqa: F401
 from rsindep.errors import ClusterError, InputError, OutputError, RsindepError
 
 if TYPE_CHECKING:
+    from rsindep import plots
     from rsindep.classification.estimator import KernelClassifier
     from rsindep.density.estimator import KernelDensity
     from rsindep.io.masks import Mask
@@ -47,6 +48,7 @@ __all__ = [
     "independence_test",
     "load_model",
     "open_scene",
+    "plots",
     "regress",
     "regress_to_file",
     "select_bands",
@@ -77,6 +79,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("rsindep.plots")
     if name not in _MODULES:
         raise AttributeError(f"module 'rsindep' has no attribute {name!r}")
     return getattr(import_module(f"rsindep.{_MODULES[name]}"), name)

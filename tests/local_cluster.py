@@ -56,7 +56,8 @@ def local_cluster(workers):
                     break
                 time.sleep(0.1)
             cluster.address = json.loads(note.read_text())["address"]
-            cluster.add_workers(workers)
+            if workers:
+                cluster.add_workers(workers)
             yield cluster
         finally:
             for process in cluster.processes:

@@ -22,7 +22,8 @@ def forward_selection(
     spread = np.sqrt(np.where(total.diagonal() > 0, total.diagonal(), np.inf))
     total, noise = (matrix / np.outer(spread, spread) for matrix in (total, noise))
     noise = noise + _NOISE_FLOOR * np.eye(len(noise))
-    chosen, gains = [], []
+    chosen: list[int] = []
+    gains = []
     while len(chosen) < k and (left := total.diagonal() > _NOTHING_LEFT).any():
         ratios = np.where(left, total.diagonal(), 0) / np.maximum(noise.diagonal(), _NOISE_FLOOR)
         best = int(np.argmax(ratios >= ratios.max() * (1 - 1e-9)))  # the first of equals

@@ -4,6 +4,7 @@ import gc
 import io
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name, command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "info": dependence.info,
     "test": dependence.test,
     "map": dependence.map_dependence,
@@ -27,7 +28,8 @@ for name, command in {
     "classify": mapping.classify,
     "assess": mapping.assess,
     "regress": mapping.regress,
-}.items():
+}
+for name, command in _COMMANDS.items():
     app.command(name)(with_option_groups(command))
 
 

@@ -66,6 +66,8 @@ def classify(
     """Write a class map, from a saved --model or straight from --labels."""
     if (model is None) == (labels is None):
         raise typer.BadParameter("give either --model or --labels")
+    if reject is not None and not 0 < reject < 1:
+        raise typer.BadParameter("--reject takes a share between 0 and 1, such as 0.01")
     if model and training != TrainingOptions(colours=training.colours):
         raise typer.BadParameter("of the training options, only --colours applies to a --model")
     with session(running):

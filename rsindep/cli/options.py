@@ -15,7 +15,7 @@ def _option(
     *names: str, panel: str | None, help: str, metavar: str | None = None, **more: Any
 ) -> Any:
     return typer.Option(
-        *names, help=help, metavar=metavar, rich_help_panel=panel, show_default=False, **more
+        *names, help=help, metavar=metavar or " ", rich_help_panel=panel, show_default=False, **more
     )
 
 
@@ -50,7 +50,7 @@ class SceneArguments:
     scene: Annotated[
         list[str],
         typer.Argument(
-            help="One raster, or several to stack. NAME=PATH names a band.", metavar="SCENE..."
+            help="One raster, or several to stack. NAME=PATH names a band.", metavar="SCENE"
         ),
     ]
     bands: Annotated[
@@ -190,7 +190,8 @@ class Running(Showing):
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer the fields of each dataclass parameter, and hand the command the dataclass."""
-    groups, parameters = {}, []
+    groups: dict[str, Any] = {}
+    parameters: list[inspect.Parameter] = []
     for parameter in inspect.signature(command).parameters.values():
         if is_dataclass(parameter.annotation):
             groups[parameter.name] = parameter.annotation

@@ -108,7 +108,7 @@ def _band_names(array: xr.DataArray, dim: str) -> list[str]:
     if isinstance(described, str) or not 1 <= labels.min() <= labels.max() <= len(described):
         described = ()
     # rioxarray keeps the whole file's tuple after a selection, so look up by band number.
-    return [(described and described[label - 1]) or positional_name(label) for label in labels]
+    return [(described and described[label - 1]) or positional_name(int(label)) for label in labels]
 
 
 def _band_attrs(array: xr.DataArray, dim: str, at: int) -> dict[str, Any]:

@@ -46,6 +46,7 @@ class Mask:
 def with_cloud_mask(scene: xr.Dataset, mask: Mask | LayerSource) -> xr.Dataset:
     mask = mask if isinstance(mask, Mask) else Mask(mask)
     source, band = mask.source, scene.variables[next(iter(scene.data_vars))]
+    covered: Any
     if isinstance(source, str) and source in scene.data_vars:
         scene = scene.copy()
         scene.variables[source].attrs["not_a_feature"] = "the mask"
@@ -128,13 +129,12 @@ def _as_bounds(area: Any) -> tuple[float, ...] | None:
 
 def _polygons(area: Any, grid: Grid) -> Any:
     import geopandas
-    from pyogrio.errors import DataLayerError, DataSourceError
 
-    title = os.fspath(area) if isinstance(area, str | os.PathLike) else "the area of interest"
-    try:
-        area = geopandas.read_file(area) if isinstance(area, str | os.PathLike) else area
-    except (DataSourceError, DataLayerError) as error:
-        raise InputError(f"cannot read the area of interest: {error}") from error
+    from rsindep.io.label_vectors import read_frame
+
+    title = "the area of interest"
+    if isinstance(area, str | os.PathLike):
+        area, title = read_frame(os.fspath(area), None)
     shapes = area.geometry if hasattr(area, "geometry") else geopandas.GeoSeries([area])
     if shapes.crs and grid.crs:
         shapes = shapes.to_crs(grid.crs)

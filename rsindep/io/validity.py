@@ -124,7 +124,7 @@ def _probe(
     # A border is an area. A lone black pixel is a shadow.
     at_edge = np.count_nonzero(zero & edge) >= min(4, *shape)
     values = [band[~zero] for band in bands]
-    return at_edge, [np.unique(x[:: x.size // 4096 + 1]) for x in values]
+    return bool(at_edge), [np.unique(x[:: x.size // 4096 + 1]) for x in values]
 
 
 def _is_fill(probes: list[tuple[bool, list[np.ndarray]]]) -> np.bool_:

@@ -1,7 +1,7 @@
 """Priors and losses given by class name, as the arrays that the classifier takes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from rsindep.io.band_names import list_names
 from rsindep.io.legend import Legend
 
 Priors = str | Mapping[Any, float] | Sequence[float] | None
-Loss = Mapping[tuple[Any, Any], float] | Sequence[Sequence[float]] | pd.DataFrame | None
+Loss: TypeAlias = Mapping[tuple[Any, Any], float] | Sequence[Sequence[float]] | pd.DataFrame | None
 
 
 def prior_array(priors: Priors, legend: Legend, counts: np.ndarray) -> Any:

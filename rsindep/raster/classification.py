@@ -11,7 +11,7 @@ import numpy as np
 import xarray as xr
 
 from rsindep.classification.context import REACH
-from rsindep.io.foreign import Scene, files_behind, as_scene
+from rsindep.io.foreign import Scene, as_scene, files_behind
 from rsindep.io.outputs import check_outputs
 from rsindep.io.raster_writer import RasterSpec
 from rsindep.io.rules import Rules, read_rules
@@ -148,8 +148,8 @@ def classify_to_file(
             "unlike_share": tally["unlike"] / max(tally["checked"], 1),
             "rules": plan.statements,
             "context": context,
-            "reject": reject,
-        },
+        }
+        | ({} if reject is None else {"reject": reject}),
     )
 
 
@@ -171,7 +171,8 @@ def _plan(
     stack = Stack.of_prepared(scene[names])
     holds_posteriors = painter.context + painter.probabilities
     stack = stack.in_bounded_chunks(holds_posteriors * len(painter.codes))
-    extras, statements = (), []
+    extras: tuple[da.Array, ...] = ()
+    statements = []
     if rules is not None:
         from rsindep.raster.rules import expert_priors
 

@@ -122,7 +122,7 @@ def independence_test(
         results[at] = _test_stratum(stack, names, census, at, ratios, settings, where)
 
     attrs = {"kind": "test", "title": stack.title, "bands": names, "alpha": alpha}
-    attrs["estimator"] = estimator
+    attrs |= {"estimator": estimator, "seed": seed, "files": scene.attrs["files"]}
     if not classes:
         records, about = results[0]
         return _dataset(names, pairs, records).assign_attrs(attrs | about)
@@ -172,7 +172,7 @@ def _classes(
 
 def _lattice_ratios(census: Census, bandwidth: float | None) -> dict[Job, tuple[Ratio, float]]:
     """Each job's ratio, and the share of it that a correlation would miss."""
-    ratios = {}
+    ratios: dict[Job, tuple[Ratio, float]] = {}
     batches = census.batches()
     for done in range(len(census.jobs)):
         with step_of("Estimating densities", done, len(census.jobs)):

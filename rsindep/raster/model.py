@@ -48,7 +48,7 @@ class Model:
     def classes(self) -> Legend:
         """The classes that the model can decide, in the order of its posteriors."""
         trained = np.flatnonzero(self.pixel_counts)
-        columns = self.legend.codes, self.legend.names, self.legend.colours
+        columns: tuple[Any, ...] = self.legend.codes, self.legend.names, self.legend.colours
         return Legend(*(tuple(column[at] for at in trained) for column in columns))
 
     @property
@@ -114,7 +114,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"cannot use {path}: {error}") from error
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged: its parts do not fit together") from error
-    own = {name: arrays[name] for name in _shapes(0, 0)}
+    own: dict[str, Any] = {name: arrays[name] for name in _shapes(0, 0)}
     return Model(engine, legend, inputs, about=about, **own)
 
 

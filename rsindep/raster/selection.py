@@ -53,6 +53,7 @@ def select_bands(
         raise InputError(f"k must be from 1 to the {len(names)} bands in use, not {k}")
     figures: dict[str, Any] = {}
     attrs: dict[str, Any] = {"kind": "selection", "title": title_of(whole), "candidates": names}
+    attrs["files"] = whole.attrs["files"]
     if labels is None:
         stack = Stack.of_prepared(candidates).at_coarsest_resolution().in_working_chunks()
         chosen, gains = by_signal(*_values_and_differences(stack), k)
@@ -85,7 +86,7 @@ def _held_out_figures(trial: Trial, chosen: list[int]) -> dict[str, Any]:
     jobs += [(_confusion, fold, size) for size in sizes for fold in folds]
     results = run_tasks(call_on, trial, jobs, "Measuring accuracy")
     relevance, *confusions = (
-        sum(results[at : at + len(folds)]) for at in range(0, len(jobs), len(folds))
+        np.sum(results[at : at + len(folds)], axis=0) for at in range(0, len(jobs), len(folds))
     )
     accuracy = np.full(k, np.nan)
     accuracy[np.subtract(sizes, 1)] = list(map(overall_accuracy, confusions))

@@ -87,7 +87,7 @@ class Blocks:
         """Merge the blocks pairwise in a tree. `only` is a boolean index of the chunks to use."""
         parts = list(self.array.to_delayed()[only].ravel())
         merge_all = dask.delayed(partial(_merge_all, merge), pure=False)
-        first_merges = []
+        first_merges: list[Any] = []
         while len(parts) > 1:
             starts = range(0, len(parts), _MERGE_FAN_IN)
             parts = [merge_all(*parts[at : at + _MERGE_FAN_IN]) for at in starts]
@@ -166,7 +166,7 @@ class Stack:
 
     @property
     def nbytes(self) -> int:
-        return sum(band.nbytes for band in self.bands)
+        return self.size * sum(band.itemsize for band in self.bands)
 
     def blocks(self, *extras: da.Array) -> Blocks:
         """A `Block` for each chunk. `extras` are arrays on the same grid."""
@@ -185,7 +185,7 @@ class Stack:
         if step <= 1 or min(self.grid.shape) < step:
             return self
         logger.warning(
-            "The bands differ in resolution. Using the coarsest grid, with pixels of %g.",
+            "Using the coarsest grid of the bands, with pixels of %g.",
             step * side,
         )
         height, width = (size // step for size in self.grid.shape)
@@ -195,7 +195,7 @@ class Stack:
 
     def in_working_chunks(self) -> "Stack":
         """For a reduction: join chunks so small that their overhead would tell."""
-        rows, cols = self.bands[0].chunksize
+        rows, cols = map(max, self.chunks)
         if rows * cols >= chunk_pixels(len(self.bands)) / 4:
             return self.in_bounded_chunks()
         shape = chunk_shape(self.grid.width, (rows, cols), len(self.bands))
@@ -203,7 +203,7 @@ class Stack:
 
     def in_bounded_chunks(self, layers: int = 0) -> "Stack":
         """Split chunks that are too large, given `layers` more float32 values for each pixel."""
-        rows, cols = self.bands[0].chunksize
+        rows, cols = map(max, self.chunks)
         pieces = rows * cols // chunk_pixels(len(self.bands) + 4 * layers)
         if pieces < 2:
             return self

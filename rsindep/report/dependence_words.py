@@ -29,15 +29,17 @@ def summarise_test(result: xr.Dataset, most_rows: int) -> Summary:
     if "classes" not in about:
         rows = by_strength(result)
         return Summary(title, _findings(rows, about), [_pair_table("", rows, most_rows, True)])
-    findings, tables = [], []
+    alike: dict[str, list[str]] = {}
+    tables = []
     for at, name in enumerate(about["classes"], 1):
         part = within_class(result, name)
         rows = by_strength(part)
         sentences = [*_counts(rows, about["alpha"]), *_joint(part.attrs)]
-        findings.append(f"In {name}: {' '.join(sentences)}")
+        alike.setdefault(" ".join(sentences), []).append(name)
         heading = f"{name}, {count_of(part.attrs['pixels'], 'pixel')}"
         most = max(2 * most_rows // len(about["classes"]), 3)
         tables.append(_pair_table(heading, rows, most, False, at == len(about["classes"])))
+    findings = [f"In {listed(names, 12)}: {words}" for words, names in alike.items()]
     return Summary(title, findings, tables)
 
 

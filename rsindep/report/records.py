@@ -19,7 +19,9 @@ _ROWS = {
 
 def as_record(result: xr.Dataset | xr.DataArray) -> dict[str, Any]:
     """Attributes, single figures and rows. What is not known is None."""
-    attrs = {key: x for key, x in result.attrs.items() if key not in ("evidence", "_FillValue")}
+    attrs = {
+        key: x for key, x in result.attrs.items() if key not in ("evidence", "files", "_FillValue")
+    }
     if isinstance(result, xr.DataArray):
         return plain(attrs)
     if "classes" in attrs:

@@ -1,10 +1,6 @@
 import json
 import socket
-import threading
 import time
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +13,7 @@ from rsindep.raster import cluster as cluster_module
 from rsindep.raster.execute import reporting_to
 from tests.cli.test_commands import cli
 from tests.local_cluster import local_cluster
-from tests.rasters import noise, two_covers, write
+from tests.rasters import noise, write
 from tests.shared_data import SAMPLE
 
 RALEIGH = SAMPLE / "raleigh.tif"

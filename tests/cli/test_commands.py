@@ -67,7 +67,16 @@ def test_json_and_csv_hold_the_accessors_figures(tmp_path):
     assert (record["pixels"], record["alpha"]) == (2000, 0.05)
     first, second, _ = record["pairs"]
     assert first["bands"] == ["=red", "nir"]
-    for key in "rho1 rho2 d ks_threshold ks_dependent mutual_information pearson_r p_value".split():
+    for key in [
+        "rho1",
+        "rho2",
+        "d",
+        "ks_threshold",
+        "ks_dependent",
+        "mutual_information",
+        "pearson_r",
+        "p_value",
+    ]:
         assert first[key] == expected[key][0]
         assert key in record["joint"]
     assert (second["dependent"], second["p_value"], second["rho1"]) == (None, None, None)
@@ -138,12 +147,11 @@ def test_map_and_regress(covers):
         ("test scene.tif --csv labels.tif", "--overwrite"),
         ("test scene.tif --report scene.tif --overwrite", "would replace the input"),
         ("test scene.tif --mask nowhere.tif", "nowhere.tif"),
-        ("test scene.tif --aoi nowhere.gpkg", "area of interest"),
+        ("test scene.tif --aoi nowhere.gpkg", "nowhere.gpkg"),
         ("test scene.tif --index nd=red", "two bands"),
         ("map scene.tif -o a.tif", "two bands"),
         ("map scene.tif --bands 1,2 -o nowhere/a.tif", "no folder"),
         ("classify scene.tif --model scene.tif -o a.tif", "not an rsindep model"),
-        ("classify scene.tif --labels labels.tif -o a.tif --reject 5", "between 0 and 1"),
         ("train scene.tif --labels labels.tif -o labels.tif --overwrite", "would replace"),
     ],
 )
@@ -163,6 +171,7 @@ def test_bad_input_is_one_line_and_status_1(covers, tmp_path, command, cause):
         "test scene.tif --mask-bits 1",
         "test scene.tif --scale big",
         "classify scene.tif -o a.tif",
+        "classify scene.tif --labels labels.tif -o a.tif --reject 5",
         "classify scene.tif -o a.tif --model m --priors equal",
         "train scene.tif --labels labels.tif -o m --loss forest",
     ],
@@ -196,7 +205,7 @@ import sys
 from rsindep.cli.main import app
 for command in "test scene.tif", "classify scene.tif --model model -o a.tif":
     app(command.split(), standalone_mode=False)
-print([name for name in ("sklearn", "distributed", "geopandas", "matplotlib") if name in sys.modules])
+print(sorted({"sklearn", "distributed", "geopandas", "matplotlib"} & set(sys.modules)))
 """
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True

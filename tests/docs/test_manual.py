@@ -1,0 +1,64 @@
+"""Every shell and Python block of the manual runs, page by page, and so does the notebook."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.shared_data import ROOT, SAMPLE
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks_of(page):
+    found = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    return [(language, code) for language, code in found if "-m venv" not in code]  # .ci/run's
+
+
+@pytest.fixture
+def clone(tmp_path):
+    shutil.copytree(SAMPLE, tmp_path / "sample_data")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", filter(blocks_of, PAGES), ids=lambda page: page.name)
+def test_the_commands_of_a_page_run(page, clone, monkeypatch):
+    monkeypatch.chdir(clone)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    names = {}
+    for language, code in blocks_of(page):
+        if language == "python":
+            exec(code, names)
+            continue
+        shell = subprocess.Popen(["bash", "-e", "-c", code], start_new_session=True)
+        try:
+            assert shell.wait(300) == 0, code
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(shell.pid, signal.SIGKILL)
+
+
+def test_the_notebook_runs_and_shows_pages(clone):
+    (clone / "docs").mkdir()
+    notebook = nbformat.read(ROOT / "docs/example.ipynb", as_version=4)
+    NotebookClient(notebook, timeout=300).execute(cwd=clone / "docs")
+    shown = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", ())]
+    assert any("Dependence found" in data.get("text/html", "") for data in shown)
+    assert any("image/png" in data for data in shown)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_benchmarks_exist(page):
+    text = page.read_text("utf-8")
+    named = [page.parent / path for path in re.findall(r"\]\((?!http)([^)#]+)", text)]
+    named += [ROOT / f"benchmarks/{name}.py" for name in re.findall(r"-m benchmarks\.(\w+)", text)]
+    assert [path for path in named if not path.exists()] == []
