@@ -33,6 +33,7 @@ UNRELATED = {
     "one of two covers": scenes.one_cover,
     "ramps": scenes.ramps,
     "ramps under strong noise": partial(scenes.ramps, noisiness=2),
+    "parallel edges": scenes.parallel_edges,
     "diagonal texture": scenes.diagonal_texture,
     "stripes, one offset a row": partial(scenes.stripes, detectors=64),
     "stripes, 16 detectors": scenes.stripes,
@@ -50,7 +51,11 @@ RELATED = {
     "variance only": scenes.variance_only,
     "sine of 8 periods": scenes.sine_of_eight_periods,
     "two covers": lambda rng: scenes.two_covers(rng)[0],
+    "two covers as halves": scenes.two_blocks,
+    "two textured covers as halves": partial(scenes.two_blocks, sigma=1),
+    "two covers as quadrants": partial(scenes.two_blocks, quadrants=True),
 }
+SHARED_EDGES = {"two bands of a smooth XOR triple": scenes.shared_edges_only}
 SHARED_FIELDS = {
     "a shared smooth field, with noise": scenes.shared_field,
     "a shared ramp, with noise": lambda rng: scenes.ramps(rng, 1, 0) + scenes.noise(rng),
@@ -135,7 +140,7 @@ def main():
     peers = {} if options.no_peers else PEERS
     for title, cases in (
         ("unrelated bands", REAL_UNRELATED | UNRELATED),
-        ("related bands", REAL_RELATED | RELATED | SHARED_FIELDS),
+        ("related bands", REAL_RELATED | RELATED | SHARED_FIELDS | SHARED_EDGES),
     ):
         _print_header(title, "dependent", "decided", *peers)
         for name, make in cases.items():

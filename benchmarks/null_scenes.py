@@ -136,6 +136,19 @@ def one_cover(rng):
     return np.where(cover, scene, np.nan)
 
 
+def two_blocks(rng, size=SIZE, sigma=0.0, quadrants=False):
+    """Two covers as halves or quadrants, 3 to 10 deviations apart, and unrelated bands in each."""
+    lower, right = np.indices((size, size)) >= size // 2
+    cover = lower ^ right if quadrants else right
+    return fields(rng, sigma, 2, size) + rng.uniform(3, 10) * cover
+
+
+def parallel_edges(rng):
+    """Each band steps up at a column of its own."""
+    columns = rng.choice(np.arange(SIZE // 4, 3 * SIZE // 4), (2, 1, 1), replace=False)
+    return noise(rng) + 5 * (np.arange(SIZE) >= columns)
+
+
 def shared_field(rng, sigma=16.0, noisiness=1.0):
     return fields(rng, sigma, 1) + noisiness * noise(rng)
 
@@ -159,6 +172,12 @@ def sine_of_eight_periods(rng):
     a, b = fields(rng)
     uniform = a.argsort(axis=None).argsort().reshape(a.shape) / a.size
     return np.array([a, np.sin(16 * np.pi * uniform) + 0.7 * b])
+
+
+def shared_edges_only(rng):
+    """Two bands of an XOR triple: their values are independent, but one jumps at the other's 0."""
+    a, b, c = ndimage.gaussian_filter(noise(rng, 3), (0, 2, 2))  # `fields` would balance b's signs
+    return np.array([a, np.abs(c) * np.sign(a * b)])
 
 
 def with_xor(scene):

@@ -8,6 +8,7 @@ import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.independence import texture
+from rsindep.independence.edges import edge_p_value
 from rsindep.independence.joint import MAX_JOINT_BANDS, MAX_JOINT_SHIFTS, JointMeasure
 from rsindep.independence.shifts import (
     MAX_SHIFTS,
@@ -33,6 +34,7 @@ from rsindep.limits import refuse_above
 _CLEARLY_NOT_REJECTED = 0.2
 _LEAST_MEAN_OVERLAP = 150
 _STREAK_HANDICAP = 2  # both nulls cut oblique streaks at their seams, which can halve a statistic
+_DETAIL_PENALTY = 2  # rates count decided cases, and chance leaves half of the patterns undecided
 _CANDIDATES_PER_SHIFT = 3  # up to half of the shifts may overlap too little
 
 
@@ -130,8 +132,9 @@ class _Trial:
         if not any(texture.share_few_frequencies(*pair) for pair in suspects):
             return verdict
         detail = self._on_detail(ranks, valid, strongest)
-        # Doubled, because rates count decided cases, and chance leaves half of these undecided.
-        detail = replace(detail, p_value=2 * _p_value(detail))
+        if detail.p_value is not None and _DETAIL_PENALTY * detail.p_value > self.alpha:
+            detail = replace(verdict, p_value=_on_edges(ranks, valid, strongest), unbeaten=False)
+        detail = replace(detail, p_value=_DETAIL_PENALTY * _p_value(detail))
         if _p_value(detail) > self.alpha:
             return shared_pattern
         return max(verdict, detail, key=_p_value)
@@ -178,6 +181,12 @@ class _Trial:
             if _p_value(verdict) > max(self.alpha, _CLEARLY_NOT_REJECTED):
                 break
         return max(results, key=lambda result: _p_value(result[0]))
+
+
+def _on_edges(ranks: list[np.ndarray], valid: np.ndarray, suspects: list[int]) -> float:
+    """Bonferroni's p for an edge in any two of the suspects. Local ranks hardly see one edge."""
+    p_values = [edge_p_value(ranks[a], ranks[b], valid) for a, b in combinations(suspects, 2)]
+    return min(p_values) * len(p_values)
 
 
 def _p_value(verdict: Verdict) -> float:

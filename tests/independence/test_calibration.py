@@ -28,9 +28,10 @@ def test_false_alarms_on_real_crops():
 
 @pytest.mark.parametrize("case", calibration.UNRELATED)
 def test_false_alarms_in_hard_cases(case):
-    alarms, cleared, undecided = outcomes(calibration.UNRELATED[case], 80)
+    trials = 160 if case == "parallel edges" else 80  # only a quarter of those are decided
+    alarms, cleared, undecided = outcomes(calibration.UNRELATED[case], trials)
     assert_few_alarms(alarms, cleared, 0.10)
-    assert undecided == 80 if "polygons" in case else cleared >= 20
+    assert undecided == trials if "polygons" in case else cleared >= 20
 
 
 def test_false_alarms_on_independent_rows():
@@ -49,6 +50,17 @@ def test_power_on_mixed_real_crops():
 @pytest.mark.parametrize("case", calibration.RELATED)
 def test_power(case):
     assert outcomes(calibration.RELATED[case], 20)[0] >= 18
+
+
+@pytest.mark.parametrize("size", [64, 128, 256])
+@pytest.mark.parametrize("quadrants", [False, True])
+def test_two_covers_with_a_straight_border_are_dependent(size, quadrants):
+    assert outcomes(partial(scenes.two_blocks, size=size, quadrants=quadrants), 8) == (8, 0, 0)
+
+
+@pytest.mark.parametrize("noisiness", [0, 0.02])
+def test_clean_ramps_have_no_edge_to_share(noisiness):
+    assert_few_alarms(*outcomes(partial(scenes.ramps, noisiness=noisiness), 60)[:2], 0.05)
 
 
 @pytest.mark.parametrize("case", calibration.SHARED_FIELDS)

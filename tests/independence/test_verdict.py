@@ -11,6 +11,7 @@ from scipy import stats
 
 from benchmarks import null_scenes as scenes
 from rsindep.independence import texture
+from rsindep.independence.edges import edge_p_value, sharp_steps
 from rsindep.independence.null_sample import NullSample
 from rsindep.independence.shifts import CLASSES, Permutations, Shifts
 from rsindep.independence.tables import pair_statistics, shifted_tables, table_correlation
@@ -81,6 +82,31 @@ def test_correlation_variance_is_that_over_all_torus_shifts():
     expected = np.mean(np.corrcoef(a, moved)[0, 1:] ** 2)
     found = texture.correlation_variance(texture.Texture(a, valid), texture.Texture(b, valid))
     assert found == pytest.approx(expected, rel=0.01)
+
+
+def test_sharp_steps_keep_an_edge_and_drop_a_ramp_and_a_gap():
+    rows, columns = np.indices((12, 12))
+    ranks = texture.RANK_LEVELS * (rows / 32 + (columns > 5) / 2)
+    valid = rows != 7
+    expected = np.zeros((2, 12, 12))
+    expected[1, [0, 1, 2, 3, 4, 8, 9], 5] = 1 / 2 - 1 / 8
+    np.testing.assert_allclose(sharp_steps(ranks[valid], valid), expected)
+
+
+@pytest.mark.filterwarnings("error")
+@given(seeds, sides, sides)
+def test_edge_p_value_equals_rolling_the_steps(seed, height, width):
+    rng = np.random.default_rng(seed)
+    valid = rng.random((height, width)) < 0.9
+    valid[0, 0] = True
+    a, b = rng.integers(texture.RANK_LEVELS, size=(2, valid.sum()), dtype=np.uint16)
+    of_a, of_b = sharp_steps(a, valid), sharp_steps(b, valid)
+    shifts = list(np.ndindex(valid.shape))
+    sums = np.array([np.sum(of_a * np.roll(of_b, shift, (1, 2))) for shift in shifts])
+    overlaps = np.array([np.sum(valid & np.roll(valid, shift, (0, 1))) for shift in shifts])
+    enough = overlaps >= max(np.median(overlaps) / 2, 1)
+    matches = np.abs(sums[enough]) / np.sqrt(overlaps[enough])
+    assert edge_p_value(a, b, valid) == np.mean(matches >= matches[0] - 1e-9)
 
 
 @given(seeds, st.booleans())
