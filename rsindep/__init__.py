@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from rsindep.io.scene import open_scene
     from rsindep.raster.assess import assess
     from rsindep.raster.classification import classify, classify_to_file
+    from rsindep.raster.decoding import decode_scene
     from rsindep.raster.dependence_map import dependence_map
     from rsindep.raster.independence import independence_test
     from rsindep.raster.info import describe_scene
@@ -43,6 +44,7 @@ __all__ = [
     "assess",
     "classify",
     "classify_to_file",
+    "decode_scene",
     "dependence_map",
     "describe_scene",
     "independence_test",
@@ -65,6 +67,7 @@ _MODULES = {
     "assess": "raster.assess",
     "classify": "raster.classification",
     "classify_to_file": "raster.classification",
+    "decode_scene": "raster.decoding",
     "dependence_map": "raster.dependence_map",
     "describe_scene": "raster.info",
     "independence_test": "raster.independence",

@@ -31,6 +31,7 @@ class Accessor:
         self.data = data
 
     describe_scene = _Forwarded()
+    decode_scene = _Forwarded()
     independence_test = _Forwarded()
     dependence_map = _Forwarded()
     select_bands = _Forwarded()

@@ -143,6 +143,9 @@ def regress(
     by: Annotated[
         str | None, option(help="Fit one model for each class of this map.", metavar="MAP")
     ] = None,
+    by_field: Annotated[
+        str | None, option(help="The field of --by with the class.", metavar="NAME")
+    ] = None,
     labels_crs: LabelsCrs = None,
     seed: Seed = 0,
 ) -> None:
@@ -157,6 +160,7 @@ def regress(
             field=field,
             method=method,
             by=by,
+            by_field=by_field,
             labels_crs=labels_crs,
             seed=seed,
             overwrite=running.overwrite,

@@ -101,7 +101,7 @@ class SceneArguments:
 
     def files(self, scene: Any) -> list[Any]:
         """Everything that is read for the opened scene."""
-        return [*self.scene, *scene.attrs["files"], self.mask, self.aoi]
+        return [*self.scene, *scene.attrs["files"].splitlines(), self.mask, self.aoi]
 
     @property
     def choice(self) -> dict[str, Any]:

@@ -16,8 +16,8 @@ _GUESSES = 4096
 
 
 def level_count(pixels: int, most: int = MAX_LEVELS) -> int:
-    """A power of two that leaves about one pixel a cell, or more, in a pair's table."""
-    return min(max(2 ** (math.isqrt(pixels).bit_length() - 1), 16), most)
+    """The power of two that comes nearest to one pixel a cell in a pair's table."""
+    return min(max(2 ** round(math.log2(pixels) / 2), 16), most)
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ class Levels:
     shares: np.ndarray
 
     @classmethod
-    def of(cls, sample: np.ndarray, count: int) -> "Levels":
+    def of(cls, sample: np.ndarray, count: int, whole_teeth: bool = True) -> "Levels":
         distinct, counts = np.unique(sample, return_counts=True)
         distinct = distinct.astype(np.float64)
-        teeth = tooth_starts(distinct, counts)
+        teeth = tooth_starts(distinct, counts) if whole_teeth else np.arange(len(distinct))
         lowest, highest = distinct[teeth], np.maximum.reduceat(distinct, teeth)
         ties = np.add.reduceat(counts, teeth)
         mid_ranks = (np.cumsum(ties) - ties / 2) / len(sample)

@@ -1,21 +1,25 @@
 """Any xarray object, from rioxarray, odc-stac, Zarr or memory, in the form `open_scene` gives."""
 
+import os
+import re
 import uuid
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from rsindep.errors import InputError
-from rsindep.io.band_names import positional_name, unique_names
+from rsindep.io.band_names import is_positional, is_quality_name, positional_name, unique_names
 from rsindep.io.chunks import chunk_shape
+from rsindep.io.foreign_bands import described_bands, roles_in_file
 from rsindep.limits import MAX_BANDS, refuse_above
 
 Scene = xr.Dataset | xr.DataArray
 
 _SPATIAL_DIMS = [("y", "x"), ("latitude", "longitude"), ("lat", "lon"), ("row", "col")]
 _BAND_DIMS = ("band", "bands", "variable", "wavelength", "channel")
-_PER_BAND_ATTRS = {"scales": "scale_factor", "offsets": "add_offset", "nodatavals": "_FillValue"}
+_INHERITED_ATTRS = ("_FillValue", "nodata", "scale_factor", "add_offset")
 
 
 def spatial_dims(scene: Scene) -> tuple[str, str]:
@@ -50,25 +54,35 @@ def as_scene(source: Scene) -> xr.Dataset:
     if not count or not source.sizes["y"] * source.sizes["x"]:
         raise InputError("the scene is empty: it has no pixels or no bands")
     bands = [band for array in arrays for band in _split(array, count)]
+    for key in _INHERITED_ATTRS:  # `to_dataset` moves them from the bands to the Dataset
+        if key in source.attrs and not any(key in band.attrs for _, band in bands):
+            for _, band in bands:
+                band.attrs[key] = source.attrs[key]
     coords = {
         name: coordinate.variable
         for name, coordinate in source.coords.items()
-        if name not in _BAND_DIMS and set(coordinate.dims).isdisjoint(_BAND_DIMS)
+        if name not in _BAND_DIMS
+        and set(coordinate.dims).isdisjoint(_BAND_DIMS)
+        and not isinstance(source.indexes.get(name), pd.MultiIndex)
     }
     band_names = unique_names([name for name, _ in bands], taken=coords)
     variables = {name: band for name, (_, band) in zip(band_names, bands, strict=True)}
-    attrs = {"title": source.attrs.get("title", "the scene"), "files": files_behind(source)}
+    attrs = {"title": source.attrs.get("title", "the scene"), "files": "\n".join(files_of(source))}
     scene = xr.Dataset(variables, coords, attrs).transpose(..., "y", "x")
     return _chunked_alike(scene, band_names)
 
 
-def files_behind(scene: Scene) -> list[str]:
-    """The files that an object is known to be read from, which no output may replace."""
-    parts: list[Any] = [scene, *scene.values()] if isinstance(scene, xr.Dataset) else [scene]
-    known = [*scene.attrs.get("files", ())]
-    for part in parts:
-        known += [*part.encoding.get("files", ()), part.encoding.get("source")]
-    return list(dict.fromkeys(file for file in known if isinstance(file, str)))
+def files_of(*sources: Any) -> list[str]:
+    """The paths among `sources`, and the files that xarray objects are known to come from."""
+    known = []
+    for source in sources:
+        if isinstance(source, str | os.PathLike):
+            known.append(os.fspath(source))
+        elif isinstance(source, Scene):
+            known += str(source.attrs.get("files", "")).splitlines()
+            for part in [source, *source.values()] if isinstance(source, xr.Dataset) else [source]:
+                known += [*part.encoding.get("files", ()), str(part.encoding.get("source") or "")]
+    return list(dict.fromkeys(filter(None, known)))
 
 
 def _band_dim(array: xr.DataArray) -> str | None:
@@ -91,35 +105,19 @@ def _split(array: xr.DataArray, count: int) -> list[tuple[str, xr.Variable]]:
         variable = variable.chunk(sizes, name=f"scene-{uuid.uuid4().hex}")  # spares a hash
     dim = _band_dim(array)
     if dim is None:
-        return [(str(array.name or positional_name(1)), variable)]
+        name, band = str(array.name or positional_name(1)), variable.copy(deep=False)
+        if is_positional(name):  # as rioxarray names the variables of a file
+            role = roles_in_file(array).get(int(re.sub(r"\D", "", name)))
+            quality = is_quality_name(str(band.attrs.get("long_name"))) and "a quality layer"
+            band.attrs = (
+                {"not_a_feature": role or quality} if role or quality else {}
+            ) | band.attrs
+        return [(name, band)]
     bands = []
-    for at, name in enumerate(_band_names(array, dim)):
-        band = variable.isel({dim: at})
-        band.attrs = _band_attrs(array, dim, at)
-        bands.append((name, band))
+    for at, (name, attrs) in enumerate(described_bands(array, dim)):
+        bands.append((name, variable.isel({dim: at})))
+        bands[-1][1].attrs, bands[-1][1].encoding = attrs, dict(array.encoding)
     return bands
-
-
-def _band_names(array: xr.DataArray, dim: str) -> list[str]:
-    labels = array[dim].values if dim in array.coords else np.arange(1, array.sizes[dim] + 1)
-    if labels.dtype.kind not in "iu":
-        return [str(label) for label in labels]
-    described = array.attrs.get("long_name", ())
-    if isinstance(described, str) or not 1 <= labels.min() <= labels.max() <= len(described):
-        described = ()
-    # rioxarray keeps the whole file's tuple after a selection, so look up by band number.
-    return [(described and described[label - 1]) or positional_name(int(label)) for label in labels]
-
-
-def _band_attrs(array: xr.DataArray, dim: str, at: int) -> dict[str, Any]:
-    attrs = {key: value for key, value in array.attrs.items() if key != "long_name"}
-    labels = array[dim].values
-    number = labels[at] - 1 if dim in array.coords and labels.dtype.kind in "iu" else at
-    for plural, key in _PER_BAND_ATTRS.items():
-        values = attrs.pop(plural, ())
-        if 0 <= number < len(values):
-            attrs[key] = values[number]
-    return attrs
 
 
 def _chunked_alike(scene: xr.Dataset, bands: list[str]) -> xr.Dataset:

@@ -14,6 +14,7 @@ from rsindep.limits import MAX_CLASSES, refuse_above
 
 _CLASS_WORD = "label|class|landcover|landuse|lulc|cover|category|klasse|classe|clase|класс"
 _CLASS_FIELDS = (rf"({_CLASS_WORD})(s|name|class|type)?", rf"({_CLASS_WORD})(id|code|value)|code")
+_FOR_MISSING = (-9999, -99999, -32768)
 _BOOKKEEPING = r"(f|o|g|object|ogcf)?id|index|shape(area|leng|length)"
 
 
@@ -109,9 +110,9 @@ def whole_codes(distinct: np.ndarray, where: str) -> np.ndarray:
 
 
 def read_numbers(column: pd.Series, marks: str, where: str) -> np.ndarray:
-    """A column as floats, with NaN for an empty or infinite value."""
+    """A column as floats, with NaN for an empty or infinite value, or the likes of -9999."""
     if pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(float, na_value=np.nan)
     else:
         values = parse_numbers(_texts(column), marks, where)
-    return np.where(np.isfinite(values), values, np.nan)
+    return np.where(np.isfinite(values) & ~np.isin(values, _FOR_MISSING), values, np.nan)

@@ -47,6 +47,12 @@ def with_cloud_mask(scene: xr.Dataset, mask: Mask | LayerSource) -> xr.Dataset:
     mask = mask if isinstance(mask, Mask) else Mask(mask)
     source, band = mask.source, scene.variables[next(iter(scene.data_vars))]
     covered: Any
+    if isinstance(source, str):
+        source = {str(name).casefold(): str(name) for name in scene}.get(source.casefold(), source)
+    elif not isinstance(source, os.PathLike | xr.DataArray):
+        if np.shape(source) != band.shape[-2:]:
+            raise InputError(f"an array as a mask must have the scene's shape, {band.shape[-2:]}")
+        source = xr.DataArray(source, dims=("y", "x"))
     if isinstance(source, str) and source in scene.data_vars:
         scene = scene.copy()
         scene.variables[source].attrs["not_a_feature"] = "the mask"

@@ -142,7 +142,7 @@ def _bands(file: DatasetReader) -> Iterator[FileBand]:
         elif not flags:
             mask_index = index
         reason = "a quality layer" if has_flag_attributes(file.tags(index)) else ""
-        reason = "listed as bad in the ENVI header" if index in bad else reason
+        reason = "bad by the ENVI header" if index in bad else reason
         name = (description or "").strip()
         yield FileBand(index, dtype, name, nodata, scale, offset, mask_index, reason)
 

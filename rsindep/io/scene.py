@@ -18,6 +18,7 @@ from rsindep.io.band_names import (
     list_names,
 )
 from rsindep.io.foreign import Scene, as_scene
+from rsindep.io.foreign_bands import ALPHA, BAND_ATTRS, band_attrs_text
 from rsindep.io.layer import LayerSource
 from rsindep.io.masks import Mask, with_cloud_mask, within_area
 from rsindep.io.raster_file import has_flag_attributes
@@ -26,8 +27,10 @@ from rsindep.io.validity import (
     Peek,
     mask_names,
     nodata_of,
+    require_masks,
     valid_pixels,
     with_fill_border,
+    with_mask,
     without_border,
 )
 
@@ -77,7 +80,8 @@ def open_scene(
             named += map(split_name, source)
     scene, peek = read_files(named, chunks)
     scene = adjusted(scene, options, peek=peek)
-    return scene if options.get("bands") is None else with_bands(scene, options)
+    scene = scene if options.get("bands") is None else with_bands(scene, options)
+    return scene.assign_attrs({BAND_ATTRS: band_attrs_text(scene)})
 
 
 def prepared(source: Scene, options: SceneOptions) -> xr.Dataset:
@@ -94,6 +98,7 @@ def adjusted(
     """
     if unknown := set(options) - set(SceneOptions.__annotations__):
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    require_masks(scene)
     scene = scene.copy()
     if (nodata := options.get("nodata")) is not None:
         scene = _with_nodata(scene, nodata)
@@ -178,7 +183,10 @@ def with_index(scene: xr.Dataset, name: str, operands: Sequence[str | int]) -> x
     attrs = {
         "index_of": names,
         "valid_where": " ".join(mask_names(scene, names)),
-        "native_resolution": max(band.attrs.get("native_resolution", 0.0) for band in bands),
+        "border_sought": 1,
+    } | {
+        key: max(x.attrs.get(key, 0.0) for x in bands)
+        for key in ("native_resolution", "coarseness")
     }
     return scene.assign({name: (bands[0].dims, values, attrs)})
 
@@ -197,7 +205,6 @@ def _normalised_difference(
 
 def _with_nodata(scene: xr.Dataset, nodata: float) -> xr.Dataset:
     scene = without_border(scene)
-    scene.attrs.pop("_FillValue", None)
     for name in scene.data_vars:
         attrs = scene.variables[name].attrs
         for key in ("_FillValue", "missing_value"):
@@ -207,17 +214,16 @@ def _with_nodata(scene: xr.Dataset, nodata: float) -> xr.Dataset:
 
 
 def _with_validity_settled(scene: xr.Dataset, lazy: bool, peek: Peek | None) -> xr.Dataset:
-    """Look for a fill border once, and give every band its list of masks."""
-    bands = [scene.variables[name] for name in scene.data_vars]
-    if not any("valid_where" in band.attrs for band in bands):
+    """Turn alpha into a mask, look for a fill border once, and give each band its list of masks."""
+    for name in [name for name in scene.data_vars if why_not_a_feature(scene, str(name)) == ALPHA]:
+        scene = with_mask(scene.drop_vars([name]), scene.variables[name] > 0, "")
+        for band in scene.data_vars:
+            scene.variables[band].attrs["has_own_mask"] = 1
+    if not any("border_sought" in scene.variables[name].attrs for name in scene.data_vars):
         scene = with_fill_border(scene, feature_names(scene), lazy, peek)
-    every_mask = mask_names(scene, list(scene.data_vars))
-    of_files = {m for band in bands for m in band.attrs.get("file_masks", "").split()}
     for name in scene.data_vars:
-        attrs = scene.variables[name].attrs
-        own = attrs.pop("file_masks", None)
-        masks = [m for m in every_mask if own is None or m not in of_files or m in own.split()]
-        attrs.setdefault("valid_where", " ".join(masks))
+        masks = " ".join(mask_names(scene, [name]))
+        scene.variables[name].attrs |= {"valid_where": masks, "border_sought": 1}
     return scene
 
 
@@ -232,6 +238,5 @@ def _set_per_band(
         raise InputError(f"give one {option}, or one for each of the {len(names)} bands")
     if not np.isfinite(given).all() or (option == "scale" and not given.all()):
         raise InputError(f"{values} cannot be a {option}")
-    scene.attrs.pop(key, None)
     for name, value in zip(names, np.broadcast_to(given, len(names)), strict=True):
-        scene.variables[name].attrs |= {key: float(value), "scaling_given": 1}
+        scene.variables[name].attrs |= {key: float(value), f"{key}_given": 1}

@@ -1,6 +1,8 @@
 """One or more raster files as a lazy Dataset on their finest grid and common area."""
 
+import math
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
@@ -17,7 +19,7 @@ from rsindep.io.grid import Grid, Window
 from rsindep.io.lazy_reads import WindowReader, read_lazily
 from rsindep.io.raster_file import FileBand, RasterFile, describe_file
 from rsindep.io.resampling import Resampling
-from rsindep.io.validity import MASK_PREFIX, Peek
+from rsindep.io.validity import Peek, new_mask_name
 from rsindep.limits import MAX_BANDS, refuse_above
 
 Source = str | os.PathLike[str]
@@ -48,22 +50,23 @@ def read_files(
     origins: dict[str, tuple[int, FileBand]] = {}
     for number, file in enumerate(files, 1):
         lazy = read_lazily(file, grid, sizes)
-        own = {key: f"{MASK_PREFIX}file{number}_{key}" for key in lazy.masks}
+        own = {key: new_mask_name() for key in lazy.masks}
         masks |= {own[key]: (("y", "x"), mask, {"hides": ""}) for key, mask in lazy.masks.items()}
         resolution = Resampling(file.grid, grid).source_resolution()
         for band, values in zip(file.bands, lazy.bands, strict=True):
             name, from_file_name = next(names)
             attrs = _band_attrs(band) | {
                 "native_resolution": resolution,
+                "coarseness": resolution / math.sqrt(abs(grid.transform.determinant)),
                 "named_after_file": int(from_file_name),
                 "has_own_mask": int(bool(file.alpha or band.mask_index)),
-                "file_masks": " ".join(own[key] for key in (0, band.mask_index) if key in own),
+                "valid_where": " ".join(own[key] for key in (0, band.mask_index) if key in own),
             }
             bands[name] = ("y", "x"), values, attrs, {"source": file.path.partition("?")[0]}
             origins[name] = number, band
     attrs = {
         "title": list_names([file.title for file in files], most=3),
-        "files": [part for file in files for part in file.parts or [file.path] if "?" not in part],
+        "files": "\n".join(x for file in files for x in file.parts or [file.path] if "?" not in x),
     }
 
     def peek(names: list[str], window: Window) -> list[np.ndarray]:
@@ -76,7 +79,7 @@ def read_files(
             values += reader(window)[:-1]
         return values
 
-    scene = xr.Dataset(bands, grid.coords(), attrs | _shared_attrs(bands))
+    scene = xr.Dataset(bands, grid.coords(), attrs)
     return scene.assign_coords(masks), peek
 
 
@@ -113,7 +116,7 @@ def _band_names(given: list[str | None], files: list[RasterFile]) -> list[tuple[
     users = Counter(name for file in files for name in {band.description for band in file.bands})
     names = []
     for name, file in zip(given, files, strict=True):
-        stem = name or PurePosixPath(file.title.replace("\\", "/")).stem
+        stem = name or PurePosixPath(re.split(r"[\\:]", file.title)[-1]).stem
         for band in file.bands:
             described = band.description
             if len(files) > 1 and is_positional(described):
@@ -141,13 +144,3 @@ def _band_attrs(band: FileBand) -> dict[str, Any]:
     if band.not_a_feature:
         attrs["not_a_feature"] = band.not_a_feature
     return attrs
-
-
-def _shared_attrs(bands: dict[str, Any]) -> dict[str, Any]:
-    """What all bands agree on, since `to_dataarray` keeps only the Dataset's attributes."""
-    shared = {}
-    for key in ("_FillValue", "scale_factor", "add_offset"):
-        values = {attrs.get(key) for _, _, attrs, _ in bands.values()}
-        if len(values) == 1 and None not in values:
-            shared[key] = values.pop()
-    return shared

@@ -6,6 +6,7 @@ the pixel is valid, and each band's `valid_where` attribute lists those that app
 Coordinates follow a Dataset through slicing and band selection.
 """
 
+import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
+from rsindep.errors import InputError
 from rsindep.io.grid import Window
 from rsindep.io.raster_file import spread_windows
 
@@ -21,7 +23,6 @@ from rsindep.io.raster_file import spread_windows
 _LARGEST_VALUE = 3e38
 _FEW_VALUES = 16
 _SMALL_SCENE_VALUES = 2**23
-MASK_PREFIX = "valid_"
 BORDER = "a fill border (0 in every band)"
 
 Peek = Callable[[list[str], Window], list[np.ndarray]]
@@ -34,7 +35,7 @@ def valid_pixels(
     """True where every band holds a value and no mask hides the pixel."""
     valid = np.ones(bands[0].shape, bool)
     for mask in masks:
-        valid &= mask
+        valid &= mask if mask.dtype == bool else mask == 1  # averaged by coarsening
     for band, missing in zip(bands, nodata, strict=True):
         if band.dtype.kind == "f":
             valid &= np.abs(band) < np.float32(_LARGEST_VALUE)
@@ -46,7 +47,7 @@ def valid_pixels(
 def nodata_of(band: xr.DataArray | xr.Variable) -> float | None:
     for key in ("_FillValue", "nodata", "missing_value"):
         if band.attrs.get(key) is not None:
-            return float(band.attrs[key])
+            return float(np.ravel(band.attrs[key])[0])
     return None
 
 
@@ -57,9 +58,24 @@ def mask_names(scene: xr.Dataset, bands: Sequence[Any]) -> list[str]:
     return [name for name in present if any(x is None or name in x.split() for x in lists)]
 
 
+def new_mask_name() -> str:
+    """Unique, so that bands from several scenes keep their own masks when they are put together."""
+    return f"valid_{uuid.uuid4().hex[:8]}"
+
+
+def require_masks(scene: xr.Dataset) -> None:
+    for band in scene.data_vars:
+        listed = scene.variables[band].attrs.get("valid_where", "").split()
+        if any(name not in scene.coords for name in listed):
+            raise InputError(
+                f"{band} has lost the coordinate that masks it, as happens in reprojection; "
+                "turn hidden pixels into NaN beforehand, with scene.rsindep.decode_scene()"
+            )
+
+
 def with_mask(scene: xr.Dataset, valid: xr.Variable, hides: str) -> xr.Dataset:
     """Add a mask for all bands. `hides` says in a notice what it hid; empty for no notice."""
-    name = next(f"{MASK_PREFIX}{n}" for n in range(1, 10**6) if f"{MASK_PREFIX}{n}" not in scene)
+    name = new_mask_name()
     scene = scene.copy().assign_coords({name: (valid.dims, valid.data, {"hides": hides})})
     for band in scene.data_vars:
         attrs = scene.variables[band].attrs
@@ -69,7 +85,15 @@ def with_mask(scene: xr.Dataset, valid: xr.Variable, hides: str) -> xr.Dataset:
 
 
 def without_border(scene: xr.Dataset) -> xr.Dataset:
-    return scene.drop_vars([n for n, x in scene.coords.items() if x.attrs.get("hides") == BORDER])
+    borders = [name for name, mask in scene.coords.items() if mask.attrs.get("hides") == BORDER]
+    scene = scene.drop_vars(borders).copy()
+    for band in scene.data_vars:
+        attrs = scene.variables[band].attrs
+        if "valid_where" in attrs:
+            attrs["valid_where"] = " ".join(
+                x for x in attrs["valid_where"].split() if x in scene.coords
+            )
+    return scene
 
 
 def with_fill_border(
@@ -77,8 +101,8 @@ def with_fill_border(
 ) -> xr.Dataset:
     """Hide pixels that are 0 in all named bands without nodata or a mask, if they reach the edge.
 
-    Nine small windows decide it. `peek` reads them without decoding whole chunks. With `lazy` they
-    are read only when the mask is computed.
+    Small windows around the edge decide it. `peek` reads them without decoding whole chunks. With
+    `lazy` they are read only when the mask is computed.
     """
     names = [name for name in names if not _declares_fill(scene.variables[name])]
     if len(names) < 2:
@@ -86,7 +110,7 @@ def with_fill_border(
     arrays = [scene.variables[name].data for name in names]
     shape = scene.sizes["y"], scene.sizes["x"]
     small = arrays[0].size * len(arrays) <= _SMALL_SCENE_VALUES
-    windows = [(slice(0, shape[0]), slice(0, shape[1]))] if small else spread_windows(shape, 3)
+    windows = [(slice(0, shape[0]), slice(0, shape[1]))] if small else _around_the_edge(shape)
     if peek:
         applies: Any = _is_fill([_probe(peek(names, window), window, shape) for window in windows])
     else:
@@ -100,6 +124,16 @@ def with_fill_border(
         return scene
     valid = da.map_blocks(_outside_fill, applies, *arrays, dtype=bool)
     return with_mask(scene, xr.Variable(scene.variables[names[0]].dims, valid), BORDER)
+
+
+def _around_the_edge(shape: tuple[int, int]) -> list[Window]:
+    """And one in the middle, where there are values if there is a border."""
+    windows = spread_windows(shape, 5)
+    return [windows[len(windows) // 2]] + [
+        window
+        for window in windows
+        if any(s.start == 0 or s.stop == size for s, size in zip(window, shape, strict=True))
+    ]
 
 
 def _declares_fill(band: xr.Variable) -> bool:

@@ -34,7 +34,7 @@ _MOST_UNSAMPLED = 0.05
 
 
 def assess(
-    classes: LayerSource,
+    classes: LayerSource | xr.Dataset,
     reference: Any,
     *,
     field: str | None = None,
@@ -47,6 +47,8 @@ def assess(
     The figures are then weighted by mapped area, and come with class areas in hectares and the
     margins of 95% intervals (Olofsson et al. 2014).
     """
+    if isinstance(classes, xr.Dataset):
+        classes = classes["classes"] if "classes" in classes else classes.to_dataarray("band")
     stack, known = _open_map(classes)
     labels = read_labels(reference, stack.grid, field=field, crs=labels_crs)
     only_points = isinstance(labels, VectorLabels) and labels.only_points

@@ -8,13 +8,14 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import dask.array as da
 import numpy as np
 
 from rsindep.density.levels import MAX_LEVELS, Levels, add_pair_counts, level_count
 from rsindep.density.moments import Moments
-from rsindep.raster.execute import compute
+from rsindep.raster.execute import KEEP_BYTES, compute
 from rsindep.raster.sampling import sample_pixels
 from rsindep.raster.stack import Block, Blocks, Stack
 from rsindep.raster.thinning import Piece, Thinning, glance
@@ -23,7 +24,6 @@ SAMPLE_PIXELS = 2**16
 _THINNED_PIXELS = 90_000
 _THINNED_CELLS = 2**20
 _GLANCE_ABOVE_PIXELS = 2**25
-_KEEP_BYTES = 400 * 2**20
 _TABLE_BYTES = 32 * 2**20
 
 Job = tuple[int, int, int]
@@ -39,13 +39,15 @@ class Plan:
     thinning: Thinning
 
     @classmethod
-    def of(cls, sample: np.ndarray, pixels: int, bounds: Sequence[int], levels: int) -> "Plan":
+    def of(
+        cls, sample: np.ndarray, pixels: int, bounds: Sequence[int], levels: int, whole_teeth: bool
+    ) -> "Plan":
         top, left, bottom, right = map(int, bounds)
         cells = (bottom - top) * (right - left)
         stride = math.ceil(math.sqrt(max(pixels / _THINNED_PIXELS, cells / _THINNED_CELLS)))
         middle = sample.shape[1] // 2
         centre = np.partition(sample, middle, axis=1)[:, middle].astype(np.float64)
-        coding = [Levels.of(band, level_count(pixels, levels)) for band in sample]
+        coding = [Levels.of(band, level_count(pixels, levels), whole_teeth) for band in sample]
         return cls(coding, centre, Thinning(stride, top, left, bottom, right))
 
 
@@ -99,15 +101,16 @@ class Census:
         strata: tuple[da.Array, int] | None = None,
         needs_sample: bool = False,
         keeps_codes: bool = False,
+        whole_teeth: bool = True,
     ) -> None:
         self._stack, self._pairs, self._seed = stack, pairs, seed
-        self._keeps_codes = keeps_codes
+        self._keeps_codes, self._plan = keeps_codes, partial(Plan.of, whole_teeth=whole_teeth)
         self._n_strata = strata and strata[1]
         self._blocks = stack.blocks(*(strata or ())[:1])
         self.samples: dict[int, np.ndarray] = {}
         large = stack.size > _GLANCE_ABOVE_PIXELS
         if not (large and strata is None and not needs_sample and self._count_from_a_glance()):
-            if stack.nbytes <= _KEEP_BYTES:
+            if stack.nbytes <= KEEP_BYTES:
                 self._blocks = self._blocks.persist()
             self._count_first_batch(self._plans_from_a_full_sample())
         stack.account_for(self._first.tally)
@@ -135,7 +138,7 @@ class Census:
         present = np.flatnonzero(sample.counts).tolist()
         self.samples = {at: sample.values[:, sample.strata == at] for at in present}
         return {
-            at: Plan.of(values, int(sample.counts[at]), sample.bounds[at], levels)
+            at: self._plan(values, int(sample.counts[at]), sample.bounds[at], levels)
             for at, values in self.samples.items()
         }
 
@@ -147,13 +150,13 @@ class Census:
         if share_valid < 0.2:
             return False
         bounds = (0, 0, *self._stack.grid.shape)
-        plan = Plan.of(sample, int(share_valid * self._stack.size), bounds, MAX_LEVELS)
+        plan = self._plan(sample, int(share_valid * self._stack.size), bounds, MAX_LEVELS)
         self._count_first_batch({0: plan})
         thinned, pixels = self.thinned(0)[0], self.summaries[0].moments.count
         if thinned.shape[1] < _THINNED_PIXELS / 8:
             return False
         if not all(map(Levels.suit, plan.levels, thinned)):
-            self._count_first_batch({0: Plan.of(thinned, pixels, bounds, MAX_LEVELS)})
+            self._count_first_batch({0: self._plan(thinned, pixels, bounds, MAX_LEVELS)})
         self.samples = {0: thinned}
         return True
 
@@ -165,7 +168,7 @@ class Census:
         self.jobs = [jobs[at : at + size] for at in range(0, max(len(jobs), 1), size)]
         self.coded: Blocks = self._blocks.map(_code_block, plans)
         needed_again = self._keeps_codes or len(self.jobs) > 1
-        if needed_again and self._stack.size * len(self._stack.bands) <= _KEEP_BYTES:
+        if needed_again and self._stack.size * len(self._stack.bands) <= KEEP_BYTES:
             self.coded = self.coded.persist()
         self._first = self._count(self.jobs[0], summarise=True)
 

@@ -17,6 +17,7 @@ Loss: TypeAlias = Mapping[tuple[Any, Any], float] | Sequence[Sequence[float]] | 
 def prior_array(priors: Priors, legend: Legend, counts: np.ndarray) -> Any:
     """Classes that a mapping leaves out share what is left, in proportion to their pixels."""
     trained = counts > 0
+    priors = priors.to_dict() if isinstance(priors, pd.Series) else priors
     if priors is None or isinstance(priors, str):
         return priors
     if not isinstance(priors, Mapping):

@@ -10,12 +10,13 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from rsindep.classification.context import REACH
-from rsindep.io.foreign import Scene, as_scene, files_behind
+from rsindep.classification.context import REACH, class_weights
+from rsindep.io.foreign import Scene, as_scene, files_of
 from rsindep.io.outputs import check_outputs
 from rsindep.io.raster_writer import RasterSpec
 from rsindep.io.rules import Rules, read_rules
 from rsindep.io.scene import SceneOptions, adjusted
+from rsindep.raster.execute import KEEP_BYTES, persist
 from rsindep.raster.halo import with_halo
 from rsindep.raster.layers import on_grid_of
 from rsindep.raster.model import Model, load_model
@@ -56,30 +57,32 @@ def classify(
     file or mapping of expert statements, which are weighed now. Computing the map fails if nearly
     all pixels are unlike any class, unless `allow_unlike`.
     """
-    model = model if isinstance(model, Model) else load_model(model)
+    model, rules, inputs = _read(model, rules, options)
     whole, names = model.inputs.found_in(adjusted(as_scene(scene), options, lazy=True), options)
-    painter, rules = _painter(model, probabilities, confidence, reject, context), _read(rules)
+    painter = _painter(model, probabilities, confidence, reject, context)
     leading = tuple(map(str, whole[names[0]].dims[:-2]))
     shape = tuple(whole.sizes[dim] for dim in leading)
     slices = [
         _plan(whole.isel(dict(zip(leading, at, strict=True))), names, model, painter, rules)
         for at in np.ndindex(shape)
     ]
-    check = lazy_check(model, [own.stack for own in slices], allow_unlike)
-    painted = [Blocks(map_objects(_after, own.blocks.array, check)) for own in slices]
+    painted = []
+    for at, own in zip(np.ndindex(shape), slices, strict=True):
+        where = "".join(f", {dim} {index}" for dim, index in zip(leading, at, strict=True))
+        check = lazy_check(model, replace(own.stack, title=own.stack.title + where), allow_unlike)
+        painted.append(Blocks(map_objects(_after, own.blocks.array, check)))
 
     def variable(name: str, parts: list[da.Array], *dims: str) -> xr.DataArray:
         values = da.stack(parts).reshape(*shape, *parts[0].shape) if leading else parts[0]
-        return on_grid_of(scene, whole, slices[0].stack.grid, values, (*leading, *dims)).rename(
-            name
-        )
+        grid = slices[0].stack.grid
+        return on_grid_of(scene, whole, grid, values, (*leading, *dims), inputs).rename(name)
 
     classes = variable("classes", [x.layer(model.legend.dtype, "classes") for x in painted])
     classes.attrs = {
         "legend": model.legend.to_json(),
         "_FillValue": model.legend.dtype.type(model.legend.nodata),
         MADE_FROM_TAG: _made_from(slices[0].stack),
-    } | ({"rules": slices[0].statements} if rules is not None else {})
+    } | ({"rules": json.dumps(slices[0].statements)} if rules is not None else {})
     layers = {"classes": classes}
     if confidence:
         parts = [x.layer(np.float32, "confidence") for x in painted]
@@ -108,11 +111,8 @@ def classify_to_file(
     """Write the styled map, and any other outputs, in one pass. Returns each class's pixels."""
     paths = {"classes": path, "probabilities": probabilities, "confidence": confidence}
     given = {name: os.fspath(own) for name, own in paths.items() if own is not None}
-    inputs = [*files_behind(scene), model, options.get("mask"), options.get("aoi")]
-    if (rules := _read(rules)) is not None:
-        inputs += rules.files
-    model = model if isinstance(model, Model) else load_model(model)
-    check_outputs(given.values(), [*inputs, *model.source_files], overwrite)
+    model, rules, inputs = _read(model, rules, options)
+    check_outputs(given.values(), files_of(scene, *inputs), overwrite)
     whole, names = model.inputs.found_in(adjusted(as_scene(scene), options), options)
     painter = _painter(model, "probabilities" in given, "confidence" in given, reject, context)
     plan = _plan(whole, names, model, painter, rules)
@@ -153,8 +153,14 @@ def classify_to_file(
     )
 
 
-def _read(rules: Any) -> Rules | None:
-    return None if rules is None else read_rules(rules)
+def _read(
+    model: Model | Path, rules: Any, options: SceneOptions
+) -> tuple[Model, Rules | None, list[str]]:
+    """The model, the rules, and the files beside the scene that no output may replace."""
+    loaded = model if isinstance(model, Model) else load_model(model)
+    read = None if rules is None else read_rules(rules)
+    others = *loaded.source_files, *(read.files if read else ())
+    return loaded, read, files_of(model, rules, options.get("mask"), options.get("aoi"), *others)
 
 
 def _painter(
@@ -162,14 +168,19 @@ def _painter(
 ) -> Painter:
     codes = np.array(model.classes.codes, model.legend.dtype)
     threshold = None if reject is None else model.engine.reject_threshold(reject)
-    return Painter(model.engine, model.legend, codes, probabilities, confidence, context, threshold)
+    sampled = model.about["held_out_by"] != "polygons"
+    weights = class_weights(model.engine.priors, sampled) if context else None
+    return Painter(model.engine, model.legend, codes, probabilities, confidence, weights, threshold)
 
 
 def _plan(
     scene: xr.Dataset, names: list[str], model: Model, painter: Painter, rules: Any
 ) -> _Slice:
+    if rules is not None and scene.nbytes <= KEEP_BYTES:
+        scene = persist(scene, "Reading")
     stack = Stack.of_prepared(scene[names])
-    holds_posteriors = painter.context + painter.probabilities
+    context = painter.context is not None
+    holds_posteriors = context + painter.probabilities
     stack = stack.in_bounded_chunks(holds_posteriors * len(painter.codes))
     extras: tuple[da.Array, ...] = ()
     statements = []
@@ -179,7 +190,7 @@ def _plan(
         priors = expert_priors(rules, scene, stack, model.classes, model.engine.priors)
         extras, statements = priors.layers, priors.statements
         painter = replace(painter, weigher=priors.weigher)
-    blocks = with_halo(stack, REACH, *extras) if painter.context else stack.blocks(*extras)
+    blocks = with_halo(stack, REACH, *extras) if context else stack.blocks(*extras)
     return _Slice(stack, blocks.map(paint_block, painter), statements)
 
 

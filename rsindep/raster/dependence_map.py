@@ -1,5 +1,6 @@
 """Where in a scene two bands depend on each other: each pixel's log density ratio."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -36,6 +37,8 @@ def dependence_map(
     """
     check_bandwidth(bandwidth)
     whole = adjusted(as_scene(scene), options)
+    if pairs and options.get("bands") is not None:
+        raise InputError("give the bands of a dependence map either as pairs or with `bands`")
     if not pairs:
         pairs = tuple(map(str, with_bands(whole, options).data_vars))
     named = _named_pairs([str(name) for name in whole.data_vars], pairs)
@@ -43,7 +46,8 @@ def dependence_map(
     stack = Stack.of_prepared(whole[used]).at_coarsest_resolution().in_working_chunks()
     numbered = [(used.index(a), used.index(b)) for a, b in named]
 
-    census = Census(stack, numbered, seed, keeps_codes=True)
+    # Detail within a comb's teeth is no dependence to report, but does help to tell anomalies.
+    census = Census(stack, numbered, seed, keeps_codes=True, whole_teeth=len(named) == 1)
     for name, constant in zip(used, census.summaries[0].moments.constant(), strict=True):
         if constant:
             raise InputError(f"{name} is constant, so it has no dependence to map")
@@ -52,12 +56,12 @@ def dependence_map(
     values = census.coded.map(_look_up, lookup).layer(np.float32, ...)
     attrs: dict[str, Any] = {
         "kind": "dependence",
-        "pairs": [list(pair) for pair in named],
-        "rho1": [ratio.rho1 for ratio, _ in fits],
-        "mutual_information": [ratio.mutual_information for ratio, _ in fits],
+        "pairs": json.dumps(named),
         "pixels": census.summaries[0].moments.count,
         "_FillValue": np.float32("nan"),
     }
+    if len(fits) == 1:
+        attrs |= {"rho1": fits[0][0].rho1, "mutual_information": fits[0][0].mutual_information}
     return on_grid_of(scene, whole, stack.grid, values).rename("log_ratio").assign_attrs(attrs)
 
 

@@ -20,6 +20,8 @@ Listener = Callable[[str, float], None]
 """Is told what is being done, and the share of it that is done."""
 
 SHARED_PREFIX = "shared-"
+KEEP_BYTES = 400 * 2**20
+"""How much may stay in memory between two passes, to spare the second a read."""
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 

@@ -208,6 +208,7 @@ def _test_stratum(
     if constant:
         listed = list_names([names[band] for band in constant])
         logger.warning("Constant%s, so without a verdict: %s.", where, listed)
+    _notice_likely_fill(sample, where)
     values, valid = census.thinned(at) if settings.spatial else (sample, None)
     refusals = {b: CIRCULAR for b in range(len(names)) if _sources(stack, b) & settings.made_from}
     refusals |= dict.fromkeys(constant, CONSTANT_BAND)
@@ -249,6 +250,17 @@ def _test_stratum(
         )
     about["evidence"] = Evidence(physical(shuffled[:, :_EVIDENCE_PIXELS], stack.scaling), verdicts)
     return records, about
+
+
+def _notice_likely_fill(sample: np.ndarray, where: str) -> None:
+    """Arithmetic and conversions leave fill in place, but lose the value that declared it."""
+    lowest = (sample == sample.min(axis=1, keepdims=True)).all(axis=0)
+    if lowest.mean() > 0.02 and lowest.sum() > 20 and len(np.unique(sample[0])) > 16:
+        logger.warning(
+            "%.0f%% of the pixels%s have the lowest value of every band at once. If they are "
+            "fill, they make all bands look dependent: give their value as nodata.",
+            *(100 * lowest.mean(), where),
+        )
 
 
 def _sources(stack: Stack, band: int) -> set[str]:

@@ -1,18 +1,27 @@
 """Lazy results as DataArrays that line up with the scene they came from."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import dask.array as da
 import xarray as xr
 
-from rsindep.io.foreign import Scene, spatial_dims
+from rsindep.io.foreign import Scene, files_of, spatial_dims
 from rsindep.io.grid import Grid
 
 
 def on_grid_of(
-    source: Scene, scene: xr.Dataset, grid: Grid, values: da.Array, leading: tuple[str, ...] = ()
+    source: Scene,
+    scene: xr.Dataset,
+    grid: Grid,
+    values: da.Array,
+    leading: tuple[str, ...] = (),
+    inputs: Sequence[Any] = (),
 ) -> xr.DataArray:
     """`values` with the dimension names of `source` and the coordinates of the prepared `scene`.
 
-    A coarser `grid` than the scene's brings its own coordinates.
+    A coarser `grid` than the scene's brings its own coordinates. `inputs` are what else the values
+    came from, whose files an output must not replace.
     """
     dims = (*leading, "y", "x")
     if grid.shape == (scene.sizes["y"], scene.sizes["x"]):
@@ -25,7 +34,7 @@ def on_grid_of(
         coords = {name: coordinate.variable for name, coordinate in grid.coords().items()}
     array = xr.DataArray(values, coords, dims)
     array.name = None
-    array.encoding["files"] = list(scene.attrs.get("files", ()))
+    array.encoding["files"] = files_of(scene, *inputs)
     mappings = [name for name, x in coords.items() if {"crs_wkt", "GeoTransform"} & set(x.attrs)]
     if mappings:
         array.encoding["grid_mapping"] = mappings[0]

@@ -19,6 +19,8 @@ from rsindep.io.scene import (
 
 logger = logging.getLogger("rsindep")
 
+_SCALING = {"scale_factor": 1, "add_offset": 0}
+
 
 @dataclass(frozen=True)
 class ModelInputs:
@@ -26,7 +28,7 @@ class ModelInputs:
 
     `supplied` lists the training scene's bands, used or not. `named` tells that their names came
     from the data or the user, not from file names or positions. `bands` holds the dtype, scale and
-    offset of each band that is read, and whether the user gave that scaling.
+    offset of each band that is read, in the order of use, and whether the user gave that scaling.
     """
 
     features: list[str]
@@ -43,18 +45,17 @@ class ModelInputs:
             if (operands := _operands(scene, name))
             and not any(_operands(scene, x) for x in operands)
         }
-        needed = {band for name in features for band in indices.get(name, [name])}
+        needed = dict.fromkeys(band for name in features for band in indices.get(name, [name]))
         usual = {name for name in feature_names(scene) if not _operands(scene, name)}
-        supplied = [str(name) for name in scene.data_vars if name in needed | usual]
+        supplied = [str(name) for name in scene.data_vars if name in needed or name in usual]
         bands = {
             name: {
-                "dtype": str(scene[name].dtype),
+                "dtype": _stored_dtype(scene.variables[name]),
                 "scale": scaling_of(scene[name])[0],
                 "offset": scaling_of(scene[name])[1],
-                "scaling_given": "scaling_given" in scene[name].attrs,
+                "scaling_given": any(f"{key}_given" in scene[name].attrs for key in _SCALING),
             }
-            for name in supplied
-            if name in needed
+            for name in needed
         }
         return cls(features, indices, supplied, _are_named(scene, list(bands)), bands)
 
@@ -72,11 +73,9 @@ class ModelInputs:
         """The scene with the model's indices and scaling, and its bands in the model's order."""
         match = self._match(scene, options)
         scene = scene.copy()
-        for name, trained in self.bands.items():
-            band = scene.variables[match[name]]
-            bare = scaling_of(band) == (1, 0) and "scaling_given" not in band.attrs
-            if trained["scaling_given"] and bare and band.dtype == trained["dtype"]:
-                band.attrs |= {"scale_factor": trained["scale"], "add_offset": trained["offset"]}
+        given = {match[name]: x for name, x in self.bands.items() if x["scaling_given"]}
+        if inheriting := [x for x in given if _inherit_scaling(scene.variables[x], given[x])]:
+            logger.warning("Scaled as in training: %s.", list_names(inheriting))
         for name, operands in self.indices.items():
             own = name if name not in scene.variables or _operands(scene, name) else f"{name} index"
             scene, match[name] = with_index(scene, own, [match[x] for x in operands]), own
@@ -84,11 +83,10 @@ class ModelInputs:
 
     def _match(self, scene: xr.Dataset, options: SceneOptions) -> dict[str, str]:
         chosen = options.get("bands") is not None
-        offered = [
-            str(name)
-            for name in with_bands(scene, options).data_vars
-            if name in self.bands or not _operands(scene, str(name))
-        ]
+        asked = list(map(str, with_bands(scene, options).data_vars))
+        if chosen and asked == self.features and set(self.bands) <= set(scene.data_vars):
+            return {name: name for name in self.bands}
+        offered = [name for name in asked if name in self.bands or not _operands(scene, name)]
         needed, title = list(self.bands), title_of(scene)
         present = offered if chosen else list(map(str, scene.data_vars))
         by_name = {name.casefold(): name for name in present} | {name: name for name in present}
@@ -112,6 +110,24 @@ class ModelInputs:
         if moved := [f"{match[name]} as {name}" for name in needed if match[name] != name]:
             logger.warning("Bands are matched by their order: %s.", list_names(moved))
         return match
+
+
+def _inherit_scaling(band: xr.Variable, trained: dict[str, Any]) -> bool:
+    """Fill in the scale or offset given in training, if the band is stored as it was then."""
+    now = dict(zip(_SCALING, scaling_of(band), strict=True))
+    then = dict(zip(_SCALING, (trained["scale"], trained["offset"]), strict=True))
+    unset = [key for key in now if now[key] == _SCALING[key] and f"{key}_given" not in band.attrs]
+    decoded = any(band.encoding.get(key, plain) != plain for key, plain in _SCALING.items())
+    alike = _stored_dtype(band) == trained["dtype"] and not decoded
+    if not alike or now == then or any(now[key] != then[key] for key in now if key not in unset):
+        return False
+    band.attrs |= then
+    return True
+
+
+def _stored_dtype(band: xr.Variable) -> str:
+    """The type in the file, also where masking has made the values floats."""
+    return str(band.encoding.get("rasterio_dtype", band.dtype))
 
 
 def _operands(scene: xr.Dataset, name: str) -> list[str]:

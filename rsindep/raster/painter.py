@@ -22,7 +22,7 @@ _CHECK_EVERY = 16
 class Painter:
     """`codes` are those of the engine's classes. `reject_above` is a bound on novelty.
 
-    With `context`, blocks come with a halo of `REACH` pixels.
+    `context` holds the classes' weights in the smoothing; blocks then come with a halo.
     """
 
     engine: KernelModel
@@ -30,12 +30,12 @@ class Painter:
     codes: np.ndarray
     probabilities: bool
     confidence: bool
-    context: bool
+    context: np.ndarray | None
     reject_above: float | None
     weigher: Any = None
 
     def paint(self, block: Block) -> Painted:
-        inner = block.trimmed(REACH) if self.context else block
+        inner = block if self.context is None else block.trimmed(REACH)
         n = block.tally["valid"]
         outputs = {"classes": np.empty((1, n), self.legend.dtype)}
         if self.confidence:
@@ -45,7 +45,9 @@ class Painter:
         counts = np.zeros(len(self.codes), np.int64)
         rejected = self._rejected(inner)
         for part, posteriors in (
-            self._in_context(block) if self.context else self._posteriors(block)
+            self._posteriors(block)
+            if self.context is None
+            else self._in_context(block, self.context)
         ):
             decided = self.engine.decide(posteriors)
             outputs["classes"][0, part] = self.codes[decided]
@@ -73,7 +75,7 @@ class Painter:
                 self.weigher.apply(posteriors, cells[part])
             yield part, posteriors
 
-    def _in_context(self, block: Block) -> Iterator[tuple[slice, np.ndarray]]:
+    def _in_context(self, block: Block, weights: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
         image = np.zeros((len(self.codes), block.valid.size), np.float32)
         places = None if block.valid.all() else np.flatnonzero(block.valid)
         for part, posteriors in self._posteriors(block):
@@ -81,7 +83,7 @@ class Painter:
         image = image.reshape(-1, *block.valid.shape)
         valid, start = block.trimmed(REACH).valid, 0
         for top in range(0, len(valid), 64):
-            strip = smoothed(np.ascontiguousarray(image[:, top : top + 64 + 2 * REACH]))
+            strip = smoothed(np.ascontiguousarray(image[:, top : top + 64 + 2 * REACH]), weights)
             strip = strip.reshape(len(strip), -1).compress(valid[top : top + 64].ravel(), axis=1)
             yield slice(start, start + strip.shape[1]), strip
             start += strip.shape[1]

@@ -1,5 +1,6 @@
 """Mapping a measured quantity from field samples, lazily or straight to a file."""
 
+import json
 import logging
 import os
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import xarray as xr
 from rsindep.density.folds import group_folds
 from rsindep.errors import InputError
 from rsindep.io.band_names import list_names, unique_names
-from rsindep.io.foreign import Scene, files_behind
+from rsindep.io.foreign import Scene, files_of
 from rsindep.io.labels import read_labels
 from rsindep.io.outputs import check_outputs
 from rsindep.io.raster_writer import RasterSpec
@@ -20,7 +21,7 @@ from rsindep.raster.execute import call_on, compute, run_tasks
 from rsindep.raster.layers import on_grid_of
 from rsindep.raster.samples import class_layer, collect_samples
 from rsindep.raster.stack import Block, Blocks, Stack, spread
-from rsindep.raster.training import paths_among, without_constant_bands
+from rsindep.raster.training import without_constant_bands
 from rsindep.raster.writing import Painted, write_blocks
 from rsindep.regression.by_class import FEWEST_A_CLASS, ModelsByClass, Survey
 
@@ -47,6 +48,7 @@ def regress(
     field: str | list[str] | None = None,
     method: str = "auto",
     by: Any = None,
+    by_field: str | None = None,
     labels_crs: Any = None,
     seed: int = 0,
     **options: Unpack[SceneOptions],
@@ -55,15 +57,17 @@ def regress(
 
     The result has a float32 variable for each field, whose attributes `rmse` and `r_squared` are
     spatially held out, and `outside`, which is 1 where a pixel lies outside the training data.
-    `by` is a class map, to fit one model for each class. For `method`, see `KernelRegressor`.
+    `by` is a class map, or polygons with the class in `by_field`, to fit one model for each class.
+    For `method`, see `KernelRegressor`.
     """
-    fitted = _fit(scene, labels, field, method, by, labels_crs, seed, options)
+    fitted = _fit(scene, labels, field, method, (by, by_field), labels_crs, seed, options)
     layers = {}
     for at, name in enumerate(fitted.layers):
         values = fitted.blocks.layer(np.float32, "map", at)
-        layers[name] = on_grid_of(scene, fitted.scene, fitted.stack.grid, values)
+        layers[name] = on_grid_of(
+            scene, fitted.scene, fitted.stack.grid, values, inputs=[labels, by]
+        )
         layers[name].attrs["_FillValue"] = np.float32("nan")
-        layers[name].encoding["files"] += paths_among(labels, by)
     for at, name in enumerate(fitted.layers[:-1]):
         layers[name].attrs |= {x: float(fitted.accuracy[x][at]) for x in ("rmse", "r_squared")}
     return xr.Dataset(layers, attrs=fitted.accuracy.attrs)
@@ -77,6 +81,7 @@ def regress_to_file(
     field: str | list[str] | None = None,
     method: str = "auto",
     by: Any = None,
+    by_field: str | None = None,
     labels_crs: Any = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -84,9 +89,9 @@ def regress_to_file(
 ) -> xr.Dataset:
     """Write `regress` as a float COG, and return its held-out predictions and errors."""
     path = os.fspath(path)
-    inputs = [*files_behind(scene), labels, by, options.get("mask"), options.get("aoi")]
+    inputs = files_of(scene, labels, by, options.get("mask"), options.get("aoi"))
     check_outputs([path], inputs, overwrite)
-    fitted = _fit(scene, labels, field, method, by, labels_crs, seed, options)
+    fitted = _fit(scene, labels, field, method, (by, by_field), labels_crs, seed, options)
     spec, stack = RasterSpec(path, np.float32, fitted.layers, np.nan), fitted.stack
     tally = write_blocks(fitted.blocks, {"map": spec}, stack.grid, "Mapping", stack.account_for)
     return fitted.accuracy.assign_attrs(
@@ -101,7 +106,7 @@ def _fit(
     labels: Any,
     field: str | list[str] | None,
     method: str,
-    by: Any,
+    by: tuple[Any, str | None],
     crs: Any,
     seed: int,
     options: SceneOptions,
@@ -118,8 +123,8 @@ def _fit(
     stack = Stack.of_prepared(scene[names]).in_bounded_chunks()
 
     extras, classes, class_names = [], np.full(n, -1), np.array([], str)
-    if by is not None:
-        cover = read_labels(by, stack.grid)
+    if by[0] is not None:
+        cover = read_labels(by[0], stack.grid, field=by[1])
         assert cover.legend is not None
         extras, class_names = (
             [class_layer(cover, stack.grid, stack.chunks)],
@@ -149,7 +154,7 @@ def _fit(
         held_out_by=samples.grouped_by,
         folds=len(tested),
         method=models.overall.method,
-        class_methods={str(class_names[at]): model.method for at, model in models.own.items()},
+        class_methods=json.dumps({class_names[at]: x.method for at, x in models.own.items()}),
     )
     return _Fitted(scene, stack, layers, stack.blocks(*extras).map(_predict, models), accuracy)
 

@@ -17,13 +17,11 @@ from rsindep.io.lazy_reads import window_of
 from rsindep.io.legend import Legend, list_names
 from rsindep.raster.burning import DISPUTED, Shapes
 from rsindep.raster.execute import shared
+from rsindep.raster.label_groups import held_out_groups, raster_patches
 from rsindep.raster.sampling import PixelSample, sample_pixels
 from rsindep.raster.stack import Block, Stack, physical
 
 log = logging.getLogger("rsindep")
-
-_BLOCKS_A_SIDE = 8
-_FEWEST_BLOCKS = 20
 
 
 @dataclass(frozen=True)
@@ -62,16 +60,17 @@ def collect_samples(stack: Stack, labels: Labels, *, per_class: int, seed: int) 
         patches = np.full(len(targets), -1)
     _account_for(sample, labels, stack)
 
-    loose = patches < 0
-    if loose.any():
-        patches[loose] = patches.max() + 1 + spatial_blocks(sample.rows[loose], sample.cols[loose])
+    weights = sample.counts[sample.strata] / np.bincount(sample.strata)[sample.strata]
+    if labels.legend and isinstance(labels, RasterLabels):
+        patches = raster_patches(sample.rows, sample.cols, targets, weights)
+    groups, grouped_by = held_out_groups(sample.rows, sample.cols, patches, weights)
     return Samples(
         values=np.ascontiguousarray(physical(sample.values, stack.scaling).T),
         targets=targets.astype(np.intp if labels.legend else np.float64),
         rows=sample.rows,
         cols=sample.cols,
-        groups=np.unique(patches, return_inverse=True)[1],
-        grouped_by="spatial blocks" if loose.all() else "polygons",
+        groups=groups,
+        grouped_by=grouped_by,
         counts=sample.counts,
     )
 
@@ -125,22 +124,6 @@ def _account_for(sample: PixelSample, labels: Labels, stack: Stack) -> None:
     if labels.legend and not sample.counts.all():
         absent = [labels.legend.names[index] for index in np.flatnonzero(sample.counts == 0)]
         log.warning("Absent, with no valid pixel: %s.", list_names(absent, len(absent)))
-
-
-def spatial_blocks(rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-    """Number the square blocks that the pixels lie in.
-
-    The labelled extent is cut eight times along its longer side, and finer while the pixels
-    crowd into too few blocks to fill the folds.
-    """
-    rows, cols = rows - rows.min(), cols - cols.min()
-    side = int(max(rows.max(), cols.max())) // _BLOCKS_A_SIDE + 1
-    while True:
-        cells = rows // side * (cols.max() + 1) + cols // side
-        occupied, blocks = np.unique(cells, return_inverse=True)
-        if len(occupied) >= min(_FEWEST_BLOCKS, len(rows) / 2) or side == 1:
-            return blocks
-        side = side * 2 // 3
 
 
 def class_layer(labels: Labels, grid: Grid, chunks: Chunks) -> da.Array:

@@ -3,7 +3,9 @@
 import logging
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,7 +13,7 @@ import xarray as xr
 
 from rsindep.classification.accuracy import overall_accuracy
 from rsindep.classification.held_out import Trial
-from rsindep.classification.selection import by_separation, by_signal
+from rsindep.classification.selection import Spread, forward_selection, monotone_copies
 from rsindep.errors import InputError
 from rsindep.io.foreign import Scene, as_scene
 from rsindep.io.scene import SceneOptions, adjusted, title_of, with_bands
@@ -55,13 +57,19 @@ def select_bands(
     attrs: dict[str, Any] = {"kind": "selection", "title": title_of(whole), "candidates": names}
     attrs["files"] = whole.attrs["files"]
     if labels is None:
-        stack = Stack.of_prepared(candidates).at_coarsest_resolution().in_working_chunks()
-        chosen, gains = by_signal(*_values_and_differences(stack), k)
+        values, spread = _scene_spread(candidates)
+        if spread is None:
+            raise InputError(
+                f"{title_of(whole)} has too few valid pixels side by side to tell noise"
+            )
+        chosen, gains = forward_selection(spread, k, monotone_copies(values))
     else:
         data = labelled_pixels(candidates, labels, field, labels_crs, seed, _SAMPLES)
         names, attrs["held_out_by"] = data.names, data.samples.grouped_by
-        chosen, gains = by_separation(data.samples.values, data.classes, k)
-        figures = _held_out_figures(data.trial(_FOLDS, seed), chosen)
+        values, spread = _scene_spread(candidates[names])
+        choose = partial(_separating, spread, monotone_copies(values))
+        chosen, gains = choose(data.samples.values, data.classes, k)
+        figures = _held_out_figures(data.trial(_FOLDS, seed), choose, chosen)
     if not chosen:
         raise InputError(f"every band of {title_of(whole)} is constant")
     if len(chosen) < k:
@@ -75,7 +83,15 @@ def select_bands(
     )
 
 
-def _held_out_figures(trial: Trial, chosen: list[int]) -> dict[str, Any]:
+def _separating(
+    scene: Spread | None, copies: np.ndarray, samples: np.ndarray, classes: np.ndarray, k: int
+) -> tuple[list[int], list[float]]:
+    return forward_selection(Spread.within_classes(samples, classes), k, copies, scene)
+
+
+def _held_out_figures(
+    trial: Trial, choose: Callable[..., Any], chosen: list[int]
+) -> dict[str, Any]:
     k, folds = len(chosen), trial.fold_numbers
     if not folds:
         logger.warning("No accuracy can be measured: each class has a single polygon or block.")
@@ -83,7 +99,13 @@ def _held_out_figures(trial: Trial, chosen: list[int]) -> dict[str, Any]:
     sizes = np.unique(np.geomspace(1, k, _SIZES_TRIED).round().astype(int)).tolist()
     sizes = sizes if k > _SIZES_TRIED else list(range(1, k + 1))
     jobs: list[tuple[Any, ...]] = [(_relevance, fold, chosen) for fold in folds]
-    jobs += [(_confusion, fold, size) for size in sizes for fold in folds]
+    kept = [trial.folds != fold for fold in folds]
+    choices = [choose(trial.samples[own], trial.classes[own], k)[0] or [0] for own in kept]
+    jobs += [
+        (_confusion, *job)
+        for n in sizes
+        for job in zip(folds, (x[:n] for x in choices), strict=True)
+    ]
     results = run_tasks(call_on, trial, jobs, "Measuring accuracy")
     relevance, *confusions = (
         np.sum(results[at : at + len(folds)], axis=0) for at in range(0, len(jobs), len(folds))
@@ -97,9 +119,7 @@ def _held_out_figures(trial: Trial, chosen: list[int]) -> dict[str, Any]:
     }
 
 
-def _confusion(trial: Trial, fold: int, k: int) -> np.ndarray:
-    kept = trial.folds != fold
-    bands = by_separation(trial.samples[kept], trial.classes[kept], k)[0] or [0]
+def _confusion(trial: Trial, fold: int, bands: list[int]) -> np.ndarray:
     return replace(trial, samples=trial.samples[:, bands]).confusion(fold)
 
 
@@ -107,8 +127,9 @@ def _relevance(trial: Trial, fold: int, bands: list[int]) -> np.ndarray:
     return replace(trial, samples=trial.samples[:, bands]).relevance(fold)
 
 
-def _values_and_differences(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
-    """A regular sample of pixels, and their differences from the next pixel right and down."""
+def _scene_spread(scene: xr.Dataset) -> tuple[np.ndarray, Spread | None]:
+    """A regular sample of pixels, and their spread if enough have a valid neighbour."""
+    stack = Stack.of_prepared(scene).at_coarsest_resolution().in_working_chunks()
     wanted = min(_THINNED_PIXELS, _THINNED_VALUES // len(stack.bands))
     pieces, tally = _neighbours(stack, stack.size / wanted)
     stack.account_for(tally)
@@ -119,9 +140,8 @@ def _values_and_differences(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
     for other_places, other_values in others:
         _, own, other = np.intersect1d(places, other_places, True, return_indices=True)
         differences.append(values[:, own].astype(np.float64) - other_values[:, other])
-    if sum(part.shape[1] for part in differences) < 2:
-        raise InputError(f"{stack.title} has too few valid pixels side by side to tell noise")
-    return values.astype(np.float64), np.hstack(differences)
+    values, steps = values.astype(np.float64), np.hstack(differences)
+    return values, Spread.between_neighbours(values, steps) if steps.shape[1] > 1 else None
 
 
 def _neighbours(stack: Stack, thinning: float) -> tuple[list[Piece], Any]:

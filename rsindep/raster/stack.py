@@ -113,6 +113,7 @@ class Stack:
     """The bands in use of a two-dimensional scene.
 
     `scaling` is (bands, 2): scale and offset. `operands` names the bands behind each index.
+    `copies` is how many pixels along a row the coarsest band repeats.
     """
 
     title: str
@@ -123,7 +124,7 @@ class Stack:
     scaling: np.ndarray
     masks: tuple[da.Array, ...] = ()
     mask_labels: tuple[str, ...] = ()
-    native_resolution: float = 0.0
+    copies: float = 1.0
     operands: tuple[tuple[str, ...], ...] = ()
 
     @classmethod
@@ -137,22 +138,23 @@ class Stack:
         if many := [dim for dim in extra if scene.sizes[dim] > 1]:
             raise InputError(
                 f"the scene has an extra dimension {many[0]!r}: pick one slice with "
-                f".isel({many[0]}=0), or make the slices bands by stacking it with 'band'"
+                f".isel({many[0]}=0), or make the slices bands of a DataArray with "
+                f".rename(band='b').stack(band=({many[0]!r}, 'b'))"
             )
         scene = scene.isel(dict.fromkeys(extra, 0))
         bands = [scene[name] for name in names]
         masks = [scene[name] for name in mask_names(scene, names)]
-        chunks = bands[0].data.chunks
+        chunks, grid = bands[0].data.chunks, Grid.of(scene)
         return cls(
             title=title_of(scene),
             names=names,
-            grid=Grid.of(scene),
+            grid=grid,
             bands=tuple(band.data for band in bands),
             nodata=tuple(nodata_of(band) for band in bands),
             scaling=np.array([scaling_of(band) for band in bands]),
             masks=tuple(da.asarray(mask.data).rechunk(chunks) for mask in masks),
             mask_labels=tuple(mask.attrs["hides"] for mask in masks),
-            native_resolution=max(band.attrs.get("native_resolution", 0) for band in bands),
+            copies=max(_copies(band, grid) for band in bands),
             operands=tuple(tuple(band.attrs.get("index_of", ())) for band in bands),
         )
 
@@ -181,7 +183,7 @@ class Stack:
     def at_coarsest_resolution(self) -> "Stack":
         """Skip the pixels that are only copies of a coarser band's."""
         side = math.sqrt(abs(self.grid.transform.determinant))
-        step = math.ceil(self.native_resolution / side - 0.1)
+        step = math.ceil(self.copies - 0.1)
         if step <= 1 or min(self.grid.shape) < step:
             return self
         logger.warning(
@@ -221,6 +223,12 @@ class Stack:
                 )
         if not tally["valid"]:
             raise InputError(f"{self.title} has no valid pixel: all are nodata or masked")
+
+
+def _copies(band: xr.DataArray, grid: Grid) -> float:
+    """Slicing may since have thinned the scene, and reprojection may have changed its units."""
+    side = math.sqrt(abs(grid.transform.determinant))
+    return min(band.attrs.get("native_resolution", 0) / side, band.attrs.get("coarseness", 1))
 
 
 def spread(values: np.ndarray, valid: np.ndarray, fill: Any) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Training a classifier on a scene and its labels."""
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Unpack
@@ -12,7 +11,7 @@ import xarray as xr
 from rsindep.classification.held_out import Trial
 from rsindep.errors import InputError
 from rsindep.io.band_names import BandChoice, choose_bands, list_names
-from rsindep.io.foreign import Scene, as_scene
+from rsindep.io.foreign import Scene, as_scene, files_of
 from rsindep.io.labels import read_labels
 from rsindep.io.legend import Legend
 from rsindep.io.scene import SceneOptions, adjusted, with_bands
@@ -101,7 +100,7 @@ def train(
         ranges=np.percentile(data.samples.values, [1, 99], axis=0).T,
         relevance=np.sum(results[len(folds) :], axis=0) if relevance and folds else np.empty(0),
         about={"kernel": kernel, "held_out_by": data.samples.grouped_by, "folds": len(folds)},
-        source_files=(*whole.attrs.get("files", ()), *paths_among(labels, colours)),
+        source_files=tuple(files_of(whole, labels, colours)),
     ).with_colours(colours)
 
 
@@ -130,7 +129,3 @@ def without_constant_bands(stack: Stack, samples: Samples) -> tuple[list[str], S
         constant = list_names(names[~varies].tolist())
         logger.warning("Left out as constant at the labelled pixels: %s.", constant)
     return names[varies].tolist(), replace(samples, values=samples.values[:, varies])
-
-
-def paths_among(*sources: Any) -> list[str]:
-    return [os.fspath(source) for source in sources if isinstance(source, str | os.PathLike)]

@@ -20,7 +20,6 @@ logger = logging.getLogger("rsindep")
 
 _NEARLY_ALL = 0.9
 _FEWEST_PIXELS = 30
-_SLICES_CHECKED = 4
 
 
 def check_tally(model: Model, stack: Stack, tally: Counter[str]) -> None:
@@ -31,11 +30,10 @@ def check_tally(model: Model, stack: Stack, tally: Counter[str]) -> None:
         raise _refusal(model, stack.title, physical(sample, stack.scaling), share)
 
 
-def lazy_check(model: Model, slices: list[Stack], allowed: bool) -> Delayed:
+def lazy_check(model: Model, stack: Stack, allowed: bool) -> Delayed:
     """A task that judges by a few windows, for a lazy map to wait on."""
-    checked = slices[:: -(-len(slices) // _SLICES_CHECKED)]
-    check = partial(_check_sample, model, slices[0].title, slices[0].scaling, allowed)
-    pieces = [piece for stack in checked for piece in glance(stack)[0]]
+    check = partial(_check_sample, model, stack.title, stack.scaling, allowed)
+    pieces = glance(stack)[0]
     key = f"{SHARED_PREFIX}{uuid.uuid4().hex}"
     return dask.delayed(check, name="check")(*pieces, dask_key_name=key)
 
@@ -49,7 +47,7 @@ def _check_sample(
     share = float(is_unlike(model.engine, sample).mean())
     if share >= _NEARLY_ALL and not allowed:
         raise _refusal(model, title, sample, share)
-    logger.warning("About %.1f%% of the pixels are unlike any class.", 100 * share)
+    logger.warning("In %s, about %.1f%% of the pixels are unlike any class.", title, 100 * share)
 
 
 def _refusal(model: Model, title: str, sample: np.ndarray, share: float) -> InputError:

@@ -12,7 +12,7 @@ import xarray as xr
 
 from rsindep.errors import InputError
 from rsindep.io.chunks import Chunks
-from rsindep.io.foreign import Scene, as_scene, files_behind, spatial_dims
+from rsindep.io.foreign import Scene, as_scene, files_of, spatial_dims
 from rsindep.io.grid import Grid, Window
 from rsindep.io.lazy_reads import window_of
 from rsindep.io.legend import Legend
@@ -45,7 +45,7 @@ def write_map(result: Scene, path: str | os.PathLike[str], overwrite: bool = Fal
     else becomes float32 with a band for each variable or class.
     """
     path, is_array = os.fspath(path), isinstance(result, xr.DataArray)
-    check_outputs([path], files_behind(result), overwrite)
+    check_outputs([path], files_of(result), overwrite)
     if "class" in result.dims and is_array:
         result = result.rename({"class": "band"}).drop_vars(["code"], errors="ignore")
     elif not is_array and "classes" in result:
@@ -54,15 +54,23 @@ def write_map(result: Scene, path: str | os.PathLike[str], overwrite: bool = Fal
         raise InputError(f"a GeoTIFF holds one slice; pick one with .isel({extra.pop()}=0)")
     scene = as_scene(result)
     names, bands = list(map(str, scene.data_vars)), [band.data for band in scene.values()]
-    decides = result.attrs.get("kind") == "dependence"
-    if "legend" in result.attrs:
-        legend = Legend.from_json(result.attrs["legend"])
+    # A condition keeps the attributes of the map that it was made from, but not their meaning.
+    attrs = {} if is_array and result.dtype == bool else result.attrs
+    decides = attrs.get("kind") == "dependence"
+    if "legend" in attrs:
+        legend = Legend.from_json(attrs["legend"])
         tags = {MADE_FROM_TAG: result.attrs.get(MADE_FROM_TAG, "[]")}
         spec = RasterSpec(path, legend.dtype, ["class"], legend.nodata, legend, tags)
     else:
         names += ["dependent"] * decides
         spec = RasterSpec(path, np.float32, names, np.nan, cog=not decides)
-    paint = partial(_paint, spec, list(map(nodata_of, scene.values())), decides, bands[0].chunks)
+    paint = partial(
+        _paint,
+        spec,
+        [nodata_of(band) if attrs or not is_array else None for band in scene.values()],
+        decides,
+        bands[0].chunks,
+    )
     write_blocks(Blocks(map_objects(paint, *bands)), {"map": spec}, Grid.of(scene), "Writing")
 
 
@@ -109,9 +117,20 @@ def _paint(
     for layer, band, missing in zip(image, bands, nodata, strict=False):
         if spec.legend and band.dtype.kind == "f":  # as `where` leaves a class map
             band = np.nan_to_num(band, nan=spec.legend.nodata)
+        if spec.legend:
+            _require_codes(band, spec.legend)
         layer[:] = band
         if missing is not None and not np.isnan(missing):
             layer[band == missing] = spec.nodata
     if decides:
         np.maximum(np.sign(image[0]), 0, out=image[1])
     return Painted(window_of(chunks, block_id), {"map": image}, Counter())
+
+
+def _require_codes(band: np.ndarray, legend: Legend) -> None:
+    strays = (legend.indices(band) < 0) & (band != legend.nodata) & (band != legend.reject_code)
+    if strays.any():
+        raise InputError(
+            f"this holds {band[strays][0]:g}, so it is no longer a class map; "
+            "use .drop_attrs(deep=False) to write it as numbers"
+        )

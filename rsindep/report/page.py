@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 import rsindep
 from rsindep.errors import InputError
-from rsindep.io.foreign import files_behind
+from rsindep.io.foreign import files_of
 from rsindep.io.legend import Legend
 from rsindep.io.outputs import atomic_path, check_outputs
 from rsindep.raster.model import Model
@@ -153,7 +153,7 @@ def _files(result: Any) -> list[str]:
     if isinstance(result, Model):
         return list(result.source_files)
     return [
-        *files_behind(result),
+        *files_of(result),
         *(result.attrs.get(key) for key in ("title", "map", "reference")),
         *result.attrs.get("outputs", {}).values(),
     ]

@@ -1,5 +1,6 @@
 """Results as the plain data of `--json`, and as the table of `--csv`."""
 
+import json
 import math
 from typing import Any
 
@@ -15,6 +16,7 @@ _ROWS = {
     "classification": ("class", "classes"),
     "regression": ("target", "targets"),
 }
+_JSON_TEXTS = "pairs", "class_methods"  # a file of the map cannot hold nested attributes
 
 
 def as_record(result: xr.Dataset | xr.DataArray) -> dict[str, Any]:
@@ -22,6 +24,7 @@ def as_record(result: xr.Dataset | xr.DataArray) -> dict[str, Any]:
     attrs = {
         key: x for key, x in result.attrs.items() if key not in ("evidence", "files", "_FillValue")
     }
+    attrs |= {key: json.loads(attrs[key]) for key in _JSON_TEXTS if key in attrs}
     if isinstance(result, xr.DataArray):
         return plain(attrs)
     if "classes" in attrs:

@@ -1,5 +1,6 @@
 """Each kind of result in plain words and tables."""
 
+import json
 import shlex
 from collections.abc import Callable
 from typing import Any
@@ -225,7 +226,7 @@ def _regression(result: xr.Dataset) -> Summary:
             f"{percent(about['outside_share'])} of the pixels lie outside the training data.",
             f"Wrote {about['outputs']['map']}.",
         ]
-    methods = [list(pair) for pair in about["class_methods"].items()]
+    methods = [list(pair) for pair in json.loads(about["class_methods"]).items()]
     tables = [Table("Classes", ["class", "method"], methods, words=(0, 1))] if methods else []
     title = (
         f"{about['title']}: {count_of(about['samples'], 'sample')}, {about['method']} regression"
@@ -235,14 +236,18 @@ def _regression(result: xr.Dataset) -> Summary:
 
 def _dependence(result: xr.DataArray) -> Summary:
     about = result.attrs
-    figures = zip(about["pairs"], about["rho1"], about["mutual_information"], strict=True)
-    findings = [
-        f"{listed(pair)}: {percent(rho1)} of the pixels are decided dependent; "
-        f"MI {number(information, 2)} nats."
-        for pair, rho1, information in figures
-    ]
-    summed = "the sum of their log ratios" if len(findings) > 1 else "the log ratio"
-    findings.append(f"The map holds {summed}. Low values mark unusual combinations.")
+    pairs = [listed(pair) for pair in json.loads(about["pairs"])]
+    if "rho1" in about:
+        findings = [
+            f"{pairs[0]}: {percent(about['rho1'])} of the pixels are decided dependent; "
+            f"MI {number(about['mutual_information'], 2)} nats.",
+            "The map holds the log ratio. Low values mark unusual combinations.",
+        ]
+    else:
+        findings = [
+            f"The map sums the log ratios of {'; '.join(pairs)}.",
+            "Low values mark unusual combinations.",
+        ]
     if "outputs" in about:
         findings.append(f"Wrote {about['outputs']['map']}.")
     return Summary(f"Dependence map: {count_of(about['pixels'], 'pixel')}", findings)

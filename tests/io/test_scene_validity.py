@@ -159,7 +159,7 @@ def test_bands_that_an_envi_header_lists_as_bad(tmp_path, caplog):
         header.write("bbl = { 1, 0,\n 1.0 }\n")
     (tmp_path / "a.img.aux.xml").unlink(missing_ok=True)
     assert len(rsindep.independence_test(open_scene(path)).bands) == 2
-    assert "listed as bad in the ENVI header" in caplog.text
+    assert "bad by the ENVI header" in caplog.text
 
 
 def test_an_area_of_interest(tmp_path):

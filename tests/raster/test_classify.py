@@ -213,3 +213,47 @@ def test_a_damaged_header_gets_a_clear_error(covers, tmp_path, damage):
             bad.writestr(name, json.dumps(record) if name == "header.json" else good.read(name))
     with pytest.raises(InputError, match="bad is damaged"):
         rsindep.load_model(tmp_path / "bad")
+
+
+@pytest.mark.parametrize("options", [{"bands": "4,3,1"}, {"bands": "nd,2", "index": "nd=4,1"}])
+def test_repeating_the_training_options_changes_nothing(tmp_path, options):
+    values, labels = two_covers(bands=4)
+    scene = open_scene(write(tmp_path / "a.tif", values))
+    model = scene.rsindep.train(write(tmp_path / "l.tif", labels), **options)
+    xr.testing.assert_equal(classify(scene, model, **options), classify(scene, model))
+    if "index" not in options:
+        subset = open_scene(write(tmp_path / "b.tif", values[[3, 2, 0]]))
+        xr.testing.assert_equal(classify(subset, model), classify(scene, model))
+
+
+def test_given_scaling_carries_over_to_masked_floats_and_in_part(tmp_path):
+    values, labels = two_covers()
+    path = write(tmp_path / "a.tif", values, nodata=0)
+    model = rsindep.train(open_scene(path), write(tmp_path / "l.tif", labels), scale=2, offset=-200)
+    assert agreement(classify(rioxarray.open_rasterio(path, masked=True), model), labels) > 0.99
+    assert agreement(classify(open_scene(path), model, scale=2), labels) > 0.99
+
+
+def test_each_slice_of_a_series_is_judged_alone(covers):
+    model, values, _ = covers
+    series = xr.DataArray([values, values / 100], {"band": NAMES}, ("time", "band", "y", "x"))
+    classes = classify(series, model)
+    assert classes[0].compute().all()
+    with pytest.raises(InputError, match="time 1 are unlike"):
+        classes.compute()
+
+
+def test_what_is_derived_from_a_map_is_not_written_as_one(covers, tmp_path):
+    model, values, _ = covers
+    model.save(tmp_path / "model")
+    classes = classify(open_scene(write(tmp_path / "a.tif", values, NAMES)), tmp_path / "model")
+    with pytest.raises(OutputError, match="would replace the input"):
+        classes.rsindep.write_map(tmp_path / "model", overwrite=True)
+    cover = (classes == 2).coarsen(x=16).mean()
+    with pytest.raises(InputError, match="no longer a class map"):
+        cover.rsindep.write_map(tmp_path / "b.tif")
+    for derived in classes == 2, cover.drop_attrs(deep=False):
+        derived.rsindep.write_map(tmp_path / "b.tif", overwrite=True)
+        with rasterio.open(tmp_path / "b.tif") as file:
+            assert file.crs
+            np.testing.assert_array_equal(file.read(1), derived)

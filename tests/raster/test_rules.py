@@ -23,7 +23,7 @@ from rsindep.io.scene import adjusted
 from rsindep.raster import rules_signatures
 from rsindep.raster.rules import expert_priors
 from rsindep.raster.rules_ranges import stored_range
-from rsindep.raster.stack import Stack
+from rsindep.raster.stack import Stack, spread
 from tests.shared_data import SAMPLE
 
 GRID = Grid(40, 50, Affine(10, 0, 5e5, 0, -10, 5e6), CRS.from_epsg(32632))
@@ -70,7 +70,7 @@ def pixel_priors(rules, **options):
         cells = weigher.cells(block)
         posteriors = np.repeat(PRIORS[:, None], len(cells), axis=1).astype(np.float32)
         weigher.apply(posteriors, cells)
-        return {"priors": block.spread(posteriors, np.nan)}
+        return {"priors": spread(posteriors, block.valid, np.nan)}
 
     blocks = stack.blocks(*priors.layers).map(paint, pickle.loads(pickle.dumps(priors.weigher)))
     return blocks.layers(np.float32, "priors", 3).compute(scheduler="sync"), priors.statements

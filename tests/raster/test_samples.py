@@ -10,7 +10,8 @@ from shapely import box
 from rsindep.errors import InputError
 from rsindep.io.chunks import regular_chunks
 from rsindep.io.labels import read_labels
-from rsindep.raster.samples import class_layer, collect_samples, spatial_blocks
+from rsindep.raster.label_groups import spatial_blocks
+from rsindep.raster.samples import class_layer, collect_samples
 from rsindep.raster.stack import Stack
 from tests.label_fixtures import GRID, array_of, centres, frame_of, write_raster
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from rsindep import InputError, open_scene, select_bands
 from rsindep.classification.relevance import loss_rises
-from rsindep.classification.selection import forward_selection
+from rsindep.classification.selection import Spread, forward_selection
 from rsindep.io import chunks
 from tests.rasters import in_memory, two_covers, write
 from tests.shared_data import SAMPLE
@@ -20,7 +20,7 @@ def test_each_step_is_the_best_by_determinants(seed):
         own = np.ix_(bands, bands)
         return (np.linalg.slogdet(total[own])[1] - np.linalg.slogdet(noise[own])[1]) / 2
 
-    chosen, gains = forward_selection(total, noise, 4)
+    chosen, gains = forward_selection(Spread.of(total, noise), 4)
     for k in range(4):
         best = max(score([*chosen[:k], band]) for band in set(range(6)) - set(chosen[:k]))
         assert sum(gains[: k + 1]) == pytest.approx(best, abs=1e-6)
@@ -32,8 +32,9 @@ def test_neither_noise_nor_a_copy_wins(caplog):
     scene["loud"] = ("y", "x"), rng.normal(0, 1000, shape)
     scene["copy"] = ("y", "x"), 3.0 * scene["B4"].values + 5
     scene["noisy"] = ("y", "x"), scene["B3"].values + rng.normal(0, 2, shape)
+    scene["log"] = ("y", "x"), np.log1p(1.0 * scene["B4"].values)
     scene["flat"] = ("y", "x"), np.full(shape, 0.1)
-    assert set(select_bands(scene, 6).selected) == {"B1", "B2", "B3", "B4", "B5", "B7"}
+    assert set(select_bands(scene, 6).selected) - {"B4", "log"} == {"B1", "B2", "B3", "B5", "B7"}
     assert len(select_bands(scene, 10).selected) == 8
     assert "constant or copies" in caplog.text
 

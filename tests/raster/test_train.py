@@ -1,5 +1,6 @@
 import geopandas
 import numpy as np
+import pandas as pd
 import pytest
 import shapely
 
@@ -140,3 +141,24 @@ def test_water_left_out_of_training_is_rejected():
     model = train(scene, polygons[~is_water])
     water = classify(scene, model, reject=0.01).rio.clip(polygons[is_water].geometry).values
     assert np.mean(water[water != 0] == model.legend.reject_code) >= 0.95
+
+
+def test_polygons_saved_as_a_raster_are_still_held_out_whole(tmp_path):
+    rng = np.random.default_rng(0)
+    colours = rng.normal(1000, 200, (3, 5, 5)).repeat(40, 1).repeat(40, 2)
+    scene = open_scene(write(tmp_path / "a.tif", colours + rng.normal(0, 1, colours.shape)))
+    inside = np.arange(200) % 40 < 32
+    labels = rng.integers(1, 3, (5, 5)).repeat(40, 0).repeat(40, 1) * np.outer(inside, inside)
+    accuracy = train(scene, write(tmp_path / "l.tif", labels.astype("uint8"), nodata=0)).accuracy
+    assert accuracy.held_out_by == "polygons"
+    assert accuracy.overall_accuracy < 0.75
+
+
+def test_small_plots_are_held_out_in_blocks_like_points(scene):
+    plots = [("a" if c < 40 else "b", r, c) for r in range(0, 60, 3) for c in range(0, 80, 4)]
+    assert train(scene, squares(*plots, side=2)).accuracy.held_out_by == "spatial blocks"
+
+
+def test_priors_as_a_series_go_by_name(scene):
+    model = train(scene, squares(*BOTH), priors=pd.Series({"dark": 0.7, "bright": 0.3}))
+    np.testing.assert_allclose(model.engine.priors, [0.3, 0.7])
