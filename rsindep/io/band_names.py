@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from rsindep.errors import InputError
+from rsindep.phrases import list_names
 
 BandChoice = str | int | Sequence[str | int]
 
@@ -88,12 +89,6 @@ def find_band(names: Sequence[str], item: str | int) -> str:
     if at is None:
         raise InputError(f"there is no band {item!r}; the bands are {list_names(names)}")
     return names[at]
-
-
-def list_names(names: Sequence[str], most: int = 12) -> str:
-    if len(names) <= most:
-        return ", ".join(names)
-    return f"{', '.join(names[: most - 1])}, ... {names[-1]} ({len(names)} in all)"
 
 
 def _span(names: Sequence[str], item: str | int) -> list[str]:

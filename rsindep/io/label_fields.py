@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from rsindep.errors import InputError
-from rsindep.io.legend import Legend, list_names, name_key, tidy_name
+from rsindep.io.legend import Legend, name_key
 from rsindep.io.spelled_numbers import is_missing, is_number, parse_numbers
 from rsindep.limits import MAX_CLASSES, refuse_above
+from rsindep.phrases import list_names, tidy_name
 
 _CLASS_WORD = "label|class|landcover|landuse|lulc|cover|category|klasse|classe|clase|класс"
 _CLASS_FIELDS = (rf"({_CLASS_WORD})(s|name|class|type)?", rf"({_CLASS_WORD})(id|code|value)|code")

@@ -20,10 +20,11 @@ from rsindep.io.grid import Grid
 from rsindep.io.label_fields import field_names, find_field, whole_codes
 from rsindep.io.label_types import RasterLabels
 from rsindep.io.layer import Layer, LayerSource, open_layer
-from rsindep.io.legend import Legend, list_names, read_legend
+from rsindep.io.legend import Legend, read_legend
 from rsindep.io.raster_file import RasterFile, describe_file
 from rsindep.io.sidecar import LEGEND_TAG
 from rsindep.io.validity import nodata_of
+from rsindep.phrases import list_names
 
 log = logging.getLogger("rsindep")
 

@@ -10,6 +10,7 @@ from rasterio.transform import GCPTransformer
 
 from rsindep.errors import InputError
 from rsindep.io.grid import Grid, describe_extent
+from rsindep.phrases import counted
 
 log = logging.getLogger("rsindep")
 
@@ -48,10 +49,6 @@ def _explode(shapes: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarr
         rows = rows[origin]
     present = ~shapely.is_missing(shapes) & ~shapely.is_empty(shapes)
     return shapes[present], rows[present]
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
 
 
 def on_another_grid(shapes: np.ndarray, old: Grid, new: Grid) -> np.ndarray:

@@ -15,6 +15,7 @@ import numpy as np
 from rsindep.errors import InputError
 from rsindep.io.colours import as_hex, default_colours, read_colours
 from rsindep.limits import MAX_CLASSES, refuse_above
+from rsindep.phrases import list_names, tidy_name
 
 REJECT_NAME = "unlike any class"
 _CODE_LIMIT = 2**31 - 1
@@ -159,23 +160,10 @@ class Legend:
         return replace(self, colours=tuple(chosen))
 
 
-def tidy_name(name: str) -> str:
-    """A name on one line, with single spaces and no control characters."""
-    visible = re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", name)
-    return unicodedata.normalize("NFC", " ".join(re.sub("[\u200b\ufeff]", "", visible).split()))
-
-
 def name_key(name: str) -> str:
     """What is left of a name when case, spaces and a final full stop do not count."""
     key = unicodedata.normalize("NFKC", tidy_name(name)).casefold().replace(" ", "")
     return key.rstrip(".") or key
-
-
-def list_names(names: Iterable[Any], most: int = 12) -> str:
-    """Names for a one-line message."""
-    shown = [tidy_name(str(name))[:60] for name in names]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
 
 
 def read_legend(path: str | Path) -> Legend | None:

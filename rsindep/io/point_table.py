@@ -12,8 +12,8 @@ import pandas as pd
 import shapely
 
 from rsindep.errors import InputError
-from rsindep.io.legend import list_names, tidy_name
 from rsindep.io.spelled_numbers import decimal_marks, parse_numbers
+from rsindep.phrases import list_names, tidy_name
 
 _DEGREES = (
     r"(gps|decimal)?(lon|long|lng|longitude|longitud|долгота)(dd|deg|wgs84)?",

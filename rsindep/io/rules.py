@@ -10,9 +10,9 @@ from typing import Any
 
 from rsindep.errors import InputError
 from rsindep.io.layer import LayerSource
-from rsindep.io.legend import tidy_name
 from rsindep.io.rules_fields import Table, shown
 from rsindep.limits import MAX_CLASSES, MAX_RULES
+from rsindep.phrases import tidy_name
 
 RulesSource = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 

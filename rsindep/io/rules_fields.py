@@ -14,7 +14,7 @@ from typing import Any
 import xarray as xr
 
 from rsindep.errors import InputError
-from rsindep.io.legend import tidy_name
+from rsindep.phrases import tidy_name
 
 _LONGEST_NAME = 500
 

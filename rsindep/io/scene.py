@@ -10,13 +10,7 @@ import numpy as np
 import xarray as xr
 
 from rsindep.errors import InputError
-from rsindep.io.band_names import (
-    BandChoice,
-    choose_bands,
-    find_band,
-    is_quality_name,
-    list_names,
-)
+from rsindep.io.band_names import BandChoice, choose_bands, find_band, is_quality_name
 from rsindep.io.foreign import Scene, as_scene
 from rsindep.io.foreign_bands import ALPHA, BAND_ATTRS, band_attrs_text
 from rsindep.io.layer import LayerSource
@@ -33,6 +27,7 @@ from rsindep.io.validity import (
     with_mask,
     without_border,
 )
+from rsindep.phrases import list_names
 
 logger = logging.getLogger("rsindep")
 

@@ -13,7 +13,7 @@ import numpy as np
 import xarray as xr
 
 from rsindep.errors import InputError
-from rsindep.io.band_names import is_positional, list_names, positional_name, unique_names
+from rsindep.io.band_names import is_positional, positional_name, unique_names
 from rsindep.io.chunks import file_chunks, regular_chunks
 from rsindep.io.grid import Grid, Window
 from rsindep.io.lazy_reads import WindowReader, read_lazily
@@ -21,6 +21,7 @@ from rsindep.io.raster_file import FileBand, RasterFile, describe_file
 from rsindep.io.resampling import Resampling
 from rsindep.io.validity import Peek, new_mask_name
 from rsindep.limits import MAX_BANDS, refuse_above
+from rsindep.phrases import counted
 
 Source = str | os.PathLike[str]
 
@@ -65,7 +66,8 @@ def read_files(
             bands[name] = ("y", "x"), values, attrs, {"source": file.path.partition("?")[0]}
             origins[name] = number, band
     attrs = {
-        "title": list_names([file.title for file in files], most=3),
+        "title": files[0].title
+        + (f" and {counted(len(files) - 1, 'more file')}" if files[1:] else ""),
         "files": "\n".join(x for file in files for x in file.parts or [file.path] if "?" not in x),
     }
 

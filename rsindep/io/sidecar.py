@@ -8,9 +8,10 @@ import rasterio
 import rasterio.shutil
 
 from rsindep.io.colours import REJECT_COLOUR, as_hex, as_rgb, default_colours
-from rsindep.io.legend import REJECT_NAME, Legend, name_key, tidy_name
+from rsindep.io.legend import REJECT_NAME, Legend, name_key
 from rsindep.io.raster_file import reading
 from rsindep.limits import MAX_CLASSES
+from rsindep.phrases import tidy_name
 
 LEGEND_TAG = "RSINDEP_LEGEND"
 """The legend is also a tag inside the TIFF, so it outlives the sidecar."""

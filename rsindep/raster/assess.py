@@ -20,8 +20,9 @@ from rsindep.io.label_rasters import distinct_codes, is_our_map, stored_legend
 from rsindep.io.label_types import Labels, VectorLabels
 from rsindep.io.labels import read_labels
 from rsindep.io.layer import LayerSource, open_layer
-from rsindep.io.legend import REJECT_NAME, Legend, list_names
+from rsindep.io.legend import REJECT_NAME, Legend
 from rsindep.io.raster_file import describe_file
+from rsindep.phrases import list_names
 from rsindep.raster.burning import DISPUTED, Shapes
 from rsindep.raster.cell_areas import CellAreas
 from rsindep.raster.class_matching import check_codes_agree, match_classes

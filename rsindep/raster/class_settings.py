@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from rsindep.errors import InputError
-from rsindep.io.band_names import list_names
 from rsindep.io.legend import Legend
+from rsindep.phrases import list_names
 
 Priors = str | Mapping[Any, float] | Sequence[float] | None
 Loss: TypeAlias = Mapping[tuple[Any, Any], float] | Sequence[Sequence[float]] | pd.DataFrame | None

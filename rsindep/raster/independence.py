@@ -18,10 +18,10 @@ from rsindep.independence.lattice import beyond_correlation, lattice_ratio
 from rsindep.independence.null_sample import NullSample
 from rsindep.independence.ratio import Ratio
 from rsindep.independence.verdict import CONSTANT_BAND, Verdict
-from rsindep.io.band_names import list_names
 from rsindep.io.foreign import Scene
 from rsindep.io.scene import SceneOptions, prepared
 from rsindep.limits import refuse_above
+from rsindep.phrases import list_names
 from rsindep.raster.census import SAMPLE_PIXELS, Census, Job
 from rsindep.raster.execute import run_tasks, step_of
 from rsindep.raster.pair_tests import (

@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 from rsindep.errors import InputError
-from rsindep.io.band_names import is_positional, list_names
+from rsindep.io.band_names import is_positional
 from rsindep.io.scene import (
     SceneOptions,
     feature_names,
@@ -16,6 +16,7 @@ from rsindep.io.scene import (
     with_bands,
     with_index,
 )
+from rsindep.phrases import list_names
 
 logger = logging.getLogger("rsindep")
 

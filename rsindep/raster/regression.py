@@ -11,12 +11,13 @@ import xarray as xr
 
 from rsindep.density.folds import group_folds
 from rsindep.errors import InputError
-from rsindep.io.band_names import list_names, unique_names
+from rsindep.io.band_names import unique_names
 from rsindep.io.foreign import Scene, files_of
 from rsindep.io.labels import read_labels
 from rsindep.io.outputs import check_outputs
 from rsindep.io.raster_writer import RasterSpec
 from rsindep.io.scene import SceneOptions, prepared
+from rsindep.phrases import list_names
 from rsindep.raster.execute import call_on, compute, run_tasks
 from rsindep.raster.layers import on_grid_of
 from rsindep.raster.samples import class_layer, collect_samples

@@ -17,8 +17,9 @@ import xarray as xr
 from rsindep.classification.expert import pool_statements, weights_alone
 from rsindep.density.jit import compiled
 from rsindep.errors import InputError
-from rsindep.io.legend import Legend, list_names
+from rsindep.io.legend import Legend
 from rsindep.io.rules import Rules
+from rsindep.phrases import list_names
 from rsindep.raster.execute import run_tasks
 from rsindep.raster.rules_classes import sample_points, statement_of
 from rsindep.raster.rules_ranges import Regions

@@ -10,9 +10,10 @@ from rsindep.errors import InputError
 from rsindep.io.grid import Grid
 from rsindep.io.label_types import VectorLabels
 from rsindep.io.labels import read_labels
-from rsindep.io.legend import Legend, list_names, name_key
+from rsindep.io.legend import Legend, name_key
 from rsindep.io.rules import ROUNDING, Rule, Sample
 from rsindep.io.rules_fields import blaming, shown
+from rsindep.phrases import list_names
 
 
 def statement_of(rule: Rule, legend: Legend) -> Statement:

@@ -11,10 +11,10 @@ import numpy as np
 from rsindep.errors import InputError
 from rsindep.io.chunks import Chunks
 from rsindep.io.grid import Grid
-from rsindep.io.label_shapes import counted
 from rsindep.io.label_types import Labels, RasterLabels, VectorLabels
 from rsindep.io.lazy_reads import window_of
-from rsindep.io.legend import Legend, list_names
+from rsindep.io.legend import Legend
+from rsindep.phrases import counted, list_names
 from rsindep.raster.burning import DISPUTED, Shapes
 from rsindep.raster.execute import shared
 from rsindep.raster.label_groups import held_out_groups, raster_patches

@@ -7,8 +7,9 @@ import pandas as pd
 import xarray as xr
 
 from rsindep.errors import InputError
-from rsindep.io.band_names import list_names, positional_name, unique_names
+from rsindep.io.band_names import positional_name, unique_names
 from rsindep.limits import MAX_BANDS, refuse_above
+from rsindep.phrases import list_names
 
 
 def table_as_scene(table: Any) -> xr.Dataset:

@@ -10,11 +10,12 @@ import xarray as xr
 
 from rsindep.classification.held_out import Trial
 from rsindep.errors import InputError
-from rsindep.io.band_names import BandChoice, choose_bands, list_names
+from rsindep.io.band_names import BandChoice, choose_bands
 from rsindep.io.foreign import Scene, as_scene, files_of
 from rsindep.io.labels import read_labels
 from rsindep.io.legend import Legend
 from rsindep.io.scene import SceneOptions, adjusted, with_bands
+from rsindep.phrases import list_names
 from rsindep.raster.class_settings import Loss, Priors, loss_array, prior_array
 from rsindep.raster.execute import call_on, run_tasks
 from rsindep.raster.model import Colours, Model

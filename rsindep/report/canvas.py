@@ -9,7 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 
-from rsindep.io.legend import tidy_name
+from rsindep.phrases import tidy_name
 
 # From Okabe and Ito's palette, which is safe for colour-blind readers.
 BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"

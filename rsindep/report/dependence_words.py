@@ -5,8 +5,9 @@ from typing import Any
 
 import xarray as xr
 
+from rsindep.phrases import counted
 from rsindep.report.records import rows_of, within_class
-from rsindep.report.summary import Summary, Table, count_of, is_missing, listed, number, percent
+from rsindep.report.summary import Summary, Table, is_missing, listed, number, percent
 
 Row = dict[str, Any]
 
@@ -23,8 +24,8 @@ _LEGEND = (
 def summarise_test(result: xr.Dataset, most_rows: int) -> Summary:
     about = result.attrs
     title = (
-        f"{about['title']}: {count_of(len(about['bands']), 'band')}, "
-        f"{count_of(about['pixels'], 'pixel')}, {about['estimator']} estimator"
+        f"{about['title']}: {counted(len(about['bands']), 'band')}, "
+        f"{counted(about['pixels'], 'pixel')}, {about['estimator']} estimator"
     )
     if "classes" not in about:
         rows = by_strength(result)
@@ -36,7 +37,7 @@ def summarise_test(result: xr.Dataset, most_rows: int) -> Summary:
         rows = by_strength(part)
         sentences = [*_counts(rows, about["alpha"]), *_joint(part.attrs)]
         alike.setdefault(" ".join(sentences), []).append(name)
-        heading = f"{name}, {count_of(part.attrs['pixels'], 'pixel')}"
+        heading = f"{name}, {counted(part.attrs['pixels'], 'pixel')}"
         most = max(2 * most_rows // len(about["classes"]), 3)
         tables.append(_pair_table(heading, rows, most, False, at == len(about["classes"])))
     findings = [f"In {listed(names, 12)}: {words}" for words, names in alike.items()]
@@ -61,7 +62,7 @@ def _findings(rows: list[Row], about: dict[Any, Any]) -> list[str]:
         most = max(missed, key=lambda row: row["beyond_correlation"] * row["mutual_information"])
         share = percent(most["beyond_correlation"], 0)
         findings.append(
-            f"A correlation would miss most of the dependence in {count_of(len(missed), 'pair')}, "
+            f"A correlation would miss most of the dependence in {counted(len(missed), 'pair')}, "
             f"such as {listed(most['bands'])} ({share})."
         )
     findings += _sets("Strongly dependent, so largely redundant", about["groups"], True)
@@ -70,7 +71,7 @@ def _findings(rows: list[Row], about: dict[Any, Any]) -> list[str]:
     hidden = [own for own in about["unrelated_sets"] if own["dependent"]]
     findings += _sets("Dependent jointly, though in no pair", hidden, True)
     if isolated := max(row["isolated"] for row in rows) * (about["estimator"] == "exact"):
-        findings.append(f"Up to {count_of(isolated, 'pixel')} a pair had no neighbour in range.")
+        findings.append(f"Up to {counted(isolated, 'pixel')} a pair had no neighbour in range.")
     return findings + _joint(about)
 
 
@@ -105,7 +106,7 @@ def _sets(heading: str, sets: list[Row], expected: bool) -> list[str]:
         for own in sorted(sets, key=lambda own: -len(own["bands"]))[:_SETS_NAMED]
     ]
     if len(sets) > _SETS_NAMED:
-        named.append(count_of(len(sets) - _SETS_NAMED, "more set"))
+        named.append(counted(len(sets) - _SETS_NAMED, "more set"))
     return [f"{heading}: {'; '.join(named)}."] if named else []
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from rsindep.phrases import counted
 from rsindep.report import plots_accuracy, plots_dependence, plots_maps
-from rsindep.report.summary import count_of, listed
+from rsindep.report.summary import listed
 
 _MOST_CLASSES = 8
 _MOST_TARGETS = 4
@@ -36,7 +37,7 @@ def _test(result: xr.Dataset) -> Iterator[Picture]:
         largest = sorted(classes, key=lambda name: -classes[name]["pixels"])[:_MOST_CLASSES]
         which = f", one of the {len(largest)} largest" * (len(largest) < len(classes))
         for name in largest:
-            caption = f"Within {name}{which}: {count_of(classes[name]['pixels'], 'pixel')}."
+            caption = f"Within {name}{which}: {counted(classes[name]['pixels'], 'pixel')}."
             yield Picture(caption, partial(matrix, within=name))
         return
     if result.sizes["pair"] > 1:

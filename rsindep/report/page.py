@@ -17,9 +17,10 @@ from rsindep.errors import InputError
 from rsindep.io.foreign import files_of
 from rsindep.io.legend import Legend
 from rsindep.io.outputs import atomic_path, check_outputs
+from rsindep.phrases import counted
 from rsindep.raster.model import Model
 from rsindep.report.gallery import Picture, pictures_of
-from rsindep.report.summary import Summary, Table, count_of, listed
+from rsindep.report.summary import Summary, Table, listed
 from rsindep.report.words import summarise
 
 _MOST_PAIRS = 200
@@ -124,7 +125,7 @@ def _summarise_class_map(classes: xr.DataArray) -> Summary:
     rows = [[name, str(code)] for name, code in zip(legend.names, legend.codes, strict=True)]
     return Summary(
         f"Class map: {' x '.join(f'{size:,}' for size in classes.shape)} pixels",
-        [f"The legend has {count_of(len(legend), 'class', 'classes')}: {listed(legend.names)}."],
+        [f"The legend has {counted(len(legend), 'class', 'classes')}: {listed(legend.names)}."],
         [Table("Classes", ["class", "code"], rows)],
     )
 

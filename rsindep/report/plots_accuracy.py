@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from rsindep.errors import InputError
-from rsindep.io.band_names import list_names
+from rsindep.phrases import list_names
 from rsindep.raster.model import Model
 from rsindep.report.canvas import (
     BLUE,

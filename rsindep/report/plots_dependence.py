@@ -14,7 +14,8 @@ from matplotlib.ticker import PercentFormatter
 from rsindep.density.lattice import kernel_matrix
 from rsindep.density.quantum import quantum
 from rsindep.errors import InputError
-from rsindep.io.band_names import find_band, list_names
+from rsindep.io.band_names import find_band
+from rsindep.phrases import list_names
 from rsindep.report.canvas import (
     GREY,
     ORANGE,

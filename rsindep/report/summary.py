@@ -40,10 +40,6 @@ def is_missing(value: Any) -> bool:
     return value is None or math.isnan(value)
 
 
-def count_of(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def listed(names: Sequence[str], most: int = 6) -> str:
     """
     >>> listed("abc"), listed("abcdef", most=3)

@@ -8,9 +8,10 @@ from typing import Any
 import xarray as xr
 
 from rsindep.errors import InputError
+from rsindep.phrases import counted
 from rsindep.report.dependence_words import summarise_test
 from rsindep.report.records import rows_of
-from rsindep.report.summary import Summary, Table, count_of, is_missing, listed, number, percent
+from rsindep.report.summary import Summary, Table, is_missing, listed, number, percent
 
 _WIDEST_CONFUSION = 12
 
@@ -34,7 +35,7 @@ def summarise_scene(about: dict[str, Any], most_rows: int = 40) -> Summary:
         f"x {west:.8g} to {east:.8g}, y {south:.8g} to {north:.8g}.",
     ]
     if points := about["ground_control_points"]:
-        findings.append(f"Placed by {count_of(points, 'ground control point')}.")
+        findings.append(f"Placed by {counted(points, 'ground control point')}.")
     if masks := sorted({mask for band in about["bands"] for mask in band["masks"]}):
         findings.append(f"Some pixels are {listed(masks)}.")
     rows = [
@@ -54,7 +55,7 @@ def summarise_scene(about: dict[str, Any], most_rows: int = 40) -> Summary:
         rows = [*rows[: most_rows - 1], ["", "...", *[""] * 6], rows[-1]]
     columns = ["", "band", "type", "nodata", "scale", "offset", "pixel", "left out as"]
     size = f"{about['height']:,} x {about['width']:,} pixels"
-    title = f"{about['title']}: {count_of(len(about['bands']), 'band')}, {size}"
+    title = f"{about['title']}: {counted(len(about['bands']), 'band')}, {size}"
     return Summary(title, findings, [Table("", columns, rows, words=(1, 2, 7))])
 
 
@@ -81,7 +82,7 @@ def _selection(result: xr.Dataset) -> Summary:
         for own, row in zip(cells, rows, strict=True):
             own += [percent(row["accuracy"]), number(row["relevance"])]
         note += f" Accuracy: held out, with this many bands. {_relevance_note(result)}"
-    title = f"{about['title']}: {len(rows)} of {count_of(len(about['candidates']), 'band')}"
+    title = f"{about['title']}: {len(rows)} of {counted(len(about['candidates']), 'band')}"
     return Summary(title, findings, [Table("", columns, cells, note=note)])
 
 
@@ -110,8 +111,8 @@ def _training(result: xr.Dataset) -> Summary:
         rows = sorted(rows_of(result, "band"), key=lambda row: -row["relevance"])
         cells = [[row["band"], number(row["relevance"])] for row in rows]
         tables.append(Table("Bands", ["band", "relevance"], cells, note=_relevance_note(result)))
-    classes = count_of(result.sizes["class"] - len(about["absent"]), "class", "classes")
-    return Summary(f"Model: {classes}, {count_of(len(about['bands']), 'band')}", findings, tables)
+    classes = counted(result.sizes["class"] - len(about["absent"]), "class", "classes")
+    return Summary(f"Model: {classes}, {counted(len(about['bands']), 'band')}", findings, tables)
 
 
 def _assessment(result: xr.Dataset) -> Summary:
@@ -205,7 +206,7 @@ def _classification(result: xr.Dataset) -> Summary:
         tables.append(
             Table("Rules", ["rule", "confidence", "pixels", "weight kept"], cells, note=note)
         )
-    return Summary(f"{about['title']}: {count_of(about['pixels'], 'pixel')}", findings, tables)
+    return Summary(f"{about['title']}: {counted(about['pixels'], 'pixel')}", findings, tables)
 
 
 def _regression(result: xr.Dataset) -> Summary:
@@ -228,9 +229,7 @@ def _regression(result: xr.Dataset) -> Summary:
         ]
     methods = [list(pair) for pair in json.loads(about["class_methods"]).items()]
     tables = [Table("Classes", ["class", "method"], methods, words=(0, 1))] if methods else []
-    title = (
-        f"{about['title']}: {count_of(about['samples'], 'sample')}, {about['method']} regression"
-    )
+    title = f"{about['title']}: {counted(about['samples'], 'sample')}, {about['method']} regression"
     return Summary(title, findings, tables)
 
 
@@ -250,7 +249,7 @@ def _dependence(result: xr.DataArray) -> Summary:
         ]
     if "outputs" in about:
         findings.append(f"Wrote {about['outputs']['map']}.")
-    return Summary(f"Dependence map: {count_of(about['pixels'], 'pixel')}", findings)
+    return Summary(f"Dependence map: {counted(about['pixels'], 'pixel')}", findings)
 
 
 _SUMMARIES: dict[str, Callable[[Any], Summary]] = {

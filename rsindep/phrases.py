@@ -1,0 +1,30 @@
+"""Names and counts as they stand in one-line messages."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+
+def tidy_name(name: str) -> str:
+    """A name on one line, with single spaces and no control characters."""
+    visible = re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", name)
+    return unicodedata.normalize("NFC", " ".join(re.sub("[\u200b\ufeff]", "", visible).split()))
+
+
+def list_names(names: Iterable[Any], most: int = 12) -> str:
+    """
+    >>> list_names("abcde", most=3)
+    'a, b, c and 2 more'
+    """
+    shown = [tidy_name(str(name))[:60] for name in names]
+    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + more
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """
+    >>> counted(1, "pixel"), counted(2000, "class", "classes")
+    ('1 pixel', '2,000 classes')
+    """
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
