@@ -37,7 +37,7 @@ def fit_expansions(
     axes = axes * np.sqrt(sharpness / max(training.coordinates(axes).var(axis=0).sum(), 1e-12))
     points = training.coordinates(axes)
     clusters = class_clusters(training, points, budget, 1, seed)
-    centres = np.array([cluster.mean(axis=0) for own in clusters for cluster in own])
+    centres = np.array([points[rows].mean(axis=0) for own in clusters for rows in own])
     values = kernel_values(points, centres)
     level = values.mean(axis=0)
     values -= level

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from rsindep.classification.condense import condensed_mixture
+from rsindep.classification.condense import condensed_mixture, subclass_axes
 from rsindep.classification.logistic import fit_expansions, learned_axes
 from rsindep.classification.model import sum_terms
 from rsindep.classification.terms import Expansion, Mixture, Term
@@ -47,7 +47,7 @@ def _whitened_axes(training: Training, seed: int) -> np.ndarray:
 
 
 def _discriminant_axes(training: Training, seed: int) -> np.ndarray:
-    return training.axes(0.3, discriminant=True, limit=_MAX_AXES // 2)
+    return subclass_axes(training, 0.1, _MAX_AXES // 2, seed)
 
 
 def _learned_axes(training: Training, seed: int) -> np.ndarray:
@@ -110,7 +110,10 @@ def _expansions(
 
 def _mixtures(training: Training, seed: int) -> list[Mixture]:
     limit = min(max(len(training.counts) - 1, 10), 16)
-    axes = training.axes(0.03, discriminant=True, limit=limit)
+    if len(training.bands) > limit:
+        axes = subclass_axes(training, 0.03, limit, seed)
+    else:  # no direction is dropped, and each kernel finds its own shape
+        axes = training.axes(0.03, discriminant=True, limit=limit)
     return [condensed_mixture(training, axes, budget, seed) for budget in (0, _SHAPED_KERNELS)]
 
 

@@ -3,6 +3,7 @@ import pytest
 from scipy.special import softmax
 from sklearn.datasets import make_classification
 
+from rsindep.classification.condense import subclass_axes
 from rsindep.classification.fit import KERNELS, fit_model
 from rsindep.classification.training import Training
 from rsindep.errors import InputError
@@ -32,6 +33,27 @@ def test_inputs_that_matter_only_together_are_found_among_noise():
     )
     with_noise = fit_model(samples[:1000], classes[:1000])
     assert accuracy(with_noise, samples[1000:], classes[1000:]) > 0.8
+
+
+def test_subclass_axes_keep_what_class_means_cannot_show():
+    # Class 1 is of two kinds, which lie on either side of class 0 in band 1.
+    samples, kinds = blobs([400, 200, 200], 12, gap=0.0)
+    samples[:, :2] += np.array([[0, 0], [3, -8], [8, 8]])[kinds]
+    training = Training(samples, np.minimum(kinds, 1), np.arange(800), np.arange(12))
+
+    def kinds_apart(axes):
+        points = training.coordinates(axes)
+        gap = points[kinds == 1].mean(axis=0) - points[kinds == 2].mean(axis=0)
+        return np.linalg.norm(gap) / np.sqrt(points[kinds == 0].var(axis=0).sum())
+
+    assert kinds_apart(training.axes(0.03, discriminant=True, limit=3)) < 1
+    assert kinds_apart(subclass_axes(training, 0.03, 3, seed=0)) > 2
+
+
+def test_subclass_axes_of_classes_too_small_to_split_are_discriminant_axes():
+    training = Training(*blobs([20, 20, 20], 5, gap=1.0), np.arange(60), np.arange(5))
+    expected = training.axes(0.1, discriminant=True, limit=2)
+    np.testing.assert_allclose(subclass_axes(training, 0.1, 2, seed=0), expected)
 
 
 AWKWARD = {
