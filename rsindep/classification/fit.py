@@ -59,6 +59,8 @@ def fit_model(
     """
     if kernel not in KERNELS:
         raise InputError(f"the kernel must be one of {', '.join(KERNELS)}, not {kernel!r}")
+    if bandwidth is not None and kernel == "auto":
+        raise InputError("the kernel 'auto' chooses its own bandwidth; name a published kernel")
     if bandwidth is not None and not 1e-20 < bandwidth < 1e20:
         raise InputError(f"the bandwidth must be a positive number, not {bandwidth}")
     training = _training(samples, classes, groups)
