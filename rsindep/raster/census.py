@@ -9,12 +9,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import dask.array as da
 import numpy as np
 
 from rsindep.density.levels import MAX_LEVELS, Levels, add_pair_counts, level_count
 from rsindep.density.moments import Moments
+from rsindep.errors import InputError
+from rsindep.io.chunks import Chunks
 from rsindep.raster.execute import KEEP_BYTES, compute
 from rsindep.raster.sampling import sample_pixels
 from rsindep.raster.stack import Block, Blocks, Stack
@@ -108,12 +111,12 @@ class Census:
         self._n_strata = strata and strata[1]
         self._blocks = stack.blocks(*(strata or ())[:1])
         self.samples: dict[int, np.ndarray] = {}
+        self._occupied: Any = ...
         large = stack.size > _GLANCE_ABOVE_PIXELS
         if not (large and strata is None and not needs_sample and self._count_from_a_glance()):
             if stack.nbytes <= KEEP_BYTES:
-                self._blocks = self._blocks.persist()
+                self._blocks = self._blocks.map(Block.detached).persist()
             self._count_first_batch(self._plans_from_a_full_sample())
-        stack.account_for(self._first.tally)
 
     @property
     def summaries(self) -> dict[int, Summary]:
@@ -132,8 +135,10 @@ class Census:
     def _plans_from_a_full_sample(self) -> dict[int, Plan]:
         size = max(min(SAMPLE_PIXELS, 16 * SAMPLE_PIXELS // (self._n_strata or 1)), 4096)
         sample = sample_pixels(self._blocks, size, self._seed, self._n_strata)
-        if not sample.tally["valid"]:
-            self._stack.account_for(sample.tally)
+        self._stack.account_for(sample.tally)
+        if not sample.counts.any():
+            raise InputError("no class has a valid pixel in the scene")
+        self._occupied = _chunks_within(self._stack.chunks, sample.bounds)
         levels = MAX_LEVELS // 2 if self._n_strata else MAX_LEVELS
         present = np.flatnonzero(sample.counts).tolist()
         self.samples = {at: sample.values[:, sample.strata == at] for at in present}
@@ -158,14 +163,15 @@ class Census:
         if not all(map(Levels.suit, plan.levels, thinned)):
             self._count_first_batch({0: self._plan(thinned, pixels, bounds, MAX_LEVELS)})
         self.samples = {0: thinned}
+        self._stack.account_for(self._first.tally)
         return True
 
     def _count_first_batch(self, plans: dict[int, Plan]) -> None:
         self.plans = plans
-        self._side = max((plan.levels[0].count for plan in plans.values()), default=1)
+        self._side = max(plan.levels[0].count for plan in plans.values())
         jobs = [(at, a, b) for at in plans for a, b in self._pairs]
         size = _TABLE_BYTES // (4 * self._side**2)
-        self.jobs = [jobs[at : at + size] for at in range(0, max(len(jobs), 1), size)]
+        self.jobs = [jobs[at : at + size] for at in range(0, len(jobs), size)]
         self.coded: Blocks = self._blocks.map(_code_block, plans)
         needed_again = self._keeps_codes or len(self.jobs) > 1
         if needed_again and self._stack.size * len(self._stack.bands) <= KEEP_BYTES:
@@ -174,7 +180,14 @@ class Census:
 
     def _count(self, jobs: list[Job], summarise: bool) -> _Counts:
         work = np.array(jobs, np.int64).reshape(-1, 3), self._side, summarise
-        return self.coded.map(_count_block, work).fold(_merge, "Counting pixels")
+        return self.coded.map(_count_block, work).fold(_merge, "Counting pixels", self._occupied)
+
+
+def _chunks_within(chunks: Chunks, bounds: np.ndarray) -> np.ndarray:
+    """Which chunks reach into any of the (top, left, bottom, right) rows of `bounds`."""
+    top, left, bottom, right = bounds.T[:, :, None]
+    y, x = (np.cumsum([0, *sizes]) for sizes in chunks)
+    return ((y[1:] > top) & (y[:-1] < bottom)).T @ ((x[1:] > left) & (x[:-1] < right))
 
 
 def _code_block(block: Block, plans: dict[int, Plan]) -> CodedBlock:

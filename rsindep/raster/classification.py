@@ -177,7 +177,8 @@ def _plan(
     scene: xr.Dataset, names: list[str], model: Model, painter: Painter, rules: Any
 ) -> _Slice:
     if rules is not None and scene.nbytes <= KEEP_BYTES:
-        scene = persist(scene, "Reading")
+        copies = {name: band.data.map_blocks(np.copy) for name, band in scene.items()}
+        scene = persist(scene.copy(data=copies), "Reading")  # a view would keep unused bands too
     stack = Stack.of_prepared(scene[names])
     context = painter.context is not None
     holds_posteriors = context + painter.probabilities

@@ -113,8 +113,6 @@ def independence_test(
 
     pairs = list(combinations(range(len(names)), 2))
     census = Census(stack, pairs, seed, strata, needs_sample=estimator == "exact" or not spatial)
-    if not census.plans:
-        raise InputError("no class has a valid pixel in the scene")
     ratios = _lattice_ratios(census, bandwidth)
     results = {}
     for at in census.plans:

@@ -93,21 +93,22 @@ def band_sets(
         information[a, b] = information[b, a] = record["mutual_information"]
         none_found[a, b] = none_found[b, a] = record["dependent"] is False
         known[a, b] = {key: record[key] for key in ("p_value", "dependent", "reason")}
-    found = {
-        "groups": strong_groups(information, none_found),
-        "unrelated_sets": unrelated_sets(information, none_found),
-    }
 
-    def tested(members: list[int]) -> tuple[int, ...]:
-        """A joint test loses power in more bands, and dependence among some is dependence."""
-        ties = np.nansum(information[np.ix_(members, members)], axis=1)
-        return tuple(sorted(members[at] for at in np.argsort(-ties)[:MAX_SET]))
+    def confirmed(sets: list[list[int]], most: int, shifts: int | None) -> list[Record]:
+        ties = (np.nansum(information[np.ix_(own, own)], axis=1) for own in sets)
+        tested = [
+            tuple(sorted(own[at] for at in np.argsort(-tie)[:most]))
+            for own, tie in zip(sets, ties, strict=True)
+        ]
+        larger = [own for own in tested if len(own) > 2]
+        known.update(zip(larger, map(verdict_record, judge.verdicts(larger, shifts)), strict=True))
+        return [
+            {"bands": [names[at] for at in own], **known[key]}
+            for own, key in zip(sets, tested, strict=True)
+        ]
 
-    # A strong group beats every shift, so the fewest that can confirm it are enough.
-    for kind, shifts in ("groups", math.ceil(2 / judge.alpha)), ("unrelated_sets", None):
-        larger = [tested(members) for members in found[kind] if len(members) > 2]
-        known |= zip(larger, map(verdict_record, judge.verdicts(larger, shifts)), strict=True)
+    # Dependence among some bands of a group is dependence, and a strong one beats every shift.
     return {
-        kind: [{"bands": [names[at] for at in own], **known[tested(own)]} for own in sets]
-        for kind, sets in found.items()
+        "groups": confirmed(strong_groups(information, none_found), 3, math.ceil(2 / judge.alpha)),
+        "unrelated_sets": confirmed(unrelated_sets(information, none_found), MAX_SET, None),
     }

@@ -54,6 +54,10 @@ class Block:
     def physical_pixels(self, where: Any = None) -> np.ndarray:
         return physical(self.pixels(where), self.scaling)
 
+    def detached(self) -> "Block":
+        """With its own copy of the bands, whose views keep every band of the file in memory."""
+        return replace(self, bands=[band.copy() for band in self.bands])
+
     def trimmed(self, depth: int) -> "Block":
         """The block without its halo."""
         inner = slice(depth, -depth), slice(depth, -depth)
