@@ -94,7 +94,8 @@ class RasterWriter:
 
     def _copy_to_cog(self, threads: int) -> None:
         is_float = np.dtype(self.spec.dtype).kind == "f"
-        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES):
+        # Overviews pass through a temporary file, and compressing that doubles the time.
+        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, COG_TMP_COMPRESSION="NONE"):
             rasterio.shutil.copy(
                 self._draft,
                 self._finished,

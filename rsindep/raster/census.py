@@ -17,14 +17,13 @@ import numpy as np
 from rsindep.density.levels import MAX_LEVELS, Levels, add_pair_counts, level_count
 from rsindep.density.moments import Moments
 from rsindep.errors import InputError
-from rsindep.io.chunks import Chunks
 from rsindep.raster.execute import KEEP_BYTES, compute
 from rsindep.raster.sampling import sample_pixels
 from rsindep.raster.stack import Block, Blocks, Stack
-from rsindep.raster.thinning import Piece, Thinning, glance
+from rsindep.raster.thinning import Piece, Thinning, chunks_within, glance
 
 SAMPLE_PIXELS = 2**16
-_THINNED_PIXELS = 90_000
+_THINNED_PIXELS = 70_000
 _THINNED_CELLS = 2**20
 _GLANCE_ABOVE_PIXELS = 2**25
 _TABLE_BYTES = 32 * 2**20
@@ -138,7 +137,7 @@ class Census:
         self._stack.account_for(sample.tally)
         if not sample.counts.any():
             raise InputError("no class has a valid pixel in the scene")
-        self._occupied = _chunks_within(self._stack.chunks, sample.bounds)
+        self._occupied = chunks_within(self._stack.chunks, sample.bounds)
         levels = MAX_LEVELS // 2 if self._n_strata else MAX_LEVELS
         present = np.flatnonzero(sample.counts).tolist()
         self.samples = {at: sample.values[:, sample.strata == at] for at in present}
@@ -181,13 +180,6 @@ class Census:
     def _count(self, jobs: list[Job], summarise: bool) -> _Counts:
         work = np.array(jobs, np.int64).reshape(-1, 3), self._side, summarise
         return self.coded.map(_count_block, work).fold(_merge, "Counting pixels", self._occupied)
-
-
-def _chunks_within(chunks: Chunks, bounds: np.ndarray) -> np.ndarray:
-    """Which chunks reach into any of the (top, left, bottom, right) rows of `bounds`."""
-    top, left, bottom, right = bounds.T[:, :, None]
-    y, x = (np.cumsum([0, *sizes]) for sizes in chunks)
-    return ((y[1:] > top) & (y[:-1] < bottom)).T @ ((x[1:] > left) & (x[:-1] < right))
 
 
 def _code_block(block: Block, plans: dict[int, Plan]) -> CodedBlock:

@@ -176,8 +176,8 @@ def _lattice_ratios(census: Census, bandwidth: float | None) -> dict[Job, tuple[
         with step_of("Estimating densities", done, len(census.jobs)):
             jobs, tables = next(batches)
             parts = [part for part in np.array_split(tables, 16) if len(part)]
-            # Done here, as the tables would take longer to send to a cluster than to finish.
-            finished = run_tasks(_finish_tables, bandwidth, parts, local=True)
+            # Many batches of tables would take longer to send to a cluster than to finish here.
+            finished = run_tasks(_finish_tables, bandwidth, parts, local=len(census.jobs) > 1)
         ratios |= dict(zip(jobs, (x for part in finished for x in part), strict=True))
     return ratios
 

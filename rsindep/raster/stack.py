@@ -202,10 +202,11 @@ class Stack:
     def in_working_chunks(self) -> "Stack":
         """For a reduction: join chunks so small that their overhead would tell."""
         rows, cols = map(max, self.chunks)
-        if rows * cols >= chunk_pixels(len(self.bands)) / 4:
+        if rows * cols >= chunk_pixels(len(self.bands)) / 4 or self.bands[0].npartitions == 1:
             return self.in_bounded_chunks()
         shape = chunk_shape(self.grid.width, (rows, cols), len(self.bands))
-        return self.with_arrays(lambda array: array.rechunk(shape), self.grid)
+        # Copied, since a waiting view would keep the unused bands of its file in memory too.
+        return self.with_arrays(lambda array: array.map_blocks(np.copy).rechunk(shape), self.grid)
 
     def in_bounded_chunks(self, layers: int = 0) -> "Stack":
         """Split chunks that are too large, given `layers` more float32 values for each pixel."""

@@ -1,12 +1,12 @@
 """Regular subsets of a scene's pixels, which are the same for any chunking."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
-import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 
+from rsindep.io.chunks import Chunks
 from rsindep.raster.stack import Block, Stack
 
 Piece = tuple[np.ndarray, np.ndarray]
@@ -72,10 +72,18 @@ def glance(stack: Stack) -> tuple[list[Delayed], int]:
         spans.append([(at, at + side) for at in starts] if size > 4 * side else [(0, size)])
     area = math.prod(sum(stop - start for start, stop in axis) for axis in spans)
     stride = max(math.isqrt(area // _GLANCE_PIXELS), 1)
-    rows, cols = ([slice(*span, stride) for span in axis] for axis in spans)
+    windows = [Thinning(stride, y[0], x[0], y[1], x[1]) for y in spans[0] for x in spans[1]]
+    touched = chunks_within(stack.chunks, np.array([astuple(window)[1:] for window in windows]))
+    pieces = stack.blocks().map(_in_windows, windows).array.to_delayed()[touched]
+    return list(pieces), sum(math.prod(window.shape) for window in windows)
 
-    def windows(array: da.Array) -> da.Array:
-        return da.block([[array[row, col] for col in cols] for row in rows])
 
-    pieces = stack.with_arrays(windows, stack.grid).blocks().map(Block.pixels).array
-    return list(pieces.to_delayed(optimize_graph=False).ravel()), pieces.size
+def chunks_within(chunks: Chunks, bounds: np.ndarray) -> np.ndarray:
+    """Which chunks reach into any of the (top, left, bottom, right) rows of `bounds`."""
+    top, left, bottom, right = bounds.T[:, :, None]
+    y, x = (np.cumsum([0, *sizes]) for sizes in chunks)
+    return ((y[1:] > top) & (y[:-1] < bottom)).T @ ((x[1:] > left) & (x[:-1] < right))
+
+
+def _in_windows(block: Block, windows: list[Thinning]) -> np.ndarray:
+    return np.hstack([window.of(block, block.valid)[1] for window in windows])
