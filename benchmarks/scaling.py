@@ -1,4 +1,4 @@
-"""One tile on a loopback cluster, and a mosaic of ten: `scaling [cluster] [mosaic]`."""
+"""A tile on a loopback cluster, and ten tiles: `scaling [cluster [COMMAND...]] [mosaic]`."""
 
 import sys
 
@@ -18,6 +18,7 @@ def cluster():
     jobs = _commands(*TILE.files())
     rsindep("train", *jobs["train"])
     names = ["test", "map", "select", "classify", "regress"]
+    names = [name for name in names if name in sys.argv] or names
     times = {name: [rsindep(name, *jobs[name]).seconds] for name in names}
     for workers in 1, 2:
         with local_cluster(workers) as own:

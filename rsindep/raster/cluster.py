@@ -75,7 +75,9 @@ def gather(
     progress: Callable[[float], None],
 ) -> list[Any]:
     with _cluster_faults():
-        futures = client.compute([*results, *milestones])
+        # Tables and samples go out once, on purpose, and are bounded in size.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+            futures = client.compute([*results, *milestones])
         wanted, pending, total = futures[: len(results)], set(futures), len(futures)
         del futures  # a milestone's data stays on its worker for as long as its future lives
         while pending:

@@ -29,7 +29,7 @@ def clone(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", filter(blocks_of, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(blocks_of, PAGES)), ids=lambda page: page.name)
 def test_the_commands_of_a_page_run(page, clone, monkeypatch):
     monkeypatch.chdir(clone)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
