@@ -1,4 +1,4 @@
-"""Each command through the accessor: `accessor_twins COMMAND FOLDER POINTS TARGET FILE...`."""
+"""Each command through the accessor, as `layouts` calls it."""
 
 import sys
 from pathlib import Path
@@ -6,12 +6,12 @@ from pathlib import Path
 import rsindep
 
 
-def main(command, folder, points, target, *files):
+def main(command, folder, points, target, tested, *files):
     folder, scene = Path(folder), rsindep.open_scene(*files).rsindep
     output = {"path": folder / "twin.tif", "overwrite": True}
     {
         "info": lambda: scene.describe_scene(),
-        "test": lambda: scene.independence_test(),
+        "test": lambda: scene.independence_test(bands=f"1-{tested}" if int(tested) else None),
         "map": lambda: scene.dependence_map(1, 2).rsindep.write_map(**output),
         "select": lambda: scene.select_bands(3),
         "train": lambda: scene.train(points, field="label"),

@@ -18,11 +18,11 @@ SCENES = {
 }
 
 
-def commands(files, points, target):
+def commands(files, points, target, tested=0):
     model, classes, replace = SCRATCH / "model", SCRATCH / "classes.tif", "--overwrite"
     return {
         "info": files,
-        "test": files,
+        "test": [*files, "--bands", f"1-{tested}"] if tested else files,
         "map": [*files, "--bands", "1,2", "-o", OUTPUT, replace],
         "select": [*files, "-k", 3],
         "train": [*files, "--labels", points, "--field", "label", "-o", model, replace],
@@ -38,10 +38,11 @@ def measure(name, scene):
     else:
         files = [ROOT / "sample_data/raleigh.tif"]
         points, target = ROOT / "sample_data/reference.gpkg", "code"
+    tested = 50 if scene and scene.bands > 50 else 0  # all 19,900 pairs are in against_peers
     read, cells, peaks = peer("read", *files, repeats=2), [], {}
-    for command, arguments in commands(files, points, target).items():
+    for command, arguments in commands(files, points, target, tested).items():
         cli = rsindep(command, *arguments)
-        twin = "-m", "benchmarks.accessor_twins", command, SCRATCH, points, target
+        twin = "-m", "benchmarks.accessor_twins", command, SCRATCH, points, target, tested
         accessor = run(sys.executable, *twin, *files)
         cells.append(f"{cli.seconds:.1f} / {accessor.seconds:.1f}")
         peaks[command] = max(cli.megabytes, accessor.megabytes)

@@ -26,7 +26,7 @@ from rsindep.raster.execute import compute, persist, shared
 
 logger = logging.getLogger("rsindep")
 
-_MERGE_FAN_IN = 4
+_MERGE_FAN_IN = 2  # the fewer wait for a merge, the less memory they hold
 _SLAB_VALUES = 2**19
 
 

@@ -14,6 +14,7 @@ from rsindep.regression.trend import ridge_trend
 from rsindep.regression.tuning import Problem, condense
 
 MOST_KERNELS = 256
+_FEWEST_KERNELS = 96
 _MOST_AXES = 16
 _MOST_SAMPLES = 20_000  # bounds memory; the trend uses them all
 _ROUNDS = 4
@@ -37,7 +38,9 @@ class LocalPlanes:
         self._x, self._y, self._trend, self._seed = x, y, trend, seed
         self._axes = _principal_axes(x, metric)
         z = x @ self._axes.T
-        self._centres, cells = condense(z, MOST_KERNELS, seed)
+        # A plane is fitted to ten samples or more, so one for every second sample is plenty.
+        kernels = min(max(len(z) // 2, _FEWEST_KERNELS), MOST_KERNELS)
+        self._centres, cells = condense(z, kernels, seed)
         self._shares = np.bincount(cells) / len(z)
 
         squares = (self._centres**2).sum(axis=1)[:, None] - 2 * self._centres @ z.T
