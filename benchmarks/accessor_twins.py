@@ -16,9 +16,7 @@ def main(command, folder, points, target, tested, *files):
         "select": lambda: scene.select_bands(3),
         "train": lambda: scene.train(points, field="label"),
         "classify": lambda: scene.classify(folder / "model").rsindep.write_map(**output),
-        "assess": lambda: rsindep.open_scene(folder / "classes.tif")["class"].rsindep.assess(
-            points, field="label"
-        ),
+        "assess": lambda: rsindep.assess(folder / "classes.tif", points, field="label"),
         "regress": lambda: scene.regress(points, field=target).rsindep.write_map(**output),
     }[command]()
 

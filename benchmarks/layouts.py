@@ -7,7 +7,6 @@ from benchmarks.timing import OUTPUT, heading, peer, row, rsindep, run
 
 SCENES = {
     "sample": None,
-    "uint16": Scene(),
     "uint8": Scene(dtype="uint8"),
     "float32": Scene(dtype="float32"),
     "striped": Scene(tiled=False),

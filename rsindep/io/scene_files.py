@@ -63,6 +63,7 @@ def read_files(
                 "has_own_mask": int(bool(file.alpha or band.mask_index)),
                 "valid_where": " ".join(own[key] for key in (0, band.mask_index) if key in own),
             }
+            attrs |= {key: tag for key, tag in file.tags.items() if key.startswith("RSINDEP_")}
             bands[name] = ("y", "x"), values, attrs, {"source": file.path.partition("?")[0]}
             origins[name] = number, band
     attrs = {

@@ -214,7 +214,8 @@ def test_classes_made_from_the_tested_bands_give_no_verdict(tmp_path):
     scene = open_scene(write(tmp_path / "a.tif", values))
     model = scene.rsindep.train(write(tmp_path / "labels.tif", labels), bands="1,2")
     rsindep.classify_to_file(scene, model, tmp_path / "map.tif")
-    for classes in tmp_path / "map.tif", rsindep.classify(scene, model):
+    reopened = open_scene(tmp_path / "map.tif")["class"]
+    for classes in tmp_path / "map.tif", reopened, rsindep.classify(scene, model):
         reasons = independence_test(scene, by=classes, bands="2-4").reason[0].values.tolist()
         assert reasons == ["the classes were made from these bands"] * 2 + [""]
 
