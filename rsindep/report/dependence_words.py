@@ -7,7 +7,7 @@ import xarray as xr
 
 from rsindep.phrases import counted
 from rsindep.report.records import rows_of, within_class
-from rsindep.report.summary import Summary, Table, is_missing, listed, number, percent
+from rsindep.report.summary import Summary, Table, heading, is_missing, listed, number, percent
 
 Row = dict[str, Any]
 
@@ -23,10 +23,8 @@ _LEGEND = (
 
 def summarise_test(result: xr.Dataset, most_rows: int) -> Summary:
     about = result.attrs
-    title = (
-        f"{about['title']}: {counted(len(about['bands']), 'band')}, "
-        f"{counted(about['pixels'], 'pixel')}, {about['estimator']} estimator"
-    )
+    size = f"{counted(len(about['bands']), 'band')}, {counted(about['pixels'], 'pixel')}"
+    title = heading(about["title"], f"{size}, {about['estimator']} estimator")
     if "classes" not in about:
         rows = by_strength(result)
         return Summary(title, _findings(rows, about), [_pair_table("", rows, most_rows, True)])
@@ -37,9 +35,9 @@ def summarise_test(result: xr.Dataset, most_rows: int) -> Summary:
         rows = by_strength(part)
         sentences = [*_counts(rows, about["alpha"]), *_joint(part.attrs)]
         alike.setdefault(" ".join(sentences), []).append(name)
-        heading = f"{name}, {counted(part.attrs['pixels'], 'pixel')}"
+        caption = f"{name}, {counted(part.attrs['pixels'], 'pixel')}"
         most = max(2 * most_rows // len(about["classes"]), 3)
-        tables.append(_pair_table(heading, rows, most, False, at == len(about["classes"])))
+        tables.append(_pair_table(caption, rows, most, False, at == len(about["classes"])))
     findings = [f"In {listed(names, 12)}: {words}" for words, names in alike.items()]
     return Summary(title, findings, tables)
 
@@ -99,7 +97,7 @@ def _pair_and_strength(row: Row) -> str:
     return f"{listed(row['bands'])} ({number(row['mutual_information'], 2)} nats)"
 
 
-def _sets(heading: str, sets: list[Row], expected: bool) -> list[str]:
+def _sets(lead: str, sets: list[Row], expected: bool) -> list[str]:
     named = [
         listed(own["bands"], 4)
         + ("" if own["dependent"] is expected else " (not confirmed jointly)")
@@ -107,7 +105,7 @@ def _sets(heading: str, sets: list[Row], expected: bool) -> list[str]:
     ]
     if len(sets) > _SETS_NAMED:
         named.append(counted(len(sets) - _SETS_NAMED, "more set"))
-    return [f"{heading}: {'; '.join(named)}."] if named else []
+    return [f"{lead}: {'; '.join(named)}."] if named else []
 
 
 def _joint(about: dict[Any, Any]) -> list[str]:

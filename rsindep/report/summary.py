@@ -3,7 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
+
+_LINE = 80
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,16 @@ class Summary:
     title: str
     findings: list[str]
     tables: list[Table] = field(default_factory=list)
+
+
+def heading(source: str, facts: str) -> str:
+    """A title for the results on a file. Folders are dropped where they would push it off a line.
+
+    >>> heading("data/a.tif", "4 bands"), heading("/data" * 20 + "/a.tif", "4 bands")
+    ('data/a.tif: 4 bands', 'a.tif: 4 bands')
+    """
+    whole = f"{source}: {facts}"
+    return whole if len(whole) <= _LINE else f"{PurePath(source).name}: {facts}"
 
 
 def number(value: Any, digits: int = 3) -> str:

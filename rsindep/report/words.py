@@ -11,7 +11,7 @@ from rsindep.errors import InputError
 from rsindep.phrases import counted
 from rsindep.report.dependence_words import summarise_test
 from rsindep.report.records import rows_of
-from rsindep.report.summary import Summary, Table, is_missing, listed, number, percent
+from rsindep.report.summary import Summary, Table, heading, is_missing, listed, number, percent
 
 _WIDEST_CONFUSION = 12
 
@@ -55,7 +55,7 @@ def summarise_scene(about: dict[str, Any], most_rows: int = 40) -> Summary:
         rows = [*rows[: most_rows - 1], ["", "...", *[""] * 6], rows[-1]]
     columns = ["", "band", "type", "nodata", "scale", "offset", "pixel", "left out as"]
     size = f"{about['height']:,} x {about['width']:,} pixels"
-    title = f"{about['title']}: {counted(len(about['bands']), 'band')}, {size}"
+    title = heading(about["title"], f"{counted(len(about['bands']), 'band')}, {size}")
     return Summary(title, findings, [Table("", columns, rows, words=(1, 2, 7))])
 
 
@@ -82,7 +82,7 @@ def _selection(result: xr.Dataset) -> Summary:
         for own, row in zip(cells, rows, strict=True):
             own += [percent(row["accuracy"]), number(row["relevance"])]
         note += f" Accuracy: held out, with this many bands. {_relevance_note(result)}"
-    title = f"{about['title']}: {len(rows)} of {counted(len(about['candidates']), 'band')}"
+    title = heading(about["title"], f"{len(rows)} of {counted(len(about['candidates']), 'band')}")
     return Summary(title, findings, [Table("", columns, cells, note=note)])
 
 
@@ -206,7 +206,7 @@ def _classification(result: xr.Dataset) -> Summary:
         tables.append(
             Table("Rules", ["rule", "confidence", "pixels", "weight kept"], cells, note=note)
         )
-    return Summary(f"{about['title']}: {counted(about['pixels'], 'pixel')}", findings, tables)
+    return Summary(heading(about["title"], counted(about["pixels"], "pixel")), findings, tables)
 
 
 def _regression(result: xr.Dataset) -> Summary:
@@ -229,8 +229,8 @@ def _regression(result: xr.Dataset) -> Summary:
         ]
     methods = [list(pair) for pair in json.loads(about["class_methods"]).items()]
     tables = [Table("Classes", ["class", "method"], methods, words=(0, 1))] if methods else []
-    title = f"{about['title']}: {counted(about['samples'], 'sample')}, {about['method']} regression"
-    return Summary(title, findings, tables)
+    facts = f"{counted(about['samples'], 'sample')}, {about['method']} regression"
+    return Summary(heading(about["title"], facts), findings, tables)
 
 
 def _dependence(result: xr.DataArray) -> Summary:

@@ -46,6 +46,13 @@ def test_the_table_is_sorted_fits_80_columns_and_uses_words():
     assert strengths == sorted(strengths, reverse=True)
 
 
+def test_a_scene_deep_in_folders_keeps_its_heading_on_one_line(tmp_path):
+    folder = tmp_path / ("a long folder name " * 5).strip()
+    folder.mkdir()
+    lines = cli("test", write(folder / "a.tif", noise(2))).stdout.splitlines()
+    assert lines[0] == "a.tif: 2 bands, 2,000 pixels, lattice estimator"
+
+
 def test_many_unrelated_bands_stay_short_and_are_never_called_independent(tmp_path):
     values = [noise(1, 24, 24, seed=seed)[0] for seed in range(14)]
     names = [f"a rather long name {at}" for at in range(14)]
