@@ -73,6 +73,17 @@ def print_comparison(sets):
     print(row("mean", "", *np.mean(table, axis=0)), end="\n\n")
 
 
+def print_other_splits(seeds=range(1, 9)):
+    """One split of a small set is noisy, so the seven sets are split again."""
+    print("| seed | forest | SVM | rsindep |\n|---|---|---|---|")
+    row, table = "| {} | {:.1f} | {:.1f} | {:.1f} |".format, []
+    for seed in seeds:
+        sets, models = main_sets(seed).values(), (forest(), tuned_svm(), KernelClassifier())
+        table.append([np.mean([accuracy_and_log_loss(m, x)[0] for x in sets]) for m in models])
+        print(row(seed, *table[-1]), flush=True)
+    print(row("mean", *np.mean(table, axis=0)), end="\n\n")
+
+
 def print_rejects(sets):
     print(f"| pixels | rejected at a share of {SHARE} |\n|---|---|")
     for name, data in sets.items():
@@ -108,6 +119,7 @@ def main():
     first, second = main_sets(), other_sets()
     with threadpool_limits(1):
         print_comparison(first)
+        print_other_splits()
         print_comparison(second)
         print_rejects(first | second)
         print_speed()

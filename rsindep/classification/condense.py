@@ -11,7 +11,7 @@ from rsindep.density.mixture import gaussian_factors
 
 _ROUNDS = 4
 _SAMPLES_PER_KERNEL = 8
-_TAIL = 20.0
+_TAIL = 40.0
 _PILOT_AXES = 32
 _SUBCLASSES = 96
 _SAMPLES_PER_SUBCLASS = 16

@@ -28,12 +28,12 @@ _ENOUGH_GROUPS = 1300  # once this many are held out, further folds are skipped
 _MAX_SCORES = 1_000_000  # samples times classes in the final fit; tuning takes a fifth
 _SHARPNESSES = (0.25, 0.7, 2.0, 5.0, 15.0)
 _PENALTIES = (1.0, 0.2, 0.04, 0.008, 0.0016)
-_USUAL_POWERS = np.array([0.7, 0.15, 0.15])  # expansion, class Gaussians, shaped kernels
+_USUAL_POWERS = np.array([0.8, 0.2, 0.1])  # expansion, class Gaussians, shaped kernels
 
 # Few groups make held-out losses noisy. These weigh, in nats of one group, against the evidence.
 _METRIC_MARGIN = 10.0
 _SHARPNESS_MARGIN = 0.3
-_POWER_PULL = 2.0
+_POWER_PULL = 20.0
 
 _DOUBT = 0.02  # added to each probability, so that a mislabelled polygon cannot rule the loss
 
@@ -81,14 +81,15 @@ def tuned_terms(training: Training, seed: int) -> tuple[list[Term], np.ndarray]:
     if folds:
         held_out = _HeldOut(folds, seed)
         best = held_out.best_trial()
-        setting, powers = best.setting, held_out.best_powers(best.scores)
+        setting, powers = best.setting, held_out.best_powers(best)
     else:
         setting, powers = _Setting(penalties=_PENALTIES[:3]), _USUAL_POWERS
 
     space = _space(training, setting.metric, setting.compressed, seed)
     *_, (expansion, offsets) = _expansions(*space, setting, _ROUND_KERNELS, seed)
     terms: list[Term] = [replace(expansion, weights=expansion.weights * powers[0])]
-    for mixture, power in zip(_mixtures(training, seed), powers[1:], strict=True):
+    mixtures = _mixtures(training, setting.compressed, seed)
+    for mixture, power in zip(mixtures, powers[1:], strict=True):
         if power > 0:
             terms.append(replace(mixture, power=np.array(power)))
     return terms, offsets * powers[0]
@@ -108,7 +109,8 @@ def _expansions(
     return fit_expansions(training, axes, setting.sharpness, setting.penalties, kernels, seed)
 
 
-def _mixtures(training: Training, seed: int) -> list[Mixture]:
+def _mixtures(training: Training, compressed: bool, seed: int) -> list[Mixture]:
+    training = replace(training, compressed=compressed)
     limit = min(max(len(training.counts) - 1, 10), 16)
     if len(training.bands) > limit:
         axes = subclass_axes(training, 0.03, limit, seed)
@@ -177,12 +179,13 @@ class _HeldOut:
                 break
         return trial(chosen)
 
-    def best_powers(self, expansion_scores: np.ndarray) -> np.ndarray:
+    def best_powers(self, trial: _Trial) -> np.ndarray:
+        compressed = trial.setting.compressed
         by_fold = [
-            [_scores(mixture, held) for mixture in _mixtures(kept, self.seed)]
+            [_scores(mixture, held) for mixture in _mixtures(kept, compressed, self.seed)]
             for kept, held in self.folds
         ]
-        members = np.concatenate([expansion_scores[None], np.concatenate(by_fold, axis=2)])
+        members = np.concatenate([trial.scores[None], np.concatenate(by_fold, axis=2)])
 
         def penalised_loss(powers: np.ndarray) -> float:
             pull = _POWER_PULL / self.n_groups * ((powers - _USUAL_POWERS) ** 2).sum()
