@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rsindep.classification.fit import fit_model
+from rsindep.density.estimator import seed_of
 from rsindep.errors import InputError
 
 
@@ -80,7 +80,6 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
         samples, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, classes = np.unique(labels, return_inverse=True)
-        seed = self.random_state
         self.model_ = fit_model(
             samples,
             classes,
@@ -89,7 +88,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
             priors=self.priors,
             loss=self.loss,
             band_groups=self._numbered_groups(),
-            seed=seed if isinstance(seed, int) else check_random_state(seed).randint(2**31 - 1),
+            seed=seed_of(self.random_state),
             bandwidth=self.bandwidth,
             neighbours=self.neighbours,
             standardise=self.standardise,

@@ -28,7 +28,7 @@ _ENOUGH_GROUPS = 1300  # once this many are held out, further folds are skipped
 _MAX_SCORES = 1_000_000  # samples times classes in the final fit; tuning takes a fifth
 _SHARPNESSES = (0.25, 0.7, 2.0, 5.0, 15.0)
 _PENALTIES = (1.0, 0.2, 0.04, 0.008, 0.0016)
-_USUAL_POWERS = np.array([0.8, 0.2, 0.1])  # expansion, class Gaussians, shaped kernels
+_USUAL_POWERS = np.array([0.7, 0.15, 0.15])  # expansion, class Gaussians, shaped kernels
 
 # Few groups make held-out losses noisy. These weigh, in nats of one group, against the evidence.
 _METRIC_MARGIN = 10.0

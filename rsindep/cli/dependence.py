@@ -17,7 +17,7 @@ from rsindep.cli.options import (
     Showing,
     option,
 )
-from rsindep.cli.session import check_paths, deliver, print_json, session
+from rsindep.cli.session import deliver, opened, print_json, session
 from rsindep.cli.terminal import show
 
 
@@ -51,9 +51,7 @@ def test(
     seed: Seed = 0,
 ) -> None:
     """Test which bands depend on each other, and how strongly."""
-    with session(running):
-        scene = source.open()
-        check_paths(running, [], [*source.files(scene), by])
+    with opened(source, running, by) as scene:
         result = rsindep.independence_test(
             scene,
             estimator=estimator,
@@ -79,9 +77,7 @@ def map_dependence(
     """Map where two bands depend on each other. Repeat --bands A,B to sum several pairs."""
     if running.csv:
         raise typer.BadParameter("a map has no table for --csv")
-    with session(running):
-        scene = source.open()
-        check_paths(running, [output], source.files(scene))
+    with opened(source, running, maps=[output]) as scene:
         pairs = source.bands or ()
         ratio = rsindep.dependence_map(
             scene,
@@ -104,9 +100,7 @@ def select(
     seed: Seed = 0,
 ) -> None:
     """Choose the bands that keep the most signal or, with --labels, that classify best."""
-    with session(running):
-        scene = source.open()
-        check_paths(running, [], [*source.files(scene), labels])
+    with opened(source, running, labels) as scene:
         result = rsindep.select_bands(
             scene, k, labels, field=field, labels_crs=labels_crs, seed=seed, **source.choice
         )

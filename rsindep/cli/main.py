@@ -11,7 +11,7 @@ import typer
 
 import rsindep
 from rsindep.cli import dependence, mapping
-from rsindep.cli.options import with_option_groups
+from rsindep.cli.options import StrictCommand, with_option_groups
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -30,7 +30,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "regress": mapping.regress,
 }
 for name, command in _COMMANDS.items():
-    app.command(name)(with_option_groups(command))
+    app.command(name, cls=StrictCommand)(with_option_groups(command))
 
 
 def _print_version(asked: bool) -> None:

@@ -16,7 +16,7 @@ from rsindep.cli.options import (
     TrainingOptions,
     option,
 )
-from rsindep.cli.session import check_paths, deliver, session
+from rsindep.cli.session import check_paths, deliver, opened, session
 
 Output = Annotated[Path, option("--output", "-o", help="The file to write.", metavar="FILE")]
 
@@ -29,9 +29,7 @@ def train(
     running: Running,
 ) -> None:
     """Train a classifier, and report its accuracy on held-out polygons or blocks."""
-    with session(running):
-        scene = source.open()
-        check_paths(running, [output], [*source.files(scene), labels, training.colours])
+    with opened(source, running, labels, training.colours, model=output) as scene:
         model = rsindep.train(scene, labels, **training.arguments(), **source.choice)
         model.save(output, running.overwrite)
         deliver(running, model.accuracy)
@@ -73,7 +71,7 @@ def classify(
     with session(running):
         scene, statements = source.open(), _read_rules(rules)
         inputs = [model, labels, training.colours, *(statements.files if statements else ())]
-        check_paths(running, [output, probabilities, confidence], [*source.files(scene), *inputs])
+        check_paths(running, [*source.files(scene), *inputs], [output, probabilities, confidence])
         arguments = training.arguments()
         if model:
             trained = rsindep.load_model(model).with_colours(arguments["colours"])
@@ -117,7 +115,7 @@ def assess(
 ) -> None:
     """Compare a class map with reference data."""
     with session(running):
-        check_paths(running, [], [class_map, reference])
+        check_paths(running, [class_map, reference])
         result = rsindep.assess(
             class_map,
             reference,
@@ -150,9 +148,7 @@ def regress(
     seed: Seed = 0,
 ) -> None:
     """Map a measured quantity by kernel regression."""
-    with session(running):
-        scene = source.open()
-        check_paths(running, [output], [*source.files(scene), labels, by])
+    with opened(source, running, labels, by, maps=[output]) as scene:
         result = rsindep.regress_to_file(
             scene,
             labels,

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 
 def _option(
@@ -101,7 +103,7 @@ class SceneArguments:
 
     def files(self, scene: Any) -> list[Any]:
         """Everything that is read for the opened scene."""
-        return [*self.scene, *scene.attrs["files"].splitlines(), self.mask, self.aoi]
+        return [*self.scene, *scene.attrs["files"].splitlines()]
 
     @property
     def choice(self) -> dict[str, Any]:
@@ -188,6 +190,16 @@ class Running(Showing):
     ] = None
 
 
+class StrictCommand(TyperCommand):
+    """Refuses a repeated option that takes one value, where typer would drop all but the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for given, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if count > 1 and not given.multiple and not getattr(given, "is_flag", False):
+                raise typer.BadParameter(f"{given.opts[0]} can be given only once", ctx)
+        return super().parse_args(ctx, args)
+
+
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer the fields of each dataclass parameter, and hand the command the dataclass."""
     groups: dict[str, Any] = {}
@@ -226,7 +238,8 @@ def _number(text: str, name: str, kind: type = float) -> Any:
 
 def _assignments(text: str, name: str) -> list[tuple[str, str]]:
     """Split `a=1,b=2`. A class's name may hold commas."""
-    found = re.findall(r"\s*([^=]+?)\s*=\s*([^,=]+?)\s*(?:,|$)", text)
-    if len(found) != text.count("=") or (text and not re.search(r"=[^,]+,?\s*$", text)):
+    value = r"\d+, *\d+, *\d+|[^,=]+?"  # red, green and blue are one value
+    found = re.findall(rf"\s*([^=]+?)\s*=\s*({value})\s*(?:,|$)", text)
+    if len(found) != text.count("=") or (text and not re.search(rf"=\s*({value}),?\s*$", text)):
         raise typer.BadParameter(f"{name} takes NAME=VALUE, separated by commas, not {text!r}")
     return found

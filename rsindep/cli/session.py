@@ -3,13 +3,13 @@
 import json
 import logging
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import typer
 
-from rsindep.cli.options import Running, Showing
+from rsindep.cli.options import Running, SceneArguments, Showing
 from rsindep.cli.terminal import Messages, harmless, show
 from rsindep.errors import RsindepError
 
@@ -45,14 +45,32 @@ def _choose_scheduler(options: Running, context: ExitStack) -> None:
         context.enter_context(connected(options.scheduler))
 
 
-def check_paths(options: Running, outputs: list[Any], inputs: list[Any]) -> None:
+@contextmanager
+def opened(
+    source: SceneArguments,
+    options: Running,
+    *inputs: Any,
+    maps: Sequence[Any] = (),
+    model: Any = None,
+) -> Iterator[Any]:
+    """A session on a scene. `inputs` are also read, and `maps` and `model` will be written."""
+    with session(options):
+        scene = source.open()
+        check_paths(options, [*source.files(scene), *inputs], maps, model)
+        yield scene
+
+
+def check_paths(
+    options: Running, inputs: list[Any], maps: Sequence[Any] = (), model: Any = None
+) -> None:
     """Refuse a bad output before any work."""
     to_file = None if str(options.csv) == "-" else options.csv
     if options.json and options.csv and not to_file:
         raise typer.BadParameter("--json and --csv - would both print to stdout")
-    if any(paths := [*outputs, options.report, to_file]):
-        from rsindep.io.outputs import check_outputs
+    if any(paths := [*maps, model, options.report, to_file]):
+        from rsindep.io.outputs import check_outputs, require_tiff_names
 
+        require_tiff_names(maps)
         check_outputs(paths, inputs, options.overwrite)
 
 

@@ -1,5 +1,6 @@
 """Kernel density estimation as a scikit-learn estimator."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,13 @@ from rsindep.density.densities import AdaptiveDensity, EpanechnikovDensity, Gaus
 from rsindep.errors import InputError
 
 KERNELS = ("epanechnikov", "gaussian", "adaptive")
+
+
+def seed_of(random_state: Any) -> int:
+    """Any of scikit-learn's forms of `random_state` as a seed."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31 - 1))
 
 
 class KernelDensity(DensityMixin, BaseEstimator):
@@ -96,7 +104,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """Draw rows from the estimated density."""
         check_is_fitted(self)
-        generator = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+        generator = np.random.default_rng(seed_of(random_state))
         rows = np.tile(self._first, (n_samples, 1))
         if self._density is not None:
             rows[:, self._varies] = self._density.sample(n_samples, generator)

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.phrases import list_names
@@ -33,6 +34,16 @@ def is_quality_name(name: str) -> bool:
     found = _QUALITY_NAME.search(name)
     # "scene_fmask_B4" is a band that went through a mask.
     return bool(found and not re.search(r"(^|[\W_])b(and)?_?\d", name[found.end() :].lower()))
+
+
+def band_code(name: str) -> str | None:
+    """The sensor's number for a band, where its name gives one.
+
+    >>> band_code("T33UUS_20230601_B08_10m"), band_code("B8A"), band_code("band_2")
+    ('8', '8a', None)
+    """
+    codes = re.findall(r"(?<![a-z\d])b(?:and)?_?0*(\d+a?)(?![a-z\d])", name.lower())
+    return codes[-1] if codes and not is_positional(name) else None
 
 
 def unique_names(names: Iterable[str], taken: Iterable[Any] = ()) -> list[str]:
@@ -66,7 +77,7 @@ def choose_bands(
     if isinstance(choice, str):
         items: Sequence[str | int] = [choice] if choice in names else choice.split(",")
     else:
-        items = [int(choice)] if isinstance(choice, Integral) else list(choice)  # type: ignore[arg-type]
+        items = [np.asarray(x).item() for x in (choice if np.iterable(choice) else [choice])]  # type: ignore[union-attr]
     chosen: list[str] = []
     excluded: set[str] = set()
     for item in items:
@@ -84,30 +95,39 @@ def choose_bands(
 
 
 def find_band(names: Sequence[str], item: str | int) -> str:
-    """The band with this name, in any case, or else with this 1-based number."""
-    at = _position(names, item)
+    """The band with this name, in any case, or else with this 1-based number.
+
+    A code such as B08 or SCL also stands for the one longer name that holds it.
+
+    >>> find_band(["T33UUS_B04_10m", "T33UUS_B08_10m"], "b08")
+    'T33UUS_B08_10m'
+    """
+    at = position_of(names, item)
     if at is None:
         raise InputError(f"there is no band {item!r}; the bands are {list_names(names)}")
     return names[at]
 
 
 def _span(names: Sequence[str], item: str | int) -> list[str]:
-    if isinstance(item, str) and _position(names, item) is None:
+    if isinstance(item, str) and position_of(names, item) is None:
         for mark in re.finditer(r"[-:]", item):
-            first = _position(names, item[: mark.start()])
-            last = _position(names, item[mark.end() :])
+            first = position_of(names, item[: mark.start()])
+            last = position_of(names, item[mark.end() :])
             if first is not None and last is not None:
                 step = 1 if first <= last else -1
                 return [names[at] for at in range(first, last + step, step)]
     return [find_band(names, item)]
 
 
-def _position(names: Sequence[str], item: str | int) -> int | None:
+def position_of(names: Sequence[str], item: str | int) -> int | None:
     if isinstance(item, str):
         if item in names:
             return names.index(item)
         item = item.strip()
         alike = [at for at, name in enumerate(names) if name.casefold() == item.casefold()]
+        if not alike and (band_code(item) or is_quality_name(item)):
+            word = re.compile(rf"(?<![^\W_]){re.escape(item)}(?![^\W_])", re.IGNORECASE)
+            alike = [at for at, name in enumerate(names) if word.search(name)]
         if len(alike) == 1 or not item.isdecimal():
             return alike[0] if len(alike) == 1 else None
     return int(item) - 1 if 1 <= int(item) <= len(names) else None

@@ -1,12 +1,19 @@
 """How a scene is cut into chunks: a few million pixels each, along the file's own blocks."""
 
 import math
+from collections.abc import Mapping
 from itertools import pairwise
+from numbers import Integral
+from typing import Any, Literal
 from xml.etree import ElementTree
 
+import numpy as np
 from rasterio.io import DatasetReader
 
+from rsindep.errors import InputError
+
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
+ChunkChoice = int | tuple[int, int] | Mapping[str, int] | Literal["auto"] | None
 
 CHUNK_PIXELS = 2**21
 _CHUNK_VALUES = 2**25
@@ -28,6 +35,25 @@ def chunk_shape(width: int, block: tuple[int, int], bands: int) -> tuple[int, in
 
 def regular_chunks(shape: tuple[int, int], chunk: tuple[int, int]) -> Chunks:
     return _cut(shape[0], chunk[0], []), _cut(shape[1], chunk[1], [])
+
+
+def chosen_chunks(choice: ChunkChoice, usual: Chunks) -> Chunks:
+    """The chunks that a user asks for, in any of xarray's forms. -1 is a whole axis.
+
+    >>> chosen_chunks({"x": 2}, ((3, 1), (5,)))
+    ((3, 1), (2, 2, 1))
+    """
+    sizes: Any = [choice.get(dim) for dim in "yx"] if isinstance(choice, Mapping) else choice
+    rows, cols = np.broadcast_to(np.array(sizes, object), 2) if np.size(sizes) < 3 else (0, 0)
+    return _chosen_cut(rows, usual[0]), _chosen_cut(cols, usual[1])
+
+
+def _chosen_cut(size: Any, usual: tuple[int, ...]) -> tuple[int, ...]:
+    if size is None or size is True or size == "auto":
+        return usual
+    if not isinstance(size, Integral) or not (size == -1 or int(size) > 0):
+        raise InputError("chunks are a number of pixels, or one for rows and one for columns")
+    return (sum(usual),) if size == -1 else _cut(sum(usual), int(size), [])
 
 
 def block_layout(file: DatasetReader) -> tuple[tuple[int, int], list[int], list[int]]:

@@ -56,6 +56,8 @@ def as_hex(colour: Any) -> str:
     """
     if isinstance(colour, str):
         text = colour.strip().lower()
+        if text.count(",") == 2:
+            return as_hex(text.split(","))
         if re.fullmatch(r"#[0-9a-f]{3}", text):
             return "#" + "".join(2 * digit for digit in text[1:])
         if re.fullmatch(r"#?[0-9a-f]{6}", text):
@@ -77,13 +79,17 @@ def as_rgb(colour: str) -> tuple[int, ...]:
     return tuple(bytes.fromhex(colour[1:]))
 
 
-def read_colours(path: str | Path) -> dict[str, str]:
-    """Read lines of a class and its colour: a CSV, or a GDAL or QGIS colour file."""
+def read_colours(path: str | Path) -> tuple[dict[str, str], dict[str, str]]:
+    """Read lines of a class and its colour: a CSV, or a GDAL or QGIS colour file.
+
+    Gives the colours, and any names that the lines have besides, both by the first cell.
+    """
     try:
         lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
         raise InputError(f"cannot read the colours in {path}: {error}") from error
     colours: dict[str, str] = {}
+    names: dict[str, str] = {}
     for number, line in enumerate(lines, 1):
         if not line.strip(" \t,;") or line.startswith(("#", "INTERPOLATION:", "nv ")):
             continue
@@ -98,6 +104,9 @@ def read_colours(path: str | Path) -> dict[str, str]:
             colours[key] = as_hex(numbers[:3] if len(numbers) >= 3 else "".join(rest[-1:]))
         except InputError as error:
             raise InputError(f"{path}, line {number}: {error}") from error
+        words = [x for x in rest if x not in numbers] if len(numbers) >= 3 else rest[:-1]
+        if name := " ".join(words).strip():
+            names[key] = name
     if not colours:
         raise InputError(f"{path} holds no colours")
-    return colours
+    return colours, names

@@ -17,9 +17,13 @@ from rsindep.limits import MAX_BANDS, refuse_above
 
 Scene = xr.Dataset | xr.DataArray
 
+MADE_FROM_TAG = "RSINDEP_MADE_FROM"
+"""In a class map's metadata: the JSON list of the bands that it was classified from."""
+
 _SPATIAL_DIMS = [("y", "x"), ("latitude", "longitude"), ("lat", "lon"), ("row", "col")]
 _BAND_DIMS = ("band", "bands", "variable", "wavelength", "channel")
 _INHERITED_ATTRS = ("_FillValue", "nodata", "scale_factor", "add_offset")
+_CONDITION_ATTRS = ("valid_where", "grid_mapping", "files", MADE_FROM_TAG)
 
 
 def spatial_dims(scene: Scene) -> tuple[str, str]:
@@ -55,7 +59,7 @@ def as_scene(source: Scene) -> xr.Dataset:
         raise InputError("the scene is empty: it has no pixels or no bands")
     bands = [band for array in arrays for band in _split(array, count)]
     for key in _INHERITED_ATTRS:  # `to_dataset` moves them from the bands to the Dataset
-        if key in source.attrs and not any(key in band.attrs for _, band in bands):
+        if key in own_attrs(source) and not any(key in band.attrs for _, band in bands):
             for _, band in bands:
                 band.attrs[key] = source.attrs[key]
     coords = {
@@ -82,7 +86,15 @@ def files_of(*sources: Any) -> list[str]:
             known += str(source.attrs.get("files", "")).splitlines()
             for part in [source, *source.values()] if isinstance(source, xr.Dataset) else [source]:
                 known += [*part.encoding.get("files", ()), str(part.encoding.get("source") or "")]
-    return list(dict.fromkeys(filter(None, known)))
+    # A signed URL holds a secret, and no output can replace it.
+    return [path for path in dict.fromkeys(known) if path and not re.match(r".*://.*\?", path)]
+
+
+def own_attrs(source: Scene) -> dict[Any, Any]:
+    """A condition keeps the attributes of the values that it tests, but not their meaning."""
+    if isinstance(source, xr.Dataset) or source.dtype != bool:
+        return source.attrs
+    return {key: source.attrs[key] for key in _CONDITION_ATTRS if key in source.attrs}
 
 
 def _band_dim(array: xr.DataArray) -> str | None:
@@ -93,7 +105,8 @@ def _split(array: xr.DataArray, count: int) -> list[tuple[str, xr.Variable]]:
     if array.dtype.kind not in "biuf":
         kind = "complex" if array.dtype.kind == "c" else array.dtype
         raise InputError(f"{array.name or 'the scene'} holds {kind} values; bands must be real")
-    variable = array.variable
+    array = array.copy(deep=False)
+    array.attrs, variable = own_attrs(array), array.variable
     if array.dtype.kind == "b" or array.dtype == np.float16 or not array.dtype.isnative:
         wider = {"b1": "u1", "f2": "f4"}.get(array.dtype.str[1:], array.dtype.str[1:])
         variable = variable.astype(wider)

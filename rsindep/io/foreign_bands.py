@@ -39,7 +39,7 @@ def described_bands(array: xr.DataArray, dim: str) -> list[tuple[str, dict[str, 
     if not of_one_file or max(numbers) > len(descriptions):
         descriptions = []
     roles = roles_in_file(array) if numbered and of_one_file else {}
-    bands = []
+    names, bands = [], []
     for at, (label, number) in enumerate(zip(labels, numbers, strict=True)):
         name = positional_name(number if of_one_file else at + 1) if numbered else str(label)
         if numbered and count == 1 and array.name not in (None, "band_data"):
@@ -49,8 +49,30 @@ def described_bands(array: xr.DataArray, dim: str) -> list[tuple[str, dict[str, 
         attrs = shared | {key: x[number - 1] for key, x in columns.items() if 0 < number <= len(x)}
         if number in roles:
             attrs["not_a_feature"] = roles[number]
-        bands.append((name, attrs | kept.get(name, {})))
-    return bands
+        names.append(name)
+        bands.append(attrs)
+    own = _kept_attrs(kept, names, labels)
+    return [(name, attrs | more) for name, attrs, more in zip(names, bands, own, strict=True)]
+
+
+def _kept_attrs(kept: dict[str, Any], names: list[str], labels: np.ndarray) -> list[dict[str, Any]]:
+    """What `open_scene` knew of each band, which may since have been renamed or stacked."""
+    parts = [x if isinstance(x, tuple) else [name] for x, name in zip(labels, names, strict=True)]
+    origins = [next((x for x in own if x in kept), None) for own in parts]
+    gone = [attrs for name, attrs in kept.items() if name not in origins]
+    agreed = {}
+    if gone and None in origins:
+        agreed = {key: x for key, x in gone[0].items() if all(own.get(key) == x for own in gone)}
+        if len({str(own.get("_FillValue")) for own in gone}) > 1:
+            raise InputError(
+                f"the nodata value of {names[origins.index(None)]} was lost in to_dataarray; "
+                "keep the Dataset, or call .rsindep.decode_scene() on it first"
+            )
+    found = [dict(kept.get(origin, agreed)) for origin in origins]  # type: ignore[arg-type]
+    for attrs, origin in zip(found, origins, strict=True):
+        if origin and origins.count(origin) > 1:  # from several scenes, so all their masks apply
+            attrs.pop("valid_where", None)
+    return found
 
 
 def roles_in_file(array: xr.DataArray) -> dict[int, str]:

@@ -12,6 +12,8 @@ from rasterio.crs import CRS
 from rasterio.io import DatasetReader
 from rasterio.transform import from_gcps
 
+from rsindep.errors import InputError
+
 Bounds = tuple[float, float, float, float]
 Window = tuple[slice, slice]
 """Rows and columns, each with a start and a stop."""
@@ -149,5 +151,11 @@ def _start_and_step(centres: np.ndarray, start: float, step: float) -> tuple[flo
     if count > 1:
         measured = (float(centres[-1]) - first) / (count - 1)
         step = step if np.isclose(measured, step, rtol=1e-9, atol=0) else measured
+        strays = np.abs(centres - (first + step * np.arange(count)))
+        if (strays > abs(step) / 4 + 2 * np.abs(np.spacing(centres))).any():
+            raise InputError(
+                "the scene's coordinates are not evenly spaced, as happens when rows or columns "
+                "are dropped; hide pixels with .where() or mask= instead"
+            )
     fits = abs(first - step / 2 - start) < abs(step) * 1e-6
     return (start if fits else first - step / 2), step

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rsindep.errors import InputError
+from rsindep.io.label_types import FOR_MISSING
 from rsindep.io.legend import Legend, name_key
 from rsindep.io.spelled_numbers import is_missing, is_number, parse_numbers
 from rsindep.limits import MAX_CLASSES, refuse_above
@@ -15,7 +16,6 @@ from rsindep.phrases import list_names, tidy_name
 
 _CLASS_WORD = "label|class|landcover|landuse|lulc|cover|category|klasse|classe|clase|класс"
 _CLASS_FIELDS = (rf"({_CLASS_WORD})(s|name|class|type)?", rf"({_CLASS_WORD})(id|code|value)|code")
-_FOR_MISSING = (-9999, -99999, -32768)
 _BOOKKEEPING = r"(f|o|g|object|ogcf)?id|index|shape(area|leng|length)"
 
 
@@ -29,9 +29,8 @@ def find_field(wanted: str, columns: Sequence[str]) -> str | None:
 
 def field_names(field: str | Sequence[str], columns: Sequence[str]) -> list[str]:
     """One name, several, or several joined by commas, as a list."""
-    if not isinstance(field, str):
-        return list(field)
-    return [field] if find_field(field, columns) else field.split(",")
+    given = [field] if isinstance(field, str) else field
+    return [x for text in given for x in ([text] if find_field(text, columns) else text.split(","))]
 
 
 def choose_fields(
@@ -116,4 +115,4 @@ def read_numbers(column: pd.Series, marks: str, where: str) -> np.ndarray:
         values = column.to_numpy(float, na_value=np.nan)
     else:
         values = parse_numbers(_texts(column), marks, where)
-    return np.where(np.isfinite(values) & ~np.isin(values, _FOR_MISSING), values, np.nan)
+    return np.where(np.isfinite(values) & ~np.isin(values, FOR_MISSING), values, np.nan)

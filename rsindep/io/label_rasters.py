@@ -15,7 +15,7 @@ import xarray as xr
 
 from rsindep.errors import InputError
 from rsindep.io.chunks import chunk_shape, file_chunks, regular_chunks
-from rsindep.io.foreign import as_scene
+from rsindep.io.foreign import as_scene, own_attrs
 from rsindep.io.grid import Grid
 from rsindep.io.label_fields import field_names, find_field, whole_codes
 from rsindep.io.label_types import RasterLabels
@@ -27,6 +27,8 @@ from rsindep.io.validity import nodata_of
 from rsindep.phrases import list_names
 
 log = logging.getLogger("rsindep")
+
+_GROUNDS = (0, -1, 255, 65535)
 
 
 def read_raster_labels(
@@ -49,7 +51,9 @@ def read_raster_labels(
         raise InputError(
             f"say with --field which band of {name} holds the classes: {list_names(bands)}"
         )
-    labels = RasterLabels(name, grid, tuple(bands), None, tuple(bands.values()))
+    labels = RasterLabels(
+        name, grid, tuple(bands), None, tuple(bands.values()), _declares_nodata(source)
+    )
     return labels if continuous else replace(labels, legend=_legend_in_use(labels, source))
 
 
@@ -91,22 +95,25 @@ def _legend_in_use(labels: RasterLabels, source: str | xr.DataArray) -> Legend:
     known = stored_legend(source)
     if known and is_our_map(layer):
         del counts[known.reject_code], counts[known.nodata]
-    elif _zero_is_background(counts, known) and not _declares_nodata(source):
+    elif (ground := _background(counts, known)) is not None and not labels.declares_nodata:
         log.warning(
-            "0 is the commonest value in %s, which declares no nodata, so it is taken as "
+            "%d is the commonest value in %s, which declares no nodata, so it is taken as "
             "unlabelled. Declare another nodata value to make it a class.",
-            labels.name,
+            *(ground, labels.name),
         )
-        del counts[0]
+        del counts[ground]
     if not counts:
         raise InputError(f"{labels.name} has no labelled pixel inside the scene")
     return Legend.from_codes(counts, known)
 
 
-def _zero_is_background(counts: Counter[int], known: Legend | None) -> bool:
-    """Rasterized polygons lie on a ground of 0. In a map of 0 and 1, both are classes."""
-    is_named = known is not None and 0 in known.codes
-    return len(counts) > 2 and counts[0] == max(counts.values()) and not is_named
+def _background(counts: Counter[int], known: Legend | None) -> int | None:
+    """Rasterized polygons lie on a ground such as 0. In a map of two values, both are classes."""
+    if len(counts) <= 2:
+        return None
+    commonest = max(_GROUNDS, key=counts.__getitem__)
+    is_named = known is not None and commonest in known.codes
+    return commonest if counts[commonest] == max(counts.values()) and not is_named else None
 
 
 def _declares_nodata(source: str | xr.DataArray) -> bool:
@@ -120,7 +127,7 @@ def stored_legend(source: LayerSource) -> Legend | None:
     """The legend that a class map carries, in a file or in `attrs["legend"]`."""
     if not isinstance(source, xr.DataArray):
         return read_legend(os.fspath(source))
-    text = source.attrs.get("legend") or source.attrs.get(LEGEND_TAG)
+    text = own_attrs(source).get("legend") or own_attrs(source).get(LEGEND_TAG)
     return Legend.from_json(text) if text else None
 
 

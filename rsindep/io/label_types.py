@@ -1,13 +1,17 @@
 """Labels once they are read and placed on a grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import dask.array as da
 import numpy as np
 
 from rsindep.io.chunks import Chunks
 from rsindep.io.grid import Grid
 from rsindep.io.layer import Layer, LayerSource, open_layer
 from rsindep.io.legend import Legend
+
+FOR_MISSING = (-9999, -99999, -32768)
+"""What people write for a missing label, declared or not."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,15 @@ class RasterLabels(Labels):
     """Class codes, or one band for each numeric target. A code not in the legend is no label."""
 
     bands: tuple[tuple[LayerSource, int | None], ...]
+    declares_nodata: bool
 
     def layers(self, grid: Grid, chunks: Chunks) -> list[Layer]:
-        return [open_layer(source, grid, chunks, band) for source, band in self.bands]
+        layers = (open_layer(source, grid, chunks, band) for source, band in self.bands)
+        return [
+            replace(layer, valid=da.map_blocks(_labelled, layer.values, layer.valid, dtype=bool))
+            for layer in layers
+        ]
+
+
+def _labelled(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    return valid if values.dtype.kind == "u" else valid & ~np.isin(values, FOR_MISSING)

@@ -94,7 +94,7 @@ def _read_layers(source: str) -> gpd.GeoDataFrame:
             warnings.simplefilter("ignore")
             layers = [name for name, shape in pyogrio.list_layers(path) if shape is not None]
             if not layers:
-                raise InputError(f"{path} has no points or polygons")
+                raise InputError(f"{path} has no points or polygons; save a table of points as CSV")
             wanted = (
                 layers if not named else [named[2]] if named[2] in layers else named[2].split(",")
             )

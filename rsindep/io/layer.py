@@ -11,12 +11,12 @@ import xarray as xr
 
 from rsindep.errors import InputError
 from rsindep.io.chunks import Chunks
-from rsindep.io.foreign import as_scene
+from rsindep.io.foreign import as_scene, own_attrs
 from rsindep.io.grid import Grid, Window
 from rsindep.io.lazy_reads import read_lazily, window_of
 from rsindep.io.raster_file import describe_file
 from rsindep.io.resampling import Resampling
-from rsindep.io.validity import mask_names, nodata_of, valid_pixels
+from rsindep.io.validity import lazily_valid, mask_names, nodata_of
 
 LayerSource = str | os.PathLike[str] | xr.DataArray
 
@@ -50,7 +50,7 @@ def open_layer(source: LayerSource, grid: Grid, chunks: Chunks, band: int | None
     lazy, at = read_lazily(file, grid, chunks), (band or 1) - 1
     about, values = file.bands[at], lazy.bands[at]
     masks = [mask for key, mask in lazy.masks.items() if key in (0, about.mask_index)]
-    valid = _validity(values, about.nodata, masks)
+    valid = lazily_valid([values], [about.nodata], masks)
     covered = da.ones_like(valid) if lazy.covered is None else lazy.covered
     return Layer(file.title, values, valid, covered, about.scale, about.offset, file.tags)
 
@@ -64,7 +64,7 @@ def _from_array(array: xr.DataArray, grid: Grid, chunks: Chunks) -> Layer:
     if others or band.ndim != 2:
         raise InputError(f"{title} has dimensions {array.dims}, where only y and x are expected")
     masks = [scene[mask].data for mask in mask_names(scene, [name])]
-    values, valid = band.data, _validity(band.data, nodata_of(band), masks)
+    values, valid = band.data, lazily_valid([band.data], [nodata_of(band)], masks)
     placed = "x" in scene.coords or band.shape != grid.shape
     resampling = Resampling(Grid.of(scene) if placed else grid, grid)
     _require_overlap(resampling, title)
@@ -74,7 +74,7 @@ def _from_array(array: xr.DataArray, grid: Grid, chunks: Chunks) -> Layer:
         covered = da.ones_like(valid)
     else:
         values, valid, covered = _resampled(values, valid, resampling, chunks)
-    tags = {str(key): value for key, value in array.attrs.items() if isinstance(value, str)}
+    tags = {str(key): value for key, value in own_attrs(array).items() if isinstance(value, str)}
     scale, shift = band.attrs.get("scale_factor", 1.0), band.attrs.get("add_offset", 0.0)
     return Layer(title, values, valid, covered, float(scale), float(shift), tags)
 
@@ -98,14 +98,6 @@ def _resampled(
 def _gather(resampling: Resampling, window: Window, *parts: np.ndarray) -> list[np.ndarray]:
     layers, covered = resampling.gather(window, lambda _: list(parts))
     return [*layers, covered]
-
-
-def _validity(values: da.Array, nodata: float | None, masks: list[da.Array]) -> da.Array:
-    return da.map_blocks(partial(_valid_block, nodata), values, *masks, dtype=bool)
-
-
-def _valid_block(nodata: float | None, values: np.ndarray, *masks: np.ndarray) -> np.ndarray:
-    return valid_pixels([values], [nodata], masks)
 
 
 def _require_overlap(resampling: Resampling, title: str) -> None:

@@ -141,7 +141,11 @@ class Legend:
 
     def with_colours(self, colours: Mapping[Any, Any] | str | Path) -> "Legend":
         """Recolour classes, from a mapping of names or codes to colours, or a file of them."""
-        given = colours if isinstance(colours, Mapping) else read_colours(colours)
+        given, named = (colours, {}) if isinstance(colours, Mapping) else read_colours(colours)
+        known = [key for key, name in named.items() if name_key(name) in self._index_of_name]
+        if any(self.find(key) != self.find(named[key]) for key in known):
+            # The file numbers the classes in its own way.
+            given = {name: given[key] for key, name in named.items()}
         chosen, unknown = list(self.colours), []
         for key, colour in given.items():
             if (index := self.find(key)) is None:

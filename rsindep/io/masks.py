@@ -14,6 +14,7 @@ import xarray as xr
 from rasterio.features import geometry_mask
 
 from rsindep.errors import InputError
+from rsindep.io.band_names import position_of
 from rsindep.io.grid import Grid, Window, describe_extent
 from rsindep.io.layer import LayerSource, open_layer
 from rsindep.io.lazy_reads import map_windows
@@ -38,8 +39,8 @@ class Mask:
     """
 
     source: LayerSource
-    values: Sequence[float] = ()
-    bits: Sequence[int] = ()
+    values: float | Sequence[float] = ()
+    bits: int | Sequence[int] = ()
     preset: str | None = None
 
 
@@ -48,7 +49,11 @@ def with_cloud_mask(scene: xr.Dataset, mask: Mask | LayerSource) -> xr.Dataset:
     source, band = mask.source, scene.variables[next(iter(scene.data_vars))]
     covered: Any
     if isinstance(source, str):
-        source = {str(name).casefold(): str(name) for name in scene}.get(source.casefold(), source)
+        names = list(map(str, scene))
+        at = position_of(names, source)
+        # A file wins over a band whose name only holds the word.
+        if at is not None and (names[at].lower() == source.lower() or not Path(source).is_file()):
+            source = names[at]
     elif not isinstance(source, os.PathLike | xr.DataArray):
         if np.shape(source) != band.shape[-2:]:
             raise InputError(f"an array as a mask must have the scene's shape, {band.shape[-2:]}")
@@ -57,9 +62,8 @@ def with_cloud_mask(scene: xr.Dataset, mask: Mask | LayerSource) -> xr.Dataset:
         scene = scene.copy()
         scene.variables[source].attrs["not_a_feature"] = "the mask"
         name, flags, covered = source, scene.variables[source].data, np.True_
-    elif isinstance(source, xr.DataArray) and band.ndim > 2 and set(source.dims) == set(band.dims):
-        aligned = xr.align(scene, source, join="left")[1].transpose(*band.dims)
-        name, flags, covered = str(source.name), aligned.chunk(band.chunksizes).data, np.True_
+    elif isinstance(source, xr.DataArray) and set(source.dims) & set(band.dims[:-2]):
+        name, (flags, covered) = str(source.name), _slice_by_slice(source, scene, band)
     else:
         layer = open_layer(source, Grid.of(scene), band.data.chunks[-2:])
         name, flags, covered = Path(layer.title).name, layer.values, layer.covered
@@ -68,6 +72,27 @@ def with_cloud_mask(scene: xr.Dataset, mask: Mask | LayerSource) -> xr.Dataset:
     keep = partial(_unflagged, *_flags_to_drop(mask, name, flags.dtype))
     valid = da.map_blocks(keep, flags, covered, dtype=bool)
     return with_mask(scene, xr.Variable(band.dims[-valid.ndim :], valid), "masked")
+
+
+def _slice_by_slice(mask: xr.DataArray, scene: xr.Dataset, band: xr.Variable) -> list[da.Array]:
+    """The flags of a mask with dates of its own, and where it covers the scene."""
+    leading, grid = band.dims[:-2], Grid.of(scene)
+    for dim in set(leading) & set(mask.dims):
+        labelled = dim in scene.indexes and dim in mask.indexes
+        if labelled and scene.indexes[dim].isin(mask.indexes[dim]).all():
+            same = scene.indexes[dim].equals(mask.indexes[dim])  # even if a date repeats
+            mask = mask if same else mask.sel({dim: scene.indexes[dim]})
+        elif labelled or mask.sizes[dim] != scene.sizes[dim]:
+            raise InputError(f"the mask lacks a slice for some {dim} of the scene")
+    slices = (dict(zip(leading, at, strict=True)) for at in np.ndindex(band.shape[:-2]))
+    layers = [
+        open_layer(mask.isel(at, missing_dims="ignore"), grid, band.data.chunks[-2:])
+        for at in slices
+    ]
+    return [
+        da.stack(parts).reshape(band.shape).rechunk(band.data.chunks)
+        for parts in ([x.values for x in layers], [x.covered for x in layers])
+    ]
 
 
 def within_area(scene: xr.Dataset, area: Any) -> xr.Dataset:
@@ -96,7 +121,8 @@ def within_area(scene: xr.Dataset, area: Any) -> xr.Dataset:
 def _flags_to_drop(mask: Mask, name: str, dtype: np.dtype) -> tuple[tuple[float, ...], int]:
     """The values to drop and a bit pattern; -1 drops all but 0."""
     preset = mask.preset and mask.preset.lower()
-    if not (preset or len(mask.values) or len(mask.bits)):
+    own_values, own_bits = np.ravel(mask.values).tolist(), np.ravel(mask.bits).tolist()
+    if not (preset or own_values or own_bits):
         named = [key for key in _PRESETS if re.search(rf"(^|[\W_]){key}([\W_]|$)", name.lower())]
         if not named:
             return (), -1
@@ -104,9 +130,9 @@ def _flags_to_drop(mask: Mask, name: str, dtype: np.dtype) -> tuple[tuple[float,
     if preset and preset not in _PRESETS:
         raise InputError(f"there is no mask preset {preset!r}; use {' or '.join(_PRESETS)}")
     values, bits = _PRESETS[preset] if preset else ((), ())
-    if any(not 0 <= bit < 8 * dtype.itemsize for bit in mask.bits):
-        raise InputError(f"{name} has bits 0 to {8 * dtype.itemsize - 1}, not {list(mask.bits)}")
-    return (*values, *mask.values), sum(1 << bit for bit in {*bits, *mask.bits})
+    if any(bit not in range(8 * dtype.itemsize) for bit in own_bits):
+        raise InputError(f"{name} has bits 0 to {8 * dtype.itemsize - 1}, not {own_bits}")
+    return (*values, *own_values), sum(1 << int(bit) for bit in {*bits, *own_bits})
 
 
 def _unflagged(

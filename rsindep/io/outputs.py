@@ -11,6 +11,7 @@ from typing import Any, TextIO
 
 import pandas as pd
 import rasterio
+from rasterio.drivers import raster_driver_extensions
 from rasterio.errors import RasterioIOError
 
 from rsindep.errors import OutputError, RsindepError
@@ -52,6 +53,14 @@ def check_outputs(
     for path in outputs:
         if os.path.lexists(path) and not overwrite:
             raise OutputError(f"{path} exists; use --overwrite to replace it")
+
+
+def require_tiff_names(paths: Iterable[str | Path | None]) -> None:
+    """Refuse a name that promises another format than the GeoTIFF that would be written."""
+    for path in map(Path, filter(None, paths)):
+        suffix = path.suffix.lower().lstrip(".")
+        if "tif" not in suffix and suffix in raster_driver_extensions():
+            raise OutputError(f"cannot write {path}: maps are GeoTIFFs, so name it with .tif")
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -18,7 +18,7 @@ from rsindep.errors import OutputError
 from rsindep.io.colours import REJECT_COLOUR, as_rgb
 from rsindep.io.grid import Grid, Window
 from rsindep.io.legend import Legend
-from rsindep.io.outputs import SIDECARS, staged, writing
+from rsindep.io.outputs import SIDECARS, require_tiff_names, staged, writing
 from rsindep.io.sidecar import LEGEND_TAG, write_sidecar
 from rsindep.io.tile_file import TileFile, require_whole
 
@@ -44,6 +44,7 @@ def open_writers(
     specs: Sequence[RasterSpec], grid: Grid, threads: int = 1
 ) -> Iterator[list["RasterWriter"]]:
     """A writer for each output. No file gets its name until all of them are finished."""
+    require_tiff_names(spec.path for spec in specs)
     with ExitStack() as cleanup:
         writers = []
         for spec in specs:

@@ -11,7 +11,8 @@ import xarray as xr
 
 from rsindep.errors import InputError
 from rsindep.io.band_names import BandChoice, choose_bands, find_band, is_quality_name
-from rsindep.io.foreign import Scene, as_scene
+from rsindep.io.chunks import ChunkChoice
+from rsindep.io.foreign import Scene, as_scene, files_of
 from rsindep.io.foreign_bands import ALPHA, BAND_ATTRS, band_attrs_text
 from rsindep.io.layer import LayerSource
 from rsindep.io.masks import Mask, with_cloud_mask, within_area
@@ -25,6 +26,7 @@ from rsindep.io.validity import (
     valid_pixels,
     with_fill_border,
     with_mask,
+    with_owners_noted,
     without_border,
 )
 from rsindep.phrases import list_names
@@ -56,14 +58,15 @@ class SceneOptions(TypedDict, total=False):
 
 def open_scene(
     *sources: Source | Sequence[Source] | Mapping[str, Source],
-    chunks: int | tuple[int, int] | None = None,
+    chunks: ChunkChoice = None,
     **options: Unpack[SceneOptions],
 ) -> xr.Dataset:
     """Open rasters as one lazy Dataset with a variable a band, in the files' own dtypes.
 
     Each source is a path or URL, "NAME=PATH", a list of those, or a mapping of names to paths.
     Bands are stacked in the order given, on the finest grid and the area that all files cover.
-    `chunks` is in pixels, and by default follows the file's blocks. See `SceneOptions`.
+    `chunks` is in pixels: a side, (rows, columns) or {"y": rows, "x": columns}. By default it
+    follows the file's blocks. See `SceneOptions`.
     """
     named: list[tuple[str | None, Source]] = []
     for source in sources:
@@ -76,7 +79,7 @@ def open_scene(
     scene, peek = read_files(named, chunks)
     scene = adjusted(scene, options, peek=peek)
     scene = scene if options.get("bands") is None else with_bands(scene, options)
-    return scene.assign_attrs({BAND_ATTRS: band_attrs_text(scene)})
+    return with_owners_noted(scene).assign_attrs({BAND_ATTRS: band_attrs_text(scene)})
 
 
 def prepared(source: Scene, options: SceneOptions) -> xr.Dataset:
@@ -106,7 +109,8 @@ def adjusted(
         scene = within_area(scene, area)
     for name, operands in parse_indices(options.get("index")).items():
         scene = with_index(scene, name, operands)
-    return scene
+    inputs = files_of(scene, mask.source if isinstance(mask, Mask) else mask, area)
+    return scene.assign_attrs(files="\n".join(inputs))
 
 
 def with_bands(scene: xr.Dataset, options: SceneOptions) -> xr.Dataset:

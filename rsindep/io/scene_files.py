@@ -14,7 +14,8 @@ import xarray as xr
 
 from rsindep.errors import InputError
 from rsindep.io.band_names import is_positional, positional_name, unique_names
-from rsindep.io.chunks import file_chunks, regular_chunks
+from rsindep.io.chunks import ChunkChoice, chosen_chunks, file_chunks
+from rsindep.io.foreign import files_of
 from rsindep.io.grid import Grid, Window
 from rsindep.io.lazy_reads import WindowReader, read_lazily
 from rsindep.io.raster_file import FileBand, RasterFile, describe_file
@@ -27,7 +28,7 @@ Source = str | os.PathLike[str]
 
 
 def read_files(
-    sources: Sequence[tuple[str | None, Source]], chunks: int | tuple[int, int] | None
+    sources: Sequence[tuple[str | None, Source]], chunks: ChunkChoice
 ) -> tuple[xr.Dataset, Peek]:
     """Stack (name or None, path) pairs in the order given. Also returns a way to peek at them."""
     if not sources:
@@ -39,11 +40,8 @@ def read_files(
     resolutions = [Resampling(file.grid, files[0].grid).source_resolution() for file in files]
     finest = files[int(np.argmin(np.round(np.divide(resolutions, min(resolutions)), 1)))]
     grid = _common_grid(finest, files)
-    if chunks is None:
-        origin = Resampling(finest.grid, grid).offset() or (0, 0)
-        sizes = file_chunks(grid.shape, origin, finest.layout, count)
-    else:
-        sizes = regular_chunks(grid.shape, (chunks, chunks) if isinstance(chunks, int) else chunks)
+    origin = Resampling(finest.grid, grid).offset() or (0, 0)
+    sizes = chosen_chunks(chunks, file_chunks(grid.shape, origin, finest.layout, count))
 
     names = iter(_band_names([name for name, _ in sources], files))
     bands: dict[str, Any] = {}
@@ -69,7 +67,7 @@ def read_files(
     attrs = {
         "title": files[0].title
         + (f" and {counted(len(files) - 1, 'more file')}" if files[1:] else ""),
-        "files": "\n".join(x for file in files for x in file.parts or [file.path] if "?" not in x),
+        "files": "\n".join(files_of(*(x for file in files for x in file.parts or [file.path]))),
     }
 
     def peek(names: list[str], window: Window) -> list[np.ndarray]:

@@ -6,8 +6,11 @@ the pixel is valid, and each band's `valid_where` attribute lists those that app
 Coordinates follow a Dataset through slicing and band selection.
 """
 
+import json
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import dask
@@ -44,6 +47,17 @@ def valid_pixels(
     return valid
 
 
+def lazily_valid(
+    bands: Sequence[da.Array], nodata: Sequence[float | None], masks: Sequence[da.Array]
+) -> da.Array:
+    """`valid_pixels` of chunked arrays."""
+    return da.map_blocks(partial(_valid_block, nodata), *bands, *masks, dtype=bool)
+
+
+def _valid_block(nodata: Sequence[float | None], *arrays: np.ndarray) -> np.ndarray:
+    return valid_pixels(arrays[: len(nodata)], nodata, arrays[len(nodata) :])
+
+
 def nodata_of(band: xr.DataArray | xr.Variable) -> float | None:
     for key in ("_FillValue", "nodata", "missing_value"):
         if band.attrs.get(key) is not None:
@@ -63,13 +77,35 @@ def new_mask_name() -> str:
     return f"valid_{uuid.uuid4().hex[:8]}"
 
 
+def with_owners_noted(scene: xr.Dataset) -> xr.Dataset:
+    """Let each mask name its bands, by which `require_masks` tells that scenes were joined."""
+    scene, owners = scene.copy(), defaultdict(list)
+    for band in scene.data_vars:
+        for name in mask_names(scene, [band]):
+            owners[name].append(band)
+    for name, bands in owners.items():
+        scene.variables[name].attrs["made_for"] = json.dumps(bands)
+    return scene
+
+
 def require_masks(scene: xr.Dataset) -> None:
+    """Refuse a scene whose bands have parted from their masks."""
     for band in scene.data_vars:
         listed = scene.variables[band].attrs.get("valid_where", "").split()
         if any(name not in scene.coords for name in listed):
             raise InputError(
                 f"{band} has lost the coordinate that masks it, as happens in reprojection; "
                 "turn hidden pixels into NaN beforehand, with scene.rsindep.decode_scene()"
+            )
+    # Concatenation keeps every scene's masks, but only the first scene's lists of them.
+    in_use = mask_names(scene, list(scene.data_vars))
+    for name, mask in scene.coords.items():
+        owners = json.loads(mask.attrs.get("made_for", "[]"))
+        spread_over_slices = mask.size > scene.sizes["y"] * scene.sizes["x"]
+        if owners and (spread_over_slices if name in in_use else set(owners) & set(scene)):
+            raise InputError(
+                "scenes with masks or fill borders were concatenated, which loses track of whose "
+                "mask is whose; call .rsindep.decode_scene() on each before joining them"
             )
 
 

@@ -11,7 +11,8 @@ import numpy as np
 import xarray as xr
 
 from rsindep.classification.context import REACH, class_weights
-from rsindep.io.foreign import Scene, as_scene, files_of
+from rsindep.errors import InputError
+from rsindep.io.foreign import MADE_FROM_TAG, Scene, as_scene, files_of
 from rsindep.io.outputs import check_outputs
 from rsindep.io.raster_writer import RasterSpec
 from rsindep.io.rules import Rules, read_rules
@@ -23,7 +24,7 @@ from rsindep.raster.model import Model, load_model
 from rsindep.raster.painter import Painter, paint_block
 from rsindep.raster.stack import Blocks, Stack, map_objects
 from rsindep.raster.unlike import check_tally, lazy_check
-from rsindep.raster.writing import MADE_FROM_TAG, write_blocks
+from rsindep.raster.writing import write_blocks
 
 Path = str | os.PathLike[str]
 
@@ -57,7 +58,9 @@ def classify(
     file or mapping of expert statements, which are weighed now. Computing the map fails if nearly
     all pixels are unlike any class, unless `allow_unlike`.
     """
-    model, rules, inputs = _read(model, rules, options)
+    if any(isinstance(asked, str | os.PathLike) for asked in (probabilities, confidence)):
+        raise InputError("classify takes True for each output; classify_to_file takes a path")
+    model, rules, inputs = _read(model, rules)
     whole, names = model.inputs.found_in(adjusted(as_scene(scene), options, lazy=True), options)
     painter = _painter(model, probabilities, confidence, reject, context)
     leading = tuple(map(str, whole[names[0]].dims[:-2]))
@@ -110,10 +113,12 @@ def classify_to_file(
 ) -> xr.Dataset:
     """Write the styled map, and any other outputs, in one pass. Returns each class's pixels."""
     paths = {"classes": path, "probabilities": probabilities, "confidence": confidence}
+    if any(isinstance(own, bool) for own in paths.values()):
+        raise InputError("classify_to_file takes a path for each output; classify takes True")
     given = {name: os.fspath(own) for name, own in paths.items() if own is not None}
-    model, rules, inputs = _read(model, rules, options)
-    check_outputs(given.values(), files_of(scene, *inputs), overwrite)
+    model, rules, inputs = _read(model, rules)
     whole, names = model.inputs.found_in(adjusted(as_scene(scene), options), options)
+    check_outputs(given.values(), files_of(whole, *inputs), overwrite)
     painter = _painter(model, "probabilities" in given, "confidence" in given, reject, context)
     plan = _plan(whole, names, model, painter, rules)
     legend, tags = model.legend, {MADE_FROM_TAG: _made_from(plan.stack)}
@@ -153,14 +158,12 @@ def classify_to_file(
     )
 
 
-def _read(
-    model: Model | Path, rules: Any, options: SceneOptions
-) -> tuple[Model, Rules | None, list[str]]:
+def _read(model: Model | Path, rules: Any) -> tuple[Model, Rules | None, list[str]]:
     """The model, the rules, and the files beside the scene that no output may replace."""
     loaded = model if isinstance(model, Model) else load_model(model)
     read = None if rules is None else read_rules(rules)
     others = *loaded.source_files, *(read.files if read else ())
-    return loaded, read, files_of(model, rules, options.get("mask"), options.get("aoi"), *others)
+    return loaded, read, files_of(model, rules, *others)
 
 
 def _painter(

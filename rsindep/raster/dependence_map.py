@@ -66,13 +66,13 @@ def dependence_map(
 
 
 def _named_pairs(names: list[str], pairs: Sequence[Any]) -> list[tuple[str, str]]:
-    if all(isinstance(band, Band) for band in pairs):
+    if all(np.isscalar(band) for band in pairs):
         pairs = [pairs]
-    elif len(pairs) == 1 and not any(isinstance(pair, Band) for pair in pairs[0]):
+    elif len(pairs) == 1 and not any(np.isscalar(pair) for pair in pairs[0]):
         pairs = pairs[0]
     named = []
     for pair in pairs:
-        if isinstance(pair, Band) or len(pair) != 2:
+        if np.isscalar(pair) or len(pair) != 2:
             raise InputError("a dependence map needs two bands, or several pairs of bands")
         a, b = (find_band(names, band) for band in pair)
         if a == b:

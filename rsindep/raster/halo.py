@@ -1,10 +1,13 @@
 """Blocks with a rim of their neighbours' pixels, so that a filter leaves no seams."""
 
+import uuid
 from dataclasses import replace
 
+import dask
 import dask.array as da
 import numpy as np
-from dask.graph_manipulation import clone
+from dask.base import clone_key
+from dask.task_spec import Alias, Task
 
 from rsindep.io.grid import Window
 from rsindep.raster.stack import Block, Blocks, Stack, map_objects
@@ -21,12 +24,28 @@ def with_halo(stack: Stack, depth: int, *extras: da.Array) -> Blocks:
         stack.with_arrays(lambda array: array.rechunk(chunks), stack.grid).blocks(*extras).array
     )
     one_each = tuple((1,) * count for count in blocks.numblocks)
-    rims = clone(
+    rims = _computed_apart(
         da.map_blocks(_rims, blocks, depth, chunks=one_each, meta=np.empty((0, 0), object))
     )
     reach = {axis: int(count > 1) for axis, count in enumerate(blocks.numblocks)}
     around = da.overlap.overlap(rims, depth=reach, boundary="none")
     return Blocks(map_objects(_widened, blocks, around, depth, chunks=blocks.chunks))
+
+
+def _computed_apart(array: da.Array) -> da.Array:
+    """The same array, sharing no task with the original.
+
+    Dask's own `clone` leaves the dependencies of sliced and delayed inputs unrenamed, and the
+    graph then fails now and then.
+    """
+    with dask.config.set({"optimization.fuse.active": True}):  # turns every task into a `Task`
+        graph = dict(dask.optimize(array)[0].__dask_graph__())
+    seed = uuid.uuid4().hex
+    names = {key: clone_key(key, seed) for key, x in graph.items() if isinstance(x, Task | Alias)}
+    for key, name in names.items():
+        task = graph.pop(key)
+        graph[name] = task.substitute({x: names.get(x, x) for x in task.dependencies}, name)
+    return da.Array(graph, clone_key(array.name, seed), array.chunks, meta=np.empty((0, 0), object))
 
 
 def _none_thinner(sizes: tuple[int, ...], depth: int) -> tuple[int, ...]:

@@ -18,12 +18,13 @@ from rsindep.independence.lattice import beyond_correlation, lattice_ratio
 from rsindep.independence.null_sample import NullSample
 from rsindep.independence.ratio import Ratio
 from rsindep.independence.verdict import CONSTANT_BAND, Verdict
-from rsindep.io.foreign import Scene
+from rsindep.io.foreign import MADE_FROM_TAG, Scene
 from rsindep.io.scene import SceneOptions, prepared
 from rsindep.limits import refuse_above
 from rsindep.phrases import list_names
 from rsindep.raster.census import SAMPLE_PIXELS, Census, Job
 from rsindep.raster.execute import run_tasks, step_of
+from rsindep.raster.fill import notice_likely_fill
 from rsindep.raster.pair_tests import (
     CIRCULAR,
     NO_RATIO,
@@ -34,7 +35,7 @@ from rsindep.raster.pair_tests import (
     verdict_record,
 )
 from rsindep.raster.stack import Stack, physical
-from rsindep.raster.tables import table_as_scene
+from rsindep.raster.tables import prepared_table
 
 logger = logging.getLogger("rsindep")
 
@@ -98,7 +99,7 @@ def independence_test(
     """
     _check(estimator, bandwidth, alpha, seed)
     spatial = isinstance(data, Scene)
-    scene = prepared(data if spatial else table_as_scene(data), options)
+    scene = prepared(data, options) if spatial else prepared_table(data, options)
     stack = Stack.of_prepared(scene).at_coarsest_resolution().in_working_chunks()
     names = [str(scene.variables[name].attrs.get("shown_as", name)) for name in stack.names]
     names = names if len(set(names)) == len(names) else list(stack.names)
@@ -156,7 +157,6 @@ def _classes(
     from rsindep.io.label_types import RasterLabels
     from rsindep.io.labels import read_labels
     from rsindep.raster.samples import class_layer
-    from rsindep.raster.writing import MADE_FROM_TAG
 
     labels = read_labels(by, stack.grid, field=field, crs=crs)
     assert labels.legend is not None
@@ -206,7 +206,8 @@ def _test_stratum(
     if constant:
         listed = list_names([names[band] for band in constant])
         logger.warning("Constant%s, so without a verdict: %s.", where, listed)
-    _notice_likely_fill(sample, where)
+    if settings.spatial:
+        notice_likely_fill(stack, sample, where)
     values, valid = census.thinned(at) if settings.spatial else (sample, None)
     refusals = {b: CIRCULAR for b in range(len(names)) if _sources(stack, b) & settings.made_from}
     refusals |= dict.fromkeys(constant, CONSTANT_BAND)
@@ -248,17 +249,6 @@ def _test_stratum(
         )
     about["evidence"] = Evidence(physical(shuffled[:, :_EVIDENCE_PIXELS], stack.scaling), verdicts)
     return records, about
-
-
-def _notice_likely_fill(sample: np.ndarray, where: str) -> None:
-    """Arithmetic and conversions leave fill in place, but lose the value that declared it."""
-    lowest = (sample == sample.min(axis=1, keepdims=True)).all(axis=0)
-    if lowest.mean() > 0.02 and lowest.sum() > 20 and len(np.unique(sample[0])) > 16:
-        logger.warning(
-            "%.0f%% of the pixels%s have the lowest value of every band at once. If they are "
-            "fill, they make all bands look dependent: give their value as nodata.",
-            *(100 * lowest.mean(), where),
-        )
 
 
 def _sources(stack: Stack, band: int) -> set[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 from rsindep.errors import InputError
-from rsindep.io.band_names import is_positional
+from rsindep.io.band_names import band_code, is_positional
 from rsindep.io.scene import (
     SceneOptions,
     feature_names,
@@ -85,10 +85,12 @@ class ModelInputs:
     def _match(self, scene: xr.Dataset, options: SceneOptions) -> dict[str, str]:
         chosen = options.get("bands") is not None
         asked = list(map(str, with_bands(scene, options).data_vars))
-        if chosen and asked == self.features and set(self.bands) <= set(scene.data_vars):
-            return {name: name for name in self.bands}
-        offered = [name for name in asked if name in self.bands or not _operands(scene, name)]
-        needed, title = list(self.bands), title_of(scene)
+        needed, title = _bands_behind(self.features, self.indices), title_of(scene)
+        indices = {name: operands for name in asked if (operands := _operands(scene, name))}
+        if chosen and [x in indices for x in asked] == [x in self.indices for x in self.features]:
+            offered = _bands_behind(asked, indices)  # the options of training, given again
+        else:
+            offered = [name for name in asked if name in self.bands or name not in indices]
         present = offered if chosen else list(map(str, scene.data_vars))
         by_name = {name.casefold(): name for name in present} | {name: name for name in present}
         match = {name: by_name.get(name) or by_name.get(name.casefold(), "") for name in needed}
@@ -100,6 +102,11 @@ class ModelInputs:
                 f"the model needs {list_names(missing)}, and {title} has {list_names(offered)}; "
                 f"if only the names differ, choose the bands in the order {list_names(needed)}"
             )
+        if not chosen and offered != self.supplied and sorted(offered) == sorted(self.supplied):
+            raise InputError(
+                f"{title} has the model's band numbers in another order, by chance or on purpose; "
+                f"choose the bands that stand for {list_names(needed)}, in that order"
+            )
         orders = (needed, self.supplied) if chosen else (self.supplied, needed)
         order = next((names for names in orders if len(names) == len(offered)), None)
         if order is None:
@@ -107,10 +114,32 @@ class ModelInputs:
                 f"the model takes {len(needed)} bands ({list_names(needed)}), "
                 f"and {title} gives {len(offered)}"
             )
-        match = dict(zip(order, offered, strict=True))
-        if moved := [f"{match[name]} as {name}" for name in needed if match[name] != name]:
+        match = _by_what_names_tell(order, offered)
+        rest = [name for name in offered if name not in match.values()]
+        by_order = dict(zip([name for name in order if name not in match], rest, strict=True))
+        if moved := [f"{own} as {x}" for x, own in by_order.items() if own != x and x in needed]:
             logger.warning("Bands are matched by their order: %s.", list_names(moved))
-        return match
+        return match | by_order
+
+
+def _bands_behind(features: list[str], indices: dict[str, list[str]]) -> list[str]:
+    """The plain bands in their order, and then those that only an index needs."""
+    operands = [band for name in features for band in indices.get(name, ())]
+    return list(dict.fromkeys([name for name in features if name not in indices] + operands))
+
+
+def _by_what_names_tell(trained: list[str], offered: list[str]) -> dict[str, str]:
+    """Pair words such as "red", and codes such as B08 if both sides have the very same codes.
+
+    Other sets of codes may be another sensor's, whose B4 is not this B4.
+    """
+    words = {x.casefold(): x for x in offered if not band_code(x) and not is_positional(x)}
+    match = {name: words.pop(name.casefold()) for name in trained if name.casefold() in words}
+    ours, theirs = ([name for name in names if band_code(name)] for names in (trained, offered))
+    by_code = {band_code(name): name for name in theirs}
+    if len(ours) == len(theirs) == len(by_code) and set(map(band_code, ours)) == set(by_code):
+        match |= {name: by_code[band_code(name)] for name in ours}
+    return match
 
 
 def _inherit_scaling(band: xr.Variable, trained: dict[str, Any]) -> bool:

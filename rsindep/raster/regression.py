@@ -35,7 +35,6 @@ _FEWEST_SAMPLES = 5
 
 @dataclass(frozen=True)
 class _Fitted:
-    scene: xr.Dataset
     stack: Stack
     layers: list[str]
     blocks: Blocks
@@ -61,13 +60,12 @@ def regress(
     `by` is a class map, or polygons with the class in `by_field`, to fit one model for each class.
     For `method`, see `KernelRegressor`.
     """
-    fitted = _fit(scene, labels, field, method, (by, by_field), labels_crs, seed, options)
+    chosen = prepared(scene, options)
+    fitted = _fit(chosen, labels, field, method, (by, by_field), labels_crs, seed)
     layers = {}
     for at, name in enumerate(fitted.layers):
         values = fitted.blocks.layer(np.float32, "map", at)
-        layers[name] = on_grid_of(
-            scene, fitted.scene, fitted.stack.grid, values, inputs=[labels, by]
-        )
+        layers[name] = on_grid_of(scene, chosen, fitted.stack.grid, values, inputs=[labels, by])
         layers[name].attrs["_FillValue"] = np.float32("nan")
     for at, name in enumerate(fitted.layers[:-1]):
         layers[name].attrs |= {x: float(fitted.accuracy[x][at]) for x in ("rmse", "r_squared")}
@@ -89,10 +87,9 @@ def regress_to_file(
     **options: Unpack[SceneOptions],
 ) -> xr.Dataset:
     """Write `regress` as a float COG, and return its held-out predictions and errors."""
-    path = os.fspath(path)
-    inputs = files_of(scene, labels, by, options.get("mask"), options.get("aoi"))
-    check_outputs([path], inputs, overwrite)
-    fitted = _fit(scene, labels, field, method, (by, by_field), labels_crs, seed, options)
+    path, chosen = os.fspath(path), prepared(scene, options)
+    check_outputs([path], files_of(chosen, labels, by), overwrite)
+    fitted = _fit(chosen, labels, field, method, (by, by_field), labels_crs, seed)
     spec, stack = RasterSpec(path, np.float32, fitted.layers, np.nan), fitted.stack
     tally = write_blocks(fitted.blocks, {"map": spec}, stack.grid, "Mapping", stack.account_for)
     return fitted.accuracy.assign_attrs(
@@ -103,16 +100,14 @@ def regress_to_file(
 
 
 def _fit(
-    source: Scene,
+    scene: xr.Dataset,
     labels: Any,
     field: str | list[str] | None,
     method: str,
     by: tuple[Any, str | None],
     crs: Any,
     seed: int,
-    options: SceneOptions,
 ) -> _Fitted:
-    scene = prepared(source, options)
     stack = Stack.of_prepared(scene)
     read = read_labels(labels, stack.grid, field=field, crs=crs, continuous=True)
     samples = collect_samples(stack, read, per_class=_SAMPLES, seed=seed)
@@ -157,7 +152,7 @@ def _fit(
         method=models.overall.method,
         class_methods=json.dumps({class_names[at]: x.method for at, x in models.own.items()}),
     )
-    return _Fitted(scene, stack, layers, stack.blocks(*extras).map(_predict, models), accuracy)
+    return _Fitted(stack, layers, stack.blocks(*extras).map(_predict, models), accuracy)
 
 
 def _held_out_errors(observed: np.ndarray, predicted: np.ndarray, names: list[str]) -> xr.Dataset:

@@ -17,6 +17,7 @@ from rsindep.io.legend import Legend
 from rsindep.phrases import counted, list_names
 from rsindep.raster.burning import DISPUTED, Shapes
 from rsindep.raster.execute import shared
+from rsindep.raster.fill import notice_likely_fill
 from rsindep.raster.label_groups import held_out_groups, raster_patches
 from rsindep.raster.sampling import PixelSample, sample_pixels
 from rsindep.raster.stack import Block, Stack, physical
@@ -59,6 +60,7 @@ def collect_samples(stack: Stack, labels: Labels, *, per_class: int, seed: int) 
         sample, targets = _sample_raster(stack, labels, draw)
         patches = np.full(len(targets), -1)
     _account_for(sample, labels, stack)
+    notice_likely_fill(stack, sample.values, " with labels")
 
     weights = sample.counts[sample.strata] / np.bincount(sample.strata)[sample.strata]
     if labels.legend and isinstance(labels, RasterLabels):
@@ -85,8 +87,14 @@ def _sample_raster(
     layers = labels.layers(stack.grid, stack.chunks)
     labelled = da.stack([layer.valid for layer in layers]).all(axis=0).astype(np.int16) - 1
     sample = draw(stack.blocks(labelled, *(layer.values for layer in layers)).map(_with_losses))
+    stored = np.stack(sample.extras)
+    if not labels.declares_nodata and (stored == 0).all(axis=0).sum() > 0.8 * stored.shape[1]:
+        raise InputError(
+            f"{labels.name} is nearly all 0 and declares no nodata; declare 0 if that is a "
+            "background, or another value if the zeros were measured"
+        )
     scaling = np.array([(layer.scale, layer.offset) for layer in layers])
-    return sample, physical(np.stack(sample.extras), scaling).T
+    return sample, physical(stored, scaling).T
 
 
 def _with_shapes(block: Block, shapes: Shapes) -> Block:

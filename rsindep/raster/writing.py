@@ -7,23 +7,24 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+import dask.array as da
 import numpy as np
 import xarray as xr
 
 from rsindep.errors import InputError
 from rsindep.io.chunks import Chunks
-from rsindep.io.foreign import Scene, as_scene, files_of, spatial_dims
+from rsindep.io.foreign import MADE_FROM_TAG, Scene, as_scene, files_of, own_attrs, spatial_dims
 from rsindep.io.grid import Grid, Window
+from rsindep.io.label_rasters import stored_legend
 from rsindep.io.lazy_reads import window_of
 from rsindep.io.legend import Legend
 from rsindep.io.outputs import check_outputs
 from rsindep.io.raster_writer import RasterSpec, RasterWriter, open_writers
-from rsindep.io.validity import nodata_of
+from rsindep.io.scene import scaling_of
+from rsindep.io.validity import mask_names, nodata_of
+from rsindep.raster.decoding import decoded_bands
 from rsindep.raster.execute import active_client, local_threads, on_threads, report
 from rsindep.raster.stack import Blocks, map_objects
-
-MADE_FROM_TAG = "RSINDEP_MADE_FROM"
-"""In a class map's metadata: the JSON list of the bands that it was classified from."""
 
 
 @dataclass(frozen=True)
@@ -53,25 +54,30 @@ def write_map(result: Scene, path: str | os.PathLike[str], overwrite: bool = Fal
     if extra := set(result.dims) - {*spatial_dims(result), "band"}:
         raise InputError(f"a GeoTIFF holds one slice; pick one with .isel({extra.pop()}=0)")
     scene = as_scene(result)
-    names, bands = list(map(str, scene.data_vars)), [band.data for band in scene.values()]
-    # A condition keeps the attributes of the map that it was made from, but not their meaning.
-    attrs = {} if is_array and result.dtype == bool else result.attrs
-    decides = attrs.get("kind") == "dependence"
-    if "legend" in attrs:
-        legend = Legend.from_json(attrs["legend"])
+    names, grid = list(map(str, scene.data_vars)), Grid.of(scene)
+    if "grid_mapping" in result.attrs and result.attrs["grid_mapping"] not in scene.coords:
+        raise InputError('this has lost its CRS; open its file with decode_coords="all"')
+    legend = stored_legend(result) if isinstance(result, xr.DataArray) else None
+    decides = own_attrs(result).get("kind") == "dependence"
+    if (legend or decides) and len(names) > 1:
+        raise InputError("a GeoTIFF holds one such map; pick one with .isel(band=0)")
+    if legend:
         tags = {MADE_FROM_TAG: result.attrs.get(MADE_FROM_TAG, "[]")}
         spec = RasterSpec(path, legend.dtype, ["class"], legend.nodata, legend, tags)
     else:
-        names += ["dependent"] * decides
-        spec = RasterSpec(path, np.float32, names, np.nan, cog=not decides)
-    paint = partial(
-        _paint,
-        spec,
-        [nodata_of(band) if attrs or not is_array else None for band in scene.values()],
-        decides,
-        bands[0].chunks,
-    )
-    write_blocks(Blocks(map_objects(paint, *bands)), {"map": spec}, Grid.of(scene), "Writing")
+        layers = names + ["dependent"] * decides
+        spec = RasterSpec(path, np.float32, layers, np.nan, cog=not decides)
+    bands = [_with_nan_for_nodata(scene, name) for name in names]
+    paint = partial(_paint, spec, decides, bands[0].chunks)
+    write_blocks(Blocks(map_objects(paint, *bands)), {"map": spec}, grid, "Writing")
+
+
+def _with_nan_for_nodata(scene: xr.Dataset, name: str) -> da.Array:
+    band, nodata = scene[name], nodata_of(scene[name])
+    plain = (nodata is None or np.isnan(nodata)) and scaling_of(band) == (1, 0)
+    if plain and not mask_names(scene, [name]):
+        return band.data
+    return decoded_bands(scene[[name]], np.result_type(np.float32, band.dtype))[0]
 
 
 def write_blocks(
@@ -107,21 +113,18 @@ def _write(painted: Painted, writers: dict[str, RasterWriter]) -> Counter[str]:
 
 def _paint(
     spec: RasterSpec,
-    nodata: list[float | None],
     decides: bool,
     chunks: Chunks,
     *bands: np.ndarray,
     block_id: tuple[int, ...],
 ) -> Painted:
     image = np.empty((len(spec.band_names), *bands[0].shape), spec.dtype)
-    for layer, band, missing in zip(image, bands, nodata, strict=False):
-        if spec.legend and band.dtype.kind == "f":  # as `where` leaves a class map
+    for layer, band in zip(image, bands, strict=False):
+        if spec.legend and band.dtype.kind == "f":
             band = np.nan_to_num(band, nan=spec.legend.nodata)
         if spec.legend:
             _require_codes(band, spec.legend)
         layer[:] = band
-        if missing is not None and not np.isnan(missing):
-            layer[band == missing] = spec.nodata
     if decides:
         np.maximum(np.sign(image[0]), 0, out=image[1])
     return Painted(window_of(chunks, block_id), {"map": image}, Counter())

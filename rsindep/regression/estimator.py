@@ -1,14 +1,13 @@
 """Kernel regression as a scikit-learn estimator."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from rsindep.density.estimator import seed_of
 from rsindep.regression.fit import fit_regression
 
 
@@ -75,9 +74,7 @@ class KernelRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             self, X, y, dtype=np.float64, multi_output=True, y_numeric=True
         )
         options = self.get_params()
-        seed = options.pop("random_state")
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(2**31 - 1)
+        seed = seed_of(options.pop("random_state"))
         groups = None if groups is None else np.asarray(groups)
         self.model_ = fit_regression(samples, targets, groups=groups, seed=seed, **options)
         self.method_, self.bandwidth_ = self.model_.method, self.model_.bandwidth

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 import rsindep
 from rsindep.errors import InputError
-from rsindep.io.foreign import files_of
+from rsindep.io.foreign import files_of, own_attrs
 from rsindep.io.legend import Legend
 from rsindep.io.outputs import atomic_path, check_outputs
 from rsindep.phrases import counted
@@ -110,7 +110,10 @@ def _section(result: Any) -> _Section:
     result = result.accuracy if isinstance(result, Model) else result
     if not isinstance(result, xr.Dataset | xr.DataArray):
         raise InputError(f"a report shows results of rsindep, not {type(result).__name__}")
-    if isinstance(result, xr.DataArray) and "legend" in result.attrs:
+    if "pair" in result.coords and "pair" not in result.dims:  # one pair was picked
+        sides = ["band_a", "band_b"]
+        result = result.reset_coords(sides).expand_dims("pair").set_coords(sides)
+    if isinstance(result, xr.DataArray) and "legend" in own_attrs(result):
         result = result.to_dataset(name="classes")
     if isinstance(result, xr.Dataset) and "legend" in getattr(result.get("classes"), "attrs", ()):
         kind, summary = "classification", _summarise_class_map(result["classes"])

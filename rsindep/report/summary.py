@@ -1,12 +1,15 @@
 """A result as sentences and tables, which the terminal and the page both show."""
 
 import math
+import os
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
 _LINE = 80
+_LONG_START = 10
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,19 @@ def heading(source: str, facts: str) -> str:
     """
     whole = f"{source}: {facts}"
     return whole if len(whole) <= _LINE else f"{PurePath(source).name}: {facts}"
+
+
+def with_short_names(summary: Summary, bands: Sequence[str]) -> Summary:
+    """Drop the long start that a product's file names share, which would fill the table."""
+    start = re.sub(r"[^_]*$", "", os.path.commonprefix(list(bands)))  # noqa: RUF071 (no paths)
+    if len(start) < _LONG_START:
+        return summary
+    findings = [text.replace(start, "") for text in summary.findings]
+    tables = [
+        replace(table, rows=[[cell.removeprefix(start) for cell in row] for row in table.rows])
+        for table in summary.tables
+    ]
+    return Summary(summary.title, [*findings, f"Every band's name starts with {start}"], tables)
 
 
 def number(value: Any, digits: int = 3) -> str:

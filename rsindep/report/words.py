@@ -11,7 +11,16 @@ from rsindep.errors import InputError
 from rsindep.phrases import counted
 from rsindep.report.dependence_words import summarise_test
 from rsindep.report.records import rows_of
-from rsindep.report.summary import Summary, Table, heading, is_missing, listed, number, percent
+from rsindep.report.summary import (
+    Summary,
+    Table,
+    heading,
+    is_missing,
+    listed,
+    number,
+    percent,
+    with_short_names,
+)
 
 _WIDEST_CONFUSION = 12
 
@@ -20,7 +29,7 @@ def summarise(result: Any, most_rows: int = 28) -> Summary:
     """The findings of a result of any public function. Tables of pairs keep `most_rows`."""
     kind = result.attrs.get("kind")
     if kind == "test":
-        return summarise_test(result, most_rows)
+        return with_short_names(summarise_test(result, most_rows), result.attrs["bands"])
     if kind not in _SUMMARIES:
         raise InputError("this is not a result of rsindep, or it has lost its attributes")
     return _SUMMARIES[kind](result)

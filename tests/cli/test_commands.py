@@ -1,9 +1,11 @@
 import io
 import json
+import re
 import shlex
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 import rasterio
@@ -218,3 +220,45 @@ print(sorted({"sklearn", "distributed", "geopandas", "matplotlib"} & set(sys.mod
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
     assert done.stdout.splitlines()[-1] == "[]"
+
+
+@pytest.mark.parametrize("option", ["--mask", "--labels", "--priors", "--mask-values"])
+def test_a_repeated_option_is_never_dropped(covers, option):
+    result = cli("classify", "scene.tif", "-o", "a.tif", option, "1", option, "2", status=2)
+    assert f"{option} can be given only once" in result.stderr
+
+
+def test_a_products_files_are_known_by_their_codes(tmp_path):
+    start, flags = "T17SQV_20230601T155829_", np.where(noise(1, seed=1)[0] > 150, 9, 4)
+    layers = dict(zip(["B04", "B08", "B8A", "SCL"], [*noise(), flags.astype("uint8")], strict=True))
+    files = [write(tmp_path / f"{start}{code}_10m.tif", own) for code, own in layers.items()]
+    arguments = "test", *files, "--bands", "b08,B04", "--mask", "SCL"
+    record = as_json(*arguments)
+    assert record["bands"] == [f"{start}B08_10m", f"{start}B04_10m"]
+    assert record["pixels"] == np.count_nonzero(flags == 4)
+    assert re.search(r"^B08_10m +B04_10m ", cli(*arguments).stdout, re.MULTILINE)
+
+
+@pytest.mark.parametrize(("ground", "dtype"), [(255, "uint8"), (-9999, "int16"), (-1, "int16")])
+def test_an_undeclared_background_is_no_class(covers, ground, dtype):
+    labels = two_covers()[1].astype(dtype)
+    labels[20:] = ground
+    record = as_json("train", "scene.tif", "--labels", write("few.tif", labels), "-o", "model")
+    assert [row["code"] for row in record["classes"]] == [1, 2]
+
+
+def test_an_undeclared_background_is_no_measurement(covers):
+    heights = np.zeros((60, 80), "float32")
+    heights[::4, ::4] = two_covers()[0][0, ::4, ::4] / 100
+    arguments = "regress", "scene.tif", "-o", "height.tif", "--labels"
+    assert "nearly all 0" in cli(*arguments, write("zeros.tif", heights), status=1).stderr
+    marked = write("marked.tif", np.stack([np.where(heights, heights, -9999)] * 2), ["a", "b"])
+    record = as_json(*arguments, marked, "--field", "a,b")
+    assert (record["samples"], len(record["targets"])) == (300, 2)
+
+
+def test_a_map_is_not_written_under_another_formats_name(covers):
+    arguments = "classify", "scene.tif", "--labels", "labels.tif", "--colours", "1=0,0,255,2=red"
+    assert "maps are GeoTIFFs" in cli(*arguments, "-o", "map.png", status=1).stderr
+    record = as_json(*arguments, "-o", "map.tiff")
+    assert [row["colour"] for row in record["classes"]] == ["#0000ff", "#ff0000"]

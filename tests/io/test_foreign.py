@@ -7,6 +7,7 @@ import xarray as xr
 
 import rsindep
 from rsindep import InputError, describe_scene, open_scene
+from rsindep.io.legend import Legend
 from tests.rasters import noise, valid_mask, write
 
 HOLES = np.random.default_rng(1).random((40, 50)) < 0.2
@@ -96,3 +97,98 @@ def test_a_map_can_be_saved_as_netcdf(masked, tmp_path):
     ratio = masked.rsindep.dependence_map("r", "g")
     ratio.to_netcdf(tmp_path / "a.nc", engine="scipy")
     np.testing.assert_array_equal(xr.load_dataset(tmp_path / "a.nc")["log_ratio"], ratio)
+
+
+@pytest.mark.parametrize("masks", [(HOLES, HOLES[::-1]), (None, HOLES), (HOLES, None)])
+def test_concatenated_dates_never_take_each_others_masks(tmp_path, masks):
+    dates = [
+        open_scene(write(tmp_path / f"{at}.tif", noise(), mask=None if own is None else ~own))
+        for at, own in enumerate(masks)
+    ]
+    series = xr.concat(dates, "time", coords="different", compat="equals", data_vars="all")
+    for joined in [series] if masks[1] is None else [series, series.isel(time=1)]:
+        with pytest.raises(InputError, match="decode_scene"):
+            rsindep.decode_scene(joined)
+    decoded = xr.concat(map(rsindep.decode_scene, dates), "time").rsindep.decode_scene()
+    for band, own in zip(decoded["band_1"], masks, strict=True):
+        assert np.array_equal(band.isnull(), np.zeros_like(HOLES) if own is None else own)
+
+
+def test_a_mask_with_dates_may_have_its_own_grid_and_order(tmp_path):
+    scene = open_scene(write(tmp_path / "a.tif", noise())).expand_dims(time=[1, 2])
+    coarse = np.stack([HOLES[:20, :25], HOLES[20:, 25:]])
+    axes = {dim: scene[dim].coarsen({dim: 2}).mean() for dim in "yx"}
+    mask = xr.DataArray(coarse, {"time": [2, 1], **axes}, ("time", "y", "x"))
+    hidden = scene.rsindep.decode_scene(mask=mask)["band_1"].isnull()
+    assert np.array_equal(hidden, coarse[::-1].repeat(2, 1).repeat(2, 2))
+    with pytest.raises(InputError, match="lacks a slice for some time"):
+        scene.rsindep.decode_scene(mask=mask.assign_coords(time=[1, 3]))
+
+
+def test_nodata_survives_renaming_and_stacking(holed, tmp_path):
+    scene = open_scene(holed)
+    renamed = scene.rename(band_1="red")[["red"]].to_dataarray("band")
+    stacked = scene.expand_dims(time=2).to_dataarray("b").stack(band=("time", "b"))
+    for array in renamed, stacked:
+        assert np.array_equal(valid_mask(array), ~HOLES)
+    mixed = open_scene(holed, write(tmp_path / "c.tif", noise(1), nodata=0))
+    with pytest.raises(InputError, match="nodata value of red was lost"):
+        valid_mask(mixed.rename(c="red")[["red"]].to_dataarray("band"))
+
+
+def test_dropped_columns_are_refused(holed):
+    scene = open_scene(holed)
+    with pytest.raises(InputError, match="not evenly spaced"):
+        describe_scene(scene.drop_isel(x=[20]))
+    single = scene.assign_coords(y=(4e6 + 0.3 * np.arange(40)).astype("float32"))
+    assert describe_scene(single)["height"] == 40
+
+
+def test_a_condition_has_two_classes_whatever_it_was_made_from(tmp_path):
+    scene = open_scene(write(tmp_path / "a.tif", noise(), nodata=0))
+    a, b = scene["band_1"] > 125, scene["band_2"] > 125
+    a.attrs = b.attrs = {"_FillValue": 0, "legend": Legend.from_names(["x", "y"]).to_json()}
+    result = rsindep.assess(a, b)
+    assert result["class"].values.tolist() == ["0", "1"]
+    assert result["overall_accuracy"] == pytest.approx(float((a == b).mean()))
+
+
+def test_a_band_is_written_masked_and_scaled(tmp_path):
+    scene = open_scene(write(tmp_path / "a.tif", noise(), mask=~HOLES), scale=0.5)
+    scene["band_1"].rsindep.write_map(tmp_path / "b.tif")
+    written = open_scene(tmp_path / "b.tif")["band_1"]
+    np.testing.assert_array_equal(written, np.where(HOLES, np.nan, noise()[0] / 2))
+
+
+def test_a_map_that_lost_its_crs_is_not_written(holed, tmp_path):
+    open_scene(holed).to_zarr(tmp_path / "a.zarr", consolidated=False)
+    band = xr.open_zarr(tmp_path / "a.zarr", consolidated=False)["band_1"]
+    with pytest.raises(InputError, match="decode_coords"):
+        band.assign_attrs(grid_mapping="spatial_ref").rsindep.write_map(tmp_path / "b.tif")
+
+
+def test_a_mask_file_is_never_replaced(holed, tmp_path):
+    cloud = write(tmp_path / "cloud.tif", HOLES[::-1].astype("uint8"))
+    for ratio in (
+        open_scene(holed).rsindep.dependence_map(1, 2, mask=rsindep.Mask(cloud, values=1)),
+        open_scene(holed, mask=cloud).rsindep.dependence_map(*np.array([1, 2])),
+    ):
+        with pytest.raises(rsindep.OutputError, match="replace the input"):
+            ratio.rsindep.write_map(cloud, overwrite=True)
+
+
+@pytest.mark.parametrize(
+    ("chunks", "expected"),
+    [(True, (40, 50)), ("auto", (40, 50)), (-1, (40, 50)), ({"x": 20}, (40, 20)), (16, (16, 16))],
+)
+def test_chunks_in_xarrays_forms(holed, chunks, expected):
+    assert open_scene(holed, chunks=chunks)["band_1"].data.chunksize == expected
+
+
+def test_zeros_far_below_one_bands_values_are_noticed(tmp_path, caplog):
+    values = noise()
+    rsindep.independence_test(open_scene(write(tmp_path / "a.tif", values.clip(100) - 100)))
+    assert "far below" not in caplog.text
+    values[2, :, :10] = 0
+    rsindep.independence_test(open_scene(write(tmp_path / "b.tif", values)))
+    assert "are 0 in band_3, far below" in caplog.text

@@ -78,6 +78,8 @@ def test_a_damaged_legend_is_refused(text):
         "forest;255;0;0\nopen water;0;0;255\n",
         "code,name,color\n1,forest,#f00\n2,open water,#00f\n",
         "code,name,red,green,blue\n1,forest,255,0,0\n2,open water,0,0,255\n",
+        "code,name,colour\n1,Open water,blue\n2,forest,red\n",
+        "1 0 0 255 255 open water\n5 255 0 0 255 forest\n",
         "# GDAL\nnv 0 0 0 0\n1   255 0 0\n2 0 0 255 255\n",
         "# QGIS\nINTERPOLATION:EXACT\n1.0,255,0,0,255,forest\n2.0,0,0,255,255,water\n",
     ],

@@ -7,11 +7,14 @@ import pytest
 import rasterio
 import rioxarray
 import xarray as xr
+from dask.task_spec import DataNode
 from scipy.ndimage import gaussian_filter
 
 import rsindep
 from rsindep import InputError, OutputError, classify, classify_to_file, open_scene
 from rsindep.classification.context import REACH, SIGMA
+from rsindep.raster.halo import _computed_apart
+from rsindep.raster.stack import Stack
 from tests.rasters import CountingScheduler, in_memory, origin, two_covers, write
 from tests.shared_data import ROOT, SAMPLE
 
@@ -257,3 +260,51 @@ def test_what_is_derived_from_a_map_is_not_written_as_one(covers, tmp_path):
         with rasterio.open(tmp_path / "b.tif") as file:
             assert file.crs
             np.testing.assert_array_equal(file.read(1), derived)
+
+
+def test_the_rims_of_context_share_no_task_with_their_chunks():
+    stack = Stack.of(in_memory(*two_covers()[0]).chunk(y=25).isel(x=slice(5, None)))
+    blocks = stack.blocks().array
+    apart = _computed_apart(blocks)
+    graph = dict(apart.dask)
+    assert all(task.dependencies <= graph.keys() for task in graph.values())
+    assert all(isinstance(graph[key], DataNode) for key in graph.keys() & blocks.dask.keys())
+    last = apart.to_delayed()[-1, 0].compute()
+    assert np.array_equal(last.bands, two_covers()[0][:, 50:, 5:])
+
+
+def files_a_band(folder, values, names):
+    return [write(folder / f"{name}.tif", band) for name, band in zip(names, values, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "options", "applied_to", "order", "again"),
+    [
+        ("June_B02 June_B04 June_B08", {"bands": "B08,B02"}, "May_B02 May_B08", [0, 2], False),
+        ("red green nir", {}, "green red nir08", [1, 0, 2], False),
+        ("a_B1 a_B2 a_B3", {}, "b_B2 b_B3 b_B4", [0, 1, 2], False),
+        ("a b c", {"bands": "n,1-3", "index": "n=3,2"}, "d e f", [0, 1, 2], True),
+        ("a b c", {"bands": "1,n", "index": "n=3,2"}, "d e f", [0, 1, 2], True),
+    ],
+)
+def test_files_of_another_date(tmp_path, trained_on, options, applied_to, order, again):
+    values, labels = two_covers()
+    first = open_scene(files_a_band(tmp_path, values, trained_on.split()))
+    model = first.rsindep.train(write(tmp_path / "labels.tif", labels), **options)
+    expected = first.rsindep.classify(model, confidence=True).compute()
+    second = open_scene(files_a_band(tmp_path, values[order], applied_to.split()))
+    found = second.rsindep.classify(model, confidence=True, **(options if again else {}))
+    xr.testing.assert_equal(found, expected)
+
+
+def test_numbered_bands_in_another_order_are_not_guessed(tmp_path):
+    values, labels = two_covers()
+    scene = open_scene(write(tmp_path / "a.tif", values))
+    model = scene.rsindep.train(write(tmp_path / "labels.tif", labels))
+    shuffled = scene[["band_1", "band_3", "band_2"]]
+    with pytest.raises(InputError, match="in another order"):
+        shuffled.rsindep.classify(model)
+    classes = shuffled.rsindep.classify(model, bands="band_1,band_2,band_3")
+    assert agreement(classes, labels) > 0.97
+    with pytest.raises(InputError, match="one such map"):
+        xr.concat([classes, classes], "band").rsindep.write_map(tmp_path / "two.tif")

@@ -226,3 +226,12 @@ def test_classes_made_from_the_tested_bands_give_no_verdict(tmp_path):
 def test_bad_options(options):
     with pytest.raises(InputError, match=next(iter(options))):
         independence_test(in_memory(*noise()), **options)
+
+
+def test_columns_of_a_table_are_chosen_by_their_own_names():
+    x, y = np.random.default_rng(0).normal(size=(2, 300))
+    table = pd.DataFrame({"site": "a", "x": x, "y": x + y})
+    result = rsindep.independence_test(table, bands=pd.Index(["y", "x"]))
+    assert result.bands == ["y", "x"]
+    assert result.pearson_r.item() == pytest.approx(np.corrcoef(x, x + y)[0, 1])
+    assert "Dependence found in the pair" in result.sel(pair="y,x").rsindep.report().html
