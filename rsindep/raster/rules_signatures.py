@@ -49,7 +49,7 @@ class CellTable:
     def add(self, signatures: np.ndarray, wanted: np.ndarray | None = None) -> np.ndarray:
         """The cell of each `wanted` signature."""
         cells, self.size = self._numbered(signatures, wanted, self._keys)
-        refuse_too_many_cells(self.size, MAX_CELLS)
+        refuse_too_many_cells(self.size, len(self._keys))  # a full table leaves `cells` unset
         return cells
 
     def find(self, signatures: np.ndarray, wanted: np.ndarray) -> np.ndarray | None:

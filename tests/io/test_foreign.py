@@ -161,10 +161,10 @@ def test_a_band_is_written_masked_and_scaled(tmp_path):
 
 
 def test_a_map_that_lost_its_crs_is_not_written(holed, tmp_path):
-    open_scene(holed).to_zarr(tmp_path / "a.zarr", consolidated=False)
+    rsindep.decode_scene(open_scene(holed)).to_zarr(tmp_path / "a.zarr", consolidated=False)
     band = xr.open_zarr(tmp_path / "a.zarr", consolidated=False)["band_1"]
     with pytest.raises(InputError, match="decode_coords"):
-        band.assign_attrs(grid_mapping="spatial_ref").rsindep.write_map(tmp_path / "b.tif")
+        band.rsindep.write_map(tmp_path / "b.tif")
 
 
 def test_a_mask_file_is_never_replaced(holed, tmp_path):
