@@ -19,14 +19,15 @@ def cluster():
     rsindep("train", *jobs["train"])
     names = ["test", "map", "select", "classify", "regress"]
     names = [name for name in names if name in sys.argv] or names
-    times = {name: [rsindep(name, *jobs[name]).seconds] for name in names}
+    times = {name: [rsindep(name, *jobs[name], repeats=2).seconds] for name in names}
     for workers in 1, 2:
         with local_cluster(workers) as own:
             for name in names:
                 # Workers of a standing cluster have imported and loaded everything before.
                 warm_up = "--aoi", "500000,4490000,520000,4500000", "--scheduler", own.address
                 rsindep(name, *jobs[name], *warm_up)
-                times[name].append(rsindep(name, *jobs[name], "--scheduler", own.address).seconds)
+                run = rsindep(name, *jobs[name], "--scheduler", own.address, repeats=2)
+                times[name].append(run.seconds)
     heading("command", "2 threads", "1 worker", "2 workers", "speed-up", "over 2 threads")
     for name, (local, one, two) in times.items():
         row(

@@ -67,7 +67,8 @@ class Levels:
 
     def suit(self, sample: np.ndarray) -> bool:
         """Whether no level holds far more of another sample than it was meant to."""
-        shares = np.bincount(self.code(sample), minlength=self.count) / len(sample)
+        codes = self.code(np.sort(sample))  # a search is far quicker in order
+        shares = np.bincount(codes, minlength=self.count) / len(sample)
         return bool(np.all(shares <= np.maximum(_OVERFULL / self.count, 2 * self.shares)))
 
 

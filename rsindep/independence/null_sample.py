@@ -37,6 +37,10 @@ _STREAK_HANDICAP = 2  # both nulls cut oblique streaks at their seams, which can
 _DETAIL_PENALTY = 2  # rates count decided cases, and chance leaves half of the patterns undecided
 _CANDIDATES_PER_SHIFT = 3  # up to half of the shifts may overlap too little
 
+_Detail = tuple[np.ndarray, np.ndarray, texture.Texture]
+"""A band's local ranks, where they lie, and their texture."""
+_Details = dict[tuple[bytes, tuple[int, ...]], _Detail | None]
+
 
 class NullSample:
     """Bands ranked once, to be tested in any pairs and sets, from any number of threads.
@@ -57,6 +61,7 @@ class NullSample:
         self._keys = [texture.content_key(ranks) for ranks in self._ranks]
         self._textures: list[texture.Texture] = []
         self._nulls: list[Moves] = []
+        self._details: _Details = {}
         if values.size and valid is None:
             rng = np.random.default_rng([seed, 1])
             order = rng.permutation(values.shape[1])
@@ -89,7 +94,7 @@ class NullSample:
         ranks = [self._ranks[band] for band in bands]
         if any(band.min() == band.max() for band in ranks):
             return undecided(CONSTANT_BAND)
-        trial = _Trial(self._seed, alpha, shifts)
+        trial = _Trial(self._seed, alpha, shifts, self._details)
         if self._valid is None:
             return trial.against(self._nulls, ranks, [])[0]
         if _too_scattered(self._valid):
@@ -112,6 +117,7 @@ class _Trial:
     seed: int
     alpha: float
     shifts: int
+    details: _Details
 
     def on_grid(
         self,
@@ -143,19 +149,26 @@ class _Trial:
         self, ranks: list[np.ndarray], valid: np.ndarray, suspects: list[int]
     ) -> Verdict:
         """The verdict on the local ranks, unless a short wave or stripe rules those too."""
-        details, (whole, *_) = zip(
-            *(texture.local_ranks(band, valid) for band in ranks), strict=True
-        )
-        if not whole.any():
+        found = [self._detail(band, valid) for band in ranks]
+        if None in found:
             return undecided(TOO_FEW_PIXELS)
-        textures = [texture.Texture(band, whole) for band in details]
+        details, (whole, *_), textures = zip(*filter(None, found), strict=True)
         pairs = combinations([textures[band] for band in suspects], 2)
         if any(texture.share_a_period(*pair) for pair in pairs):
             return undecided(SHARED_PATTERN)
         return self.against(_spatial_nulls(whole), details, textures)[0]
 
+    def _detail(self, ranks: np.ndarray, valid: np.ndarray) -> _Detail | None:
+        """Kept, since all of a band's pairs need it."""
+        key = texture.content_key(ranks), valid.shape
+        if key not in self.details:
+            local, whole = texture.local_ranks(ranks, valid)
+            found = (local, whole, texture.Texture(local, whole)) if whole.any() else None
+            self.details[key] = found
+        return self.details[key]
+
     def against(
-        self, nulls: list[Moves], ranks: Sequence[np.ndarray], textures: list[texture.Texture]
+        self, nulls: list[Moves], ranks: Sequence[np.ndarray], textures: Sequence[texture.Texture]
     ) -> tuple[Verdict, list[int]]:
         """The verdict with the largest p among the nulls, and the bands that stood out in it."""
         classes = [texture.rank_classes(band) for band in ranks]

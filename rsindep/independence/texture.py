@@ -30,7 +30,11 @@ def mid_ranks(values: np.ndarray) -> np.ndarray:
     >>> mid_ranks(np.array([7.5, -1, 7.5, 3])) / RANK_LEVELS
     array([0.75 , 0.125, 0.75 , 0.375])
     """
-    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if values.dtype.kind in "iu" and values.itemsize <= 2 and len(values):  # quicker than a sort
+        inverse = values.astype(np.intp) - int(values.min())
+        counts = np.bincount(inverse)
+    else:
+        _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     middles = (2 * np.cumsum(counts) - counts) * (RANK_LEVELS // 2) // len(values)
     return middles.astype(np.uint16)[inverse]
 

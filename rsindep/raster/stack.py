@@ -55,7 +55,10 @@ class Block:
         return physical(self.pixels(where), self.scaling)
 
     def detached(self) -> "Block":
-        """With its own copy of the bands, whose views keep every band of the file in memory."""
+        """With its own copy of the bands, if as views they keep unused bands in memory too."""
+        used = sum(band.nbytes for band in self.bands)
+        if all(getattr(band.base, "nbytes", 0) <= used for band in self.bands):
+            return self
         return replace(self, bands=[band.copy() for band in self.bands])
 
     def trimmed(self, depth: int) -> "Block":
