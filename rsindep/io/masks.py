@@ -162,7 +162,7 @@ def _as_bounds(area: Any) -> tuple[float, ...] | None:
 def _polygons(area: Any, grid: Grid) -> Any:
     import geopandas
 
-    from rsindep.io.label_vectors import read_frame
+    from rsindep.io.labels.vectors import read_frame
 
     title = "the area of interest"
     if isinstance(area, str | os.PathLike):

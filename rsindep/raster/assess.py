@@ -16,9 +16,9 @@ from rsindep.io.chunks import file_chunks
 from rsindep.io.colours import REJECT_COLOUR
 from rsindep.io.foreign import as_scene
 from rsindep.io.grid import Grid
-from rsindep.io.label_rasters import distinct_codes, is_our_map, stored_legend
-from rsindep.io.label_types import Labels, VectorLabels
-from rsindep.io.labels import read_labels
+from rsindep.io.labels.kinds import Labels, VectorLabels
+from rsindep.io.labels.rasters import distinct_codes, is_our_map, stored_legend
+from rsindep.io.labels.reading import read_labels
 from rsindep.io.layer import LayerSource, open_layer
 from rsindep.io.legend import REJECT_NAME, Legend
 from rsindep.io.raster_file import describe_file

@@ -11,8 +11,8 @@ from rasterio.features import rasterize
 
 from rsindep.io.chunks import Chunks
 from rsindep.io.grid import Grid, Window
-from rsindep.io.label_shapes import on_another_grid
-from rsindep.io.label_types import VectorLabels
+from rsindep.io.labels.kinds import VectorLabels
+from rsindep.io.labels.shapes import on_another_grid
 from rsindep.phrases import counted
 
 UNLABELLED, DISPUTED = -1, -2

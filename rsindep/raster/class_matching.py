@@ -7,7 +7,7 @@ import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.io.colours import default_colours
-from rsindep.io.label_types import Labels, RasterLabels
+from rsindep.io.labels.kinds import Labels, RasterLabels
 from rsindep.io.legend import Legend
 from rsindep.phrases import list_names
 

@@ -189,7 +189,7 @@ def _plan(
     extras: tuple[da.Array, ...] = ()
     statements = []
     if rules is not None:
-        from rsindep.raster.rules import expert_priors
+        from rsindep.raster.rules.priors import expert_priors
 
         priors = expert_priors(rules, scene, stack, model.classes, model.engine.priors)
         extras, statements = priors.layers, priors.statements

@@ -154,8 +154,8 @@ def _classes(
     """The class names, each pixel's class, and the bands that the classes were made from."""
     if by is None:
         return (), None, frozenset()
-    from rsindep.io.label_types import RasterLabels
-    from rsindep.io.labels import read_labels
+    from rsindep.io.labels.kinds import RasterLabels
+    from rsindep.io.labels.reading import read_labels
     from rsindep.raster.samples import class_layer
 
     labels = read_labels(by, stack.grid, field=field, crs=crs)

@@ -13,7 +13,7 @@ from rsindep.density.folds import group_folds
 from rsindep.errors import InputError
 from rsindep.io.band_names import unique_names
 from rsindep.io.foreign import Scene, files_of
-from rsindep.io.labels import read_labels
+from rsindep.io.labels.reading import read_labels
 from rsindep.io.outputs import check_outputs
 from rsindep.io.raster_writer import RasterSpec
 from rsindep.io.scene import SceneOptions, prepared

@@ -11,7 +11,7 @@ import numpy as np
 from rsindep.errors import InputError
 from rsindep.io.chunks import Chunks
 from rsindep.io.grid import Grid
-from rsindep.io.label_types import Labels, RasterLabels, VectorLabels
+from rsindep.io.labels.kinds import Labels, RasterLabels, VectorLabels
 from rsindep.io.lazy_reads import window_of
 from rsindep.io.legend import Legend
 from rsindep.phrases import counted, list_names

@@ -12,7 +12,7 @@ from rsindep.classification.held_out import Trial
 from rsindep.errors import InputError
 from rsindep.io.band_names import BandChoice, choose_bands
 from rsindep.io.foreign import Scene, as_scene, files_of
-from rsindep.io.labels import read_labels
+from rsindep.io.labels.reading import read_labels
 from rsindep.io.legend import Legend
 from rsindep.io.scene import SceneOptions, adjusted, with_bands
 from rsindep.phrases import list_names

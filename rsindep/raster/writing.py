@@ -15,7 +15,7 @@ from rsindep.errors import InputError
 from rsindep.io.chunks import Chunks
 from rsindep.io.foreign import MADE_FROM_TAG, Scene, as_scene, files_of, own_attrs, spatial_dims
 from rsindep.io.grid import Grid, Window
-from rsindep.io.label_rasters import stored_legend
+from rsindep.io.labels.rasters import stored_legend
 from rsindep.io.lazy_reads import window_of
 from rsindep.io.legend import Legend
 from rsindep.io.outputs import check_outputs

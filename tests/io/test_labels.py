@@ -11,9 +11,9 @@ from rasterio.transform import from_gcps
 
 from rsindep.errors import InputError
 from rsindep.io.grid import Grid
-from rsindep.io.labels import read_labels
+from rsindep.io.labels.reading import read_labels
+from rsindep.io.labels.spelled_numbers import parse_numbers
 from rsindep.io.legend import Legend
-from rsindep.io.spelled_numbers import parse_numbers
 from rsindep.limits import MAX_CLASSES
 from tests.label_fixtures import GRID, UTM, array_of, centres, frame_of, write_raster
 from tests.shared_data import SAMPLE, SHARED, needs_shared_data

@@ -20,9 +20,9 @@ from rsindep.io.grid import Grid
 from rsindep.io.legend import Legend
 from rsindep.io.rules import read_rules
 from rsindep.io.scene import adjusted
-from rsindep.raster import rules_signatures
-from rsindep.raster.rules import expert_priors
-from rsindep.raster.rules_ranges import stored_range
+from rsindep.raster.rules import signatures
+from rsindep.raster.rules.priors import expert_priors
+from rsindep.raster.rules.ranges import stored_range
 from rsindep.raster.stack import Stack, spread
 from tests.shared_data import SAMPLE
 
@@ -269,7 +269,7 @@ def test_a_sample_of_polygons_or_of_other_classes_is_refused(sample, words):
 
 
 def test_too_many_cells_are_refused(monkeypatch):
-    monkeypatch.setattr(rules_signatures, "MAX_CELLS", 20)
+    monkeypatch.setattr(signatures, "MAX_CELLS", 20)
     with pytest.raises(InputError, match="more than 20 different ways"):
         prepare(random_rules(32, seed=0)[0])
 

@@ -9,7 +9,7 @@ from shapely import box
 
 from rsindep.errors import InputError
 from rsindep.io.chunks import regular_chunks
-from rsindep.io.labels import read_labels
+from rsindep.io.labels.reading import read_labels
 from rsindep.raster.label_groups import spatial_blocks
 from rsindep.raster.samples import class_layer, collect_samples
 from rsindep.raster.stack import Stack

@@ -13,8 +13,8 @@ from rasterio.errors import CRSError, RasterioIOError
 
 from rsindep.errors import InputError
 from rsindep.io.grid import Grid
-from rsindep.io.label_rasters import read_raster_labels
-from rsindep.io.label_types import Labels
+from rsindep.io.labels.kinds import Labels
+from rsindep.io.labels.rasters import read_raster_labels
 
 _RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".img")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -43,7 +43,7 @@ def read_labels(
     if _is_raster(source):
         return read_raster_labels(source, grid, field, crs, continuous)
     # geopandas is slow to import, and only this needs it.
-    from rsindep.io.label_vectors import read_vector_labels
+    from rsindep.io.labels.vectors import read_vector_labels
 
     return read_vector_labels(source, grid, field, crs, continuous)
 

@@ -12,7 +12,7 @@ import pandas as pd
 import shapely
 
 from rsindep.errors import InputError
-from rsindep.io.spelled_numbers import decimal_marks, parse_numbers
+from rsindep.io.labels.spelled_numbers import decimal_marks, parse_numbers
 from rsindep.phrases import list_names, tidy_name
 
 _DEGREES = (

@@ -21,10 +21,10 @@ from rsindep.io.legend import Legend
 from rsindep.io.rules import Rules
 from rsindep.phrases import list_names
 from rsindep.raster.execute import run_tasks
-from rsindep.raster.rules_classes import sample_points, statement_of
-from rsindep.raster.rules_ranges import Regions
-from rsindep.raster.rules_regions import regions_of
-from rsindep.raster.rules_signatures import (
+from rsindep.raster.rules.classes import sample_points, statement_of
+from rsindep.raster.rules.ranges import Regions
+from rsindep.raster.rules.regions import regions_of
+from rsindep.raster.rules.signatures import (
     MAX_CELLS,
     CellAreas,
     CellTable,

@@ -8,8 +8,8 @@ import shapely
 from rsindep.classification.expert import Statement
 from rsindep.errors import InputError
 from rsindep.io.grid import Grid
-from rsindep.io.label_types import VectorLabels
-from rsindep.io.labels import read_labels
+from rsindep.io.labels.kinds import VectorLabels
+from rsindep.io.labels.reading import read_labels
 from rsindep.io.legend import Legend, name_key
 from rsindep.io.rules import ROUNDING, Rule, Sample
 from rsindep.io.rules_fields import blaming, shown

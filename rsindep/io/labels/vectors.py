@@ -18,10 +18,10 @@ from pyogrio.errors import DataLayerError, DataSourceError
 
 from rsindep.errors import InputError
 from rsindep.io.grid import Grid
-from rsindep.io.label_fields import choose_fields, read_classes, read_numbers
-from rsindep.io.label_shapes import shrink_small_polygons, simple_parts, to_pixels
-from rsindep.io.label_types import VectorLabels
-from rsindep.io.point_table import read_point_table
+from rsindep.io.labels.fields import choose_fields, read_classes, read_numbers
+from rsindep.io.labels.kinds import VectorLabels
+from rsindep.io.labels.point_table import read_point_table
+from rsindep.io.labels.shapes import shrink_small_polygons, simple_parts, to_pixels
 from rsindep.phrases import counted, list_names
 
 log = logging.getLogger("rsindep")

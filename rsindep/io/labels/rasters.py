@@ -17,8 +17,8 @@ from rsindep.errors import InputError
 from rsindep.io.chunks import chunk_shape, file_chunks, regular_chunks
 from rsindep.io.foreign import as_scene, own_attrs
 from rsindep.io.grid import Grid
-from rsindep.io.label_fields import field_names, find_field, whole_codes
-from rsindep.io.label_types import RasterLabels
+from rsindep.io.labels.fields import field_names, find_field, whole_codes
+from rsindep.io.labels.kinds import RasterLabels
 from rsindep.io.layer import Layer, LayerSource, open_layer
 from rsindep.io.legend import Legend, read_legend
 from rsindep.io.raster_file import RasterFile, describe_file

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from rsindep.errors import InputError
-from rsindep.io.label_types import FOR_MISSING
+from rsindep.io.labels.kinds import FOR_MISSING
+from rsindep.io.labels.spelled_numbers import is_missing, is_number, parse_numbers
 from rsindep.io.legend import Legend, name_key
-from rsindep.io.spelled_numbers import is_missing, is_number, parse_numbers
 from rsindep.limits import MAX_CLASSES, refuse_above
 from rsindep.phrases import list_names, tidy_name
 

@@ -12,8 +12,8 @@ from rasterio.features import rasterize
 from rsindep.errors import InputError
 from rsindep.io.chunks import Chunks
 from rsindep.io.grid import Grid, describe_extent
-from rsindep.io.label_shapes import simple_parts, to_pixels
-from rsindep.io.label_vectors import read_frame
+from rsindep.io.labels.shapes import simple_parts, to_pixels
+from rsindep.io.labels.vectors import read_frame
 from rsindep.io.lazy_reads import window_of
 from rsindep.raster.execute import shared
 

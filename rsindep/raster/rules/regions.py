@@ -17,7 +17,7 @@ from rsindep.io.rules import Area, Range, Rules
 from rsindep.io.rules_fields import blaming
 from rsindep.io.validity import valid_pixels
 from rsindep.limits import MAX_RULES, refuse_above
-from rsindep.raster.rules_ranges import Ranges, Regions, stored_range
+from rsindep.raster.rules.ranges import Ranges, Regions, stored_range
 from rsindep.raster.stack import Stack
 
 _MOST_RASTERS = 32
@@ -75,7 +75,7 @@ class _Builder:
 
     def add_area(self, rule: int, area: Area) -> None:
         # geopandas is slow to import, and only this needs it.
-        from rsindep.raster.rules_polygons import polygon_layer
+        from rsindep.raster.rules.polygons import polygon_layer
 
         if (key := _identity(area.polygons)) not in self._polygons:
             refuse_above(MAX_RULES, len(self._polygons) + 1, "sets of polygons in the rules")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rsindep.density.jit import compiled
-from rsindep.raster.rules_signatures import WORD, all_rules
+from rsindep.raster.rules.signatures import WORD, all_rules
 from rsindep.raster.stack import Block
 
 _SLAB_PIXELS = 2**17

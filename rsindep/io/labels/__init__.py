@@ -1,0 +1,1 @@
+"""Labels from vector files, tables and rasters, placed on a grid."""
