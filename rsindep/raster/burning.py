@@ -120,7 +120,8 @@ def _averaged_by_pixel(shapes: np.ndarray, targets: np.ndarray) -> np.ndarray:
     if len(sizes) == len(points):
         return targets
     logging.getLogger("rsindep").warning(
-        "Took the mean of the points in %s with more than one.", counted((sizes > 1).sum(), "pixel")
+        "Took the mean of the points in %s with more than one.",
+        counted(int((sizes > 1).sum()), "pixel"),
     )
     sums = np.zeros((len(sizes), targets.shape[1]))
     np.add.at(sums, pixel_of.ravel(), targets[points])

@@ -43,7 +43,9 @@ def read_vector_labels(
         labelled = targets >= 0
     if not labelled.all():
         log.warning(
-            "Skipped %s with an empty label in %s.", counted((~labelled).sum(), "feature"), name
+            "Skipped %s with an empty label in %s.",
+            counted(int((~labelled).sum()), "feature"),
+            name,
         )
 
     shapes, rows = simple_parts(np.asarray(frame.geometry.array)[labelled], name)
