@@ -75,29 +75,49 @@ def check_paths(
 
 
 def deliver(options: Running, result: Any, training: Any = None) -> None:
-    """Print a result, and write its CSV and report. `training` is the accuracy that led to it."""
+    """Write a result's CSV and report, and print it. `training` is the accuracy that led to it."""
     from rsindep.raster.execute import report as report_progress
-    from rsindep.report.records import as_frame, as_record
-    from rsindep.report.words import summarise
 
     report_progress("", 1)
-    results = [result] if training is None else [training, result]
-    if options.csv:
-        from rsindep.io.outputs import write_csv
+    # Files come first, since a reader such as `head` may close stdout and end the run.
+    try:
+        _write_files(options, result, training)
+    finally:
+        _print_result(options, result, training)
 
-        write_csv(as_frame(result), sys.stdout if str(options.csv) == "-" else options.csv)
-    if options.json:
-        print_json(
-            as_record(result) | ({} if training is None else {"training": as_record(training)})
-        )
-    elif str(options.csv) != "-":
-        for at, own in enumerate(results):
-            print("\n" * bool(at), end="")
-            show(summarise(own))
+
+def _write_files(options: Running, result: Any, training: Any) -> None:
+    if options.csv and str(options.csv) != "-":
+        _write_table(result, options.csv)
     if options.report:
         from rsindep.report.page import report
 
-        report(*results[::-1]).save(options.report, overwrite=options.overwrite)
+        page = report(result) if training is None else report(result, training)
+        page.save(options.report, overwrite=options.overwrite)
+
+
+def _print_result(options: Running, result: Any, training: Any) -> None:
+    from rsindep.report.records import as_record
+    from rsindep.report.words import summarise
+
+    if str(options.csv) == "-":
+        _write_table(result, sys.stdout)
+    elif options.json:
+        print_json(
+            as_record(result) | ({} if training is None else {"training": as_record(training)})
+        )
+    else:
+        if training is not None:
+            show(summarise(training))
+            print()
+        show(summarise(result))
+
+
+def _write_table(result: Any, target: Any) -> None:
+    from rsindep.io.outputs import write_csv
+    from rsindep.report.records import as_frame
+
+    write_csv(as_frame(result), target)
 
 
 def print_json(record: dict[str, Any]) -> None:

@@ -10,6 +10,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 
 from rsindep.phrases import tidy_name
+from rsindep.report.summary import shared_start
 
 # From Okabe and Ito's palette, which is safe for colour-blind readers.
 BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"
@@ -43,7 +44,8 @@ def label(name: Any, longest: int = 26) -> str:
 def name_ticks(axis: Axis, names: Sequence[Any], most: int = _MOST_TICKS) -> None:
     """Name the places 0, 1, ... along an axis; of more than `most`, evenly spaced ones."""
     places = range(0, len(names), math.ceil(len(names) / most))
-    labels = [label(names[at], 20) for at in places]
+    start = shared_start(list(map(str, names)))
+    labels = [label(str(names[at]).removeprefix(start), 20) for at in places]
     style: dict[str, Any] = {"fontsize": "small"} if len(labels) > 10 else {}
     if axis is axis.axes.xaxis and max(map(len, labels)) > max(30 / len(labels), 2):
         style |= {"rotation": 50, "ha": "right", "va": "center", "rotation_mode": "anchor"}

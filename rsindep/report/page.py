@@ -147,6 +147,8 @@ def _settings(attrs: dict[Any, Any]) -> dict[str, str]:
     def text(value: Any) -> str:
         if isinstance(value, list | dict):
             return listed(list(value.values()) if isinstance(value, dict) else value, 24)
+        if isinstance(value, bool):
+            return "yes" if value else "no"
         return f"{value:,}" if isinstance(value, int) else str(value)
 
     return {title: text(attrs[key]) for key, title in _SETTINGS.items() if key in attrs}

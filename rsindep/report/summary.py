@@ -40,10 +40,18 @@ def heading(source: str, facts: str) -> str:
     return whole if len(whole) <= _LINE else f"{PurePath(source).name}: {facts}"
 
 
+def shared_start(names: Sequence[str]) -> str:
+    """The long start that a product's file names share, which crowds out what tells them apart.
+
+    >>> shared_start(["T33UUS_2023_B02", "T33UUS_2023_B03"]), shared_start(["band_1", "band_2"])
+    ('T33UUS_2023_', '')
+    """
+    start = re.sub(r"[^_]*$", "", os.path.commonprefix(list(names)))  # noqa: RUF071 (no paths)
+    return start if len(start) >= _LONG_START and len(names) > 1 else ""
+
+
 def with_short_names(summary: Summary, bands: Sequence[str]) -> Summary:
-    """Drop the long start that a product's file names share, which would fill the table."""
-    start = re.sub(r"[^_]*$", "", os.path.commonprefix(list(bands)))  # noqa: RUF071 (no paths)
-    if len(start) < _LONG_START:
+    if not (start := shared_start(bands)):
         return summary
     findings = [text.replace(start, "") for text in summary.findings]
     tables = [

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -211,6 +212,7 @@ def test_the_main_jobs_load_no_heavy_library(covers):
     cli("train", "scene.tif", "--labels", "labels.tif", "-o", "model")
     script = """
 import sys
+from pathlib import Path
 from rsindep.cli.main import app
 for command in "test scene.tif", "classify scene.tif --model model -o a.tif":
     app(command.split(), standalone_mode=False)
@@ -262,3 +264,11 @@ def test_a_map_is_not_written_under_another_formats_name(covers):
     assert "maps are GeoTIFFs" in cli(*arguments, "-o", "map.png", status=1).stderr
     record = as_json(*arguments, "-o", "map.tiff")
     assert [row["colour"] for row in record["classes"]] == ["#0000ff", "#ff0000"]
+
+
+def test_the_report_is_written_even_if_the_reader_stops_early(covers):
+    command = [sys.executable, "-m", "rsindep", "test", "scene.tif", "--report", "page.html"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert b"Traceback" not in process.stderr.read()
+    assert "Dependence found" in Path("page.html").read_text(encoding="utf-8")
