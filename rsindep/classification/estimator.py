@@ -1,6 +1,6 @@
 """The classifier as a scikit-learn estimator."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from rsindep.classification.fit import fit_model
 from rsindep.density.estimator import seed_of
 from rsindep.errors import InputError
+from rsindep.phrases import list_names
 
 
 class KernelClassifier(ClassifierMixin, BaseEstimator):
@@ -58,7 +59,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
         self,
         kernel: str = "auto",
         *,
-        priors: ArrayLike | str | None = None,
+        priors: ArrayLike | Mapping[Any, float] | str | None = None,
         loss: ArrayLike | None = None,
         band_groups: Sequence[Sequence[int | str]] | None = None,
         bandwidth: float | None = None,
@@ -85,7 +86,7 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
             classes,
             groups=None if groups is None else np.asarray(groups),
             kernel=self.kernel,
-            priors=self.priors,
+            priors=self._ordered_priors(),
             loss=self.loss,
             band_groups=self._numbered_groups(),
             seed=seed_of(self.random_state),
@@ -108,6 +109,14 @@ class KernelClassifier(ClassifierMixin, BaseEstimator):
     def _posteriors(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         return self.model_.posteriors(validate_data(self, X, dtype=np.float64, reset=False).T)
+
+    def _ordered_priors(self) -> Any:
+        if not hasattr(self.priors, "keys"):
+            return self.priors
+        by_label = dict(self.priors)  # type: ignore[arg-type]
+        if missing := [label for label in self.classes_ if label not in by_label]:
+            raise InputError(f"the priors lack the classes {list_names(missing)}")
+        return [by_label[label] for label in self.classes_]
 
     def _numbered_groups(self) -> list[list[int]]:
         names = list(getattr(self, "feature_names_in_", []))

@@ -13,6 +13,7 @@ from rsindep.classification.published import published_mixture
 from rsindep.classification.terms import Term
 from rsindep.classification.training import Training
 from rsindep.classification.tuning import tuned_terms
+from rsindep.density.folds import groups_of_copies
 from rsindep.errors import InputError
 from rsindep.limits import MAX_BANDS, MAX_CLASSES, refuse_above
 
@@ -94,13 +95,13 @@ def _training(samples: np.ndarray, classes: np.ndarray, groups: np.ndarray | Non
     refuse_above(MAX_BANDS, samples.shape[1], "bands")
     if not -_LARGEST_VALUE < samples.min() <= samples.max() < _LARGEST_VALUE:
         raise InputError(f"training values must be finite and smaller than {_LARGEST_VALUE:g}")
-    groups = np.arange(len(samples)) if groups is None else np.asarray(groups)
-    if not classes.shape == groups.shape == (len(samples),):
+    if any(x is not None and np.shape(x) != (len(samples),) for x in (classes, groups)):
         raise InputError(f"each of the {len(samples):,} samples needs one class and one group")
     present = np.unique(classes)
     refuse_above(MAX_CLASSES, len(present), "classes")
     if not np.array_equal(present, np.arange(len(present))):
         raise InputError("classes must be numbered from 0 up, with a sample of each")
+    groups = groups_of_copies(samples, classes) if groups is None else groups
     numbered = np.unique(groups, return_inverse=True)[1]
     return Training(samples, classes.astype(np.int64), numbered, np.arange(samples.shape[1]))
 

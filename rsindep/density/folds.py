@@ -2,6 +2,23 @@
 
 import numpy as np
 
+_FEW_LEVELS = 32
+
+
+def groups_of_copies(samples: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Number the distinct rows as they first come. A copy in another fold would leak its twin.
+
+    Where every input has few levels, new samples repeat the old ones too, so rows stay apart.
+
+    >>> groups_of_copies(np.arange(50).repeat(2)[:, None], np.zeros(100))[:5]
+    array([0, 0, 1, 1, 2])
+    """
+    if all(len(np.unique(column)) <= _FEW_LEVELS for column in samples.T):
+        return np.arange(len(samples))
+    numbers: dict[bytes, int] = {}
+    rows = np.column_stack([samples, targets])
+    return np.array([numbers.setdefault(row.tobytes(), len(numbers)) for row in rows])
+
 
 def group_folds(classes: np.ndarray, groups: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
     """Give each sample a fold number, keeping groups whole and spreading each class.

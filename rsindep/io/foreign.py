@@ -13,6 +13,7 @@ from rsindep.errors import InputError
 from rsindep.io.band_names import is_positional, is_quality_name, positional_name, unique_names
 from rsindep.io.chunks import chunk_shape
 from rsindep.io.foreign_bands import described_bands, roles_in_file
+from rsindep.io.grid import with_grid_from_attrs
 from rsindep.limits import MAX_BANDS, refuse_above
 
 Scene = xr.Dataset | xr.DataArray
@@ -50,6 +51,8 @@ def as_scene(source: Scene) -> xr.Dataset:
     source = source.rename({old: new for old, new in names.items() if old != new})
     if isinstance(source, xr.Dataset):
         source = source.set_coords([n for n, x in source.items() if "crs_wkt" in x.attrs])
+    source = with_grid_from_attrs(source) if all(source.sizes.values()) else source
+    if isinstance(source, xr.Dataset):
         arrays = [band for band in source.values() if {"y", "x"} <= set(band.dims)]
     else:
         arrays = [source]

@@ -1,5 +1,6 @@
 """Where a raster's pixels lie on the ground, and how that is kept on an xarray object."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import xarray as xr
 from affine import Affine
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
+from rasterio.errors import CRSError
 from rasterio.io import DatasetReader
 from rasterio.transform import from_gcps
 
@@ -19,6 +21,7 @@ Window = tuple[slice, slice]
 """Rows and columns, each with a start and a stop."""
 
 _PIXEL_UNITS = "pixel"
+_TO_CENTRE = "offset_to_pixel_centre"
 
 
 @dataclass(frozen=True)
@@ -50,8 +53,8 @@ class Grid:
             return cls(height, width, from_gcps(gcps) if gcps else stored, crs, gcps)
         in_pixels = bool(gcps) or scene["x"].attrs.get("units") == _PIXEL_UNITS
         fallback = Affine.identity() if in_pixels else stored
-        x_start, x_step = _start_and_step(scene["x"].values, fallback.c, fallback.a)
-        y_start, y_step = _start_and_step(scene["y"].values, fallback.f, fallback.e)
+        x_start, x_step = _start_and_step(_centres(scene["x"]), fallback.c, fallback.a)
+        y_start, y_step = _start_and_step(_centres(scene["y"]), fallback.f, fallback.e)
         axes = Affine(x_step, 0, x_start, 0, y_step, y_start)
         if in_pixels:
             whole = cls(height, width, from_gcps(gcps) if gcps else stored, crs, gcps)
@@ -123,6 +126,35 @@ class Grid:
         else:
             holder.rio.write_transform(self.transform, inplace=True)
         return holder.coords
+
+
+def with_grid_from_attrs(scene: Any) -> Any:
+    """Move a CRS and transform that are mere attributes, as stackstac's are, to the coordinates.
+
+    Its coordinates mark the pixels' corners by default. They are noted as such and kept, so that
+    results still line up with the source.
+    """
+    if "crs" in scene.attrs and not any("crs_wkt" in x.attrs for x in scene.coords.values()):
+        with suppress(CRSError):  # then it has none that we can use
+            holder = xr.Dataset().rio.write_crs(scene.attrs["crs"])
+            scene = scene.assign_coords(holder.coords)
+    t = scene.attrs.get("transform")
+    if isinstance(t, Affine) and {"x", "y"} <= set(scene.coords):
+        axes = {"x": (t.c, t.a), "y": (t.f, t.e)}
+        if all(_are_corners(scene[dim].values, *axis) for dim, axis in axes.items()):
+            scene = scene.assign_coords(
+                {dim: scene[dim].assign_attrs({_TO_CENTRE: axes[dim][1] / 2}) for dim in axes}
+            )
+    return scene
+
+
+def _are_corners(coordinates: np.ndarray, start: float, step: float) -> bool:
+    places = (coordinates[:2] - start) / step
+    return bool(np.allclose(places, places.round(), 0, 1e-3) and np.ptp(places.round()) == 1)
+
+
+def _centres(coordinate: xr.DataArray) -> np.ndarray:
+    return coordinate.values + coordinate.attrs.get(_TO_CENTRE, 0)
 
 
 def describe_extent(bounds: Bounds, crs: Any) -> str:

@@ -67,6 +67,8 @@ def with_cloud_mask(scene: xr.Dataset, mask: Mask | LayerSource) -> xr.Dataset:
     else:
         layer = open_layer(source, Grid.of(scene), band.data.chunks[-2:])
         name, flags, covered = Path(layer.title).name, layer.values, layer.covered
+    if isinstance(source, xr.DataArray) and "band" in source.coords and source["band"].size == 1:
+        name = f"{name} {source['band'].item()}"  # a layer picked from a stack is named there
     if isinstance(source, xr.DataArray) and source.dtype == bool:
         name = "the condition"  # made from SCL, it keeps that name but not its codes
     keep = partial(_unflagged, *_flags_to_drop(mask, name, flags.dtype))

@@ -26,6 +26,7 @@ from rsindep.io.raster_file import spread_windows
 _LARGEST_VALUE = 3e38
 _FEW_VALUES = 16
 _SMALL_SCENE_VALUES = 2**23
+_BEFORE_JOINING = "call .rsindep.decode_scene() on each scene before joining them"
 BORDER = "a fill border (0 in every band)"
 
 Peek = Callable[[list[str], Window], list[np.ndarray]]
@@ -101,11 +102,12 @@ def require_masks(scene: xr.Dataset) -> None:
     in_use = mask_names(scene, list(scene.data_vars))
     for name, mask in scene.coords.items():
         owners = json.loads(mask.attrs.get("made_for", "[]"))
-        spread_over_slices = mask.size > scene.sizes["y"] * scene.sizes["x"]
-        if owners and (spread_over_slices if name in in_use else set(owners) & set(scene)):
+        if name in in_use and owners and mask.size > scene.sizes["y"] * scene.sizes["x"]:
+            raise InputError(f"the mask of one scene lies on several slices; {_BEFORE_JOINING}")
+        if name not in in_use and set(owners) & set(scene):
             raise InputError(
-                "scenes with masks or fill borders were concatenated, which loses track of whose "
-                "mask is whose; call .rsindep.decode_scene() on each before joining them"
+                f"the coordinate {name} masks bands of these names from another scene; drop it if "
+                f"none of them is left, or {_BEFORE_JOINING}"
             )
 
 

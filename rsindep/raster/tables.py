@@ -8,7 +8,7 @@ import xarray as xr
 
 from rsindep.errors import InputError
 from rsindep.io.band_names import choose_bands, positional_name, unique_names
-from rsindep.io.scene import SceneOptions, prepared
+from rsindep.io.scene import SceneOptions, parse_indices, prepared
 from rsindep.limits import MAX_BANDS, refuse_above
 from rsindep.phrases import list_names
 
@@ -18,20 +18,26 @@ def prepared_table(table: Any, options: SceneOptions) -> xr.Dataset:
     frame = table if isinstance(table, pd.DataFrame) else _as_frame(table)
     unnamed = isinstance(frame.columns, pd.RangeIndex)
     shown = [positional_name(at) if unnamed else str(x) for at, x in enumerate(frame.columns, 1)]
-    used = list(range(len(shown)))
-    if (choice := options.get("bands")) is not None and not options.get("index"):
-        used = list(map(shown.index, choose_bands(shown, choice, shown)[0]))
-        options = options | {"bands": None}
-    if text := [shown[at] for at in used if not pd.api.types.is_numeric_dtype(frame.iloc[:, at])]:
+    is_number = [pd.api.types.is_numeric_dtype(dtype) for dtype in frame.dtypes]
+    used, names = list(range(len(shown))), unique_names(shown)
+    if (choice := options.get("bands")) is not None:
+        if np.iterable(choice) and not isinstance(choice, str):  # labels may be wavelengths
+            choice = [str(item) if str(item) in shown else item for item in choice]  # type: ignore[union-attr]
+        offered = [*shown, *parse_indices(options.get("index"))]
+        chosen, excluded = choose_bands(offered, choice, offered)
+        used = [shown.index(name) for name in chosen if name in shown]
+        renamed = [names[shown.index(name)] if name in shown else name for name in chosen]
+        options = options | {"bands": renamed + [f"^{x}" for x in excluded - set(shown)]}
+    if text := [shown[at] for at in used if not is_number[at]]:
         raise InputError(f"these columns are not numbers: {list_names(text)}")
-    attrs, names = {"nodata": np.nan, "not_a_feature": ""}, unique_names(shown)
+    attrs = {"nodata": np.nan, "not_a_feature": ""}
     columns = {
         names[at]: (
             ("y", "x"),
             frame.iloc[:, [at]].to_numpy(np.float64, na_value=np.nan),
             attrs | {"shown_as": shown[at]},
         )
-        for at in used
+        for at in np.flatnonzero(is_number)
     }
     return prepared(xr.Dataset(columns, attrs={"title": "the table"}), options)
 

@@ -51,8 +51,10 @@ def write_map(result: Scene, path: str | os.PathLike[str], overwrite: bool = Fal
         result = result.rename({"class": "band"}).drop_vars(["code"], errors="ignore")
     elif not is_array and "classes" in result:
         raise InputError("write one variable a file, or all in one pass with classify_to_file")
-    if extra := set(result.dims) - {*spatial_dims(result), "band"}:
-        raise InputError(f"a GeoTIFF holds one slice; pick one with .isel({extra.pop()}=0)")
+    extra = set(result.dims) - {*spatial_dims(result), "band"}
+    if many := [dim for dim in extra if result.sizes[dim] > 1]:
+        raise InputError(f"a GeoTIFF holds one slice; pick one with .isel({many[0]}=0)")
+    result = result.isel(dict.fromkeys(extra, 0))
     scene = as_scene(result)
     names, grid = list(map(str, scene.data_vars)), Grid.of(scene)
     if "grid_mapping" in result.attrs and result.attrs["grid_mapping"] not in scene.coords:
@@ -67,14 +69,26 @@ def write_map(result: Scene, path: str | os.PathLike[str], overwrite: bool = Fal
     else:
         layers = names + ["dependent"] * decides
         spec = RasterSpec(path, np.float32, layers, np.nan, cog=not decides)
-    bands = [_with_nan_for_nodata(scene, name) for name in names]
-    paint = partial(_paint, spec, decides, bands[0].chunks)
-    write_blocks(Blocks(map_objects(paint, *bands)), {"map": spec}, grid, "Writing")
+    bands = [_to_write(scene, name, spec) for name in names]
+    # Arithmetic and casts keep an array's attributes, and drop its encoding.
+    suspect = is_array and not result.encoding and nodata_of(scene[names[0]]) == 0
+    paint = partial(_paint, spec, decides, suspect, bands[0].chunks)
+    blocks = Blocks(map_objects(paint, *bands))
+    write_blocks(blocks, {"map": spec}, grid, "Writing", _refuse_a_cast_condition)
 
 
-def _with_nan_for_nodata(scene: xr.Dataset, name: str) -> da.Array:
+def _refuse_a_cast_condition(tally: Counter[str]) -> None:
+    if tally["ones"] and not tally["others"]:
+        raise InputError(
+            "this holds only 0 and 1, but has inherited a nodata value of 0; "
+            "use .drop_attrs(deep=False) to write it as numbers"
+        )
+
+
+def _to_write(scene: xr.Dataset, name: str, spec: RasterSpec) -> da.Array:
+    """A band's physical values, with NaN or the file's nodata where they are not valid."""
     band, nodata = scene[name], nodata_of(scene[name])
-    plain = (nodata is None or np.isnan(nodata)) and scaling_of(band) == (1, 0)
+    plain = (nodata in (None, spec.nodata) or np.isnan(nodata)) and scaling_of(band) == (1, 0)  # type: ignore[arg-type]
     if plain and not mask_names(scene, [name]):
         return band.data
     return decoded_bands(scene[[name]], np.result_type(np.float32, band.dtype))[0]
@@ -114,6 +128,7 @@ def _write(painted: Painted, writers: dict[str, RasterWriter]) -> Counter[str]:
 def _paint(
     spec: RasterSpec,
     decides: bool,
+    counts_ones: bool,
     chunks: Chunks,
     *bands: np.ndarray,
     block_id: tuple[int, ...],
@@ -127,7 +142,10 @@ def _paint(
         layer[:] = band
     if decides:
         np.maximum(np.sign(image[0]), 0, out=image[1])
-    return Painted(window_of(chunks, block_id), {"map": image}, Counter())
+    tally = Counter[str]()
+    if counts_ones:
+        tally.update(ones=np.sum(image == 1), others=np.sum((np.abs(image) > 0) & (image != 1)))
+    return Painted(window_of(chunks, block_id), {"map": image}, tally)
 
 
 def _require_codes(band: np.ndarray, legend: Legend) -> None:

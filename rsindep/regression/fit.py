@@ -5,6 +5,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
+from rsindep.density.folds import groups_of_copies
 from rsindep.errors import InputError
 from rsindep.limits import MAX_BANDS, refuse_above
 from rsindep.regression.domain import Domain
@@ -93,9 +94,9 @@ def _checked(
     targets = targets[:, None] if targets.ndim == 1 else targets
     if samples.ndim != 2 or targets.ndim != 2 or samples.size == 0 or targets.size == 0:
         raise InputError("a regression needs a table of samples, and a target for each")
-    groups = np.arange(len(samples)) if groups is None else np.asarray(groups)
-    if len(targets) != len(samples) or groups.shape != (len(samples),):
+    if len(targets) != len(samples) or (groups is not None and np.shape(groups) != (len(samples),)):
         raise InputError(f"each of the {len(samples):,} samples needs one target and one group")
+    groups = groups_of_copies(samples, targets) if groups is None else np.asarray(groups)
     refuse_above(MAX_BANDS, samples.shape[1], "bands for the regression")
     refuse_above(MAX_TARGETS, targets.shape[1], "targets for the regression")
     if not ((np.abs(samples) < _LARGEST).all() and (np.abs(targets) < _LARGEST).all()):

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.model_selection import cross_val_score
@@ -34,3 +35,10 @@ def test_a_costly_miss_moves_the_decision():
     wary = KernelClassifier(loss=[[0, 1], [4, 0]]).fit(samples, labels, groups=polygons)
     flooded = wary.predict(samples) == "flood"
     np.testing.assert_array_equal(flooded, wary.predict_proba(samples)[:, 1] > 0.2)
+
+
+def test_priors_by_label():
+    samples, labels = np.arange(12.0)[:, None], ["water"] * 6 + ["forest"] * 6
+    for priors in {"water": 9, "forest": 1}, pd.Series({"water": 0.9, "forest": 0.1}):
+        fitted = KernelClassifier(priors=priors).fit(samples, labels)
+        assert fitted.model_.priors.tolist() == pytest.approx([0.1, 0.9])

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
+import rasterio
 import rioxarray
 import xarray as xr
 
 import rsindep
 from rsindep import InputError, describe_scene, open_scene
 from rsindep.io.legend import Legend
-from tests.rasters import noise, valid_mask, write
+from tests.rasters import UTM, noise, origin, valid_mask, write
 
 HOLES = np.random.default_rng(1).random((40, 50)) < 0.2
 
@@ -192,3 +193,28 @@ def test_zeros_far_below_one_bands_values_are_noticed(tmp_path, caplog):
     values[2, :, :10] = 0
     rsindep.independence_test(open_scene(write(tmp_path / "b.tif", values)))
     assert "are 0 in band_3, far below" in caplog.text
+
+
+def test_a_stackstac_array_keeps_its_place_and_its_cloud_mask(tmp_path):
+    flags = np.where(HOLES, 9, 4)[None]
+    corners = {"x": 500_000 + 10 * np.arange(50), "y": 4_000_000 - 10 * np.arange(40)}
+    stack = xr.DataArray(
+        np.concatenate([noise(2), flags])[None].astype(float),
+        {"band": ["red", "nir", "SCL"], **corners},
+        ("time", "band", "y", "x"),
+        name="stackstac-1f3a",
+        attrs={"crs": "epsg:32617", "transform": origin()},
+    )
+    red = stack.rsindep.decode_scene(mask=stack.sel(band="SCL"))["red"]
+    assert np.array_equal(red["x"], corners["x"])
+    red.rsindep.write_map(tmp_path / "red.tif")
+    with rasterio.open(tmp_path / "red.tif") as file:
+        assert (file.crs, file.transform) == (UTM, origin())
+        assert np.array_equal(np.isnan(file.read(1)), HOLES)
+
+
+def test_a_cast_condition_does_not_lose_its_zeros(tmp_path):
+    band = open_scene(write(tmp_path / "a.tif", noise(), nodata=0))["band_1"]
+    with pytest.raises(InputError, match="only 0 and 1"):
+        (band > 125).astype("uint8").rsindep.write_map(tmp_path / "b.tif")
+    assert not (tmp_path / "b.tif").exists()

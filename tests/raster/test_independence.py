@@ -235,3 +235,6 @@ def test_columns_of_a_table_are_chosen_by_their_own_names():
     assert result.bands == ["y", "x"]
     assert result.pearson_r.item() == pytest.approx(np.corrcoef(x, x + y)[0, 1])
     assert "Dependence found in the pair" in result.sel(pair="y,x").rsindep.report().html
+    table = table.rename(columns={"x": 450, "y": 650})
+    result = rsindep.independence_test(table, bands=[650, "n"], index="n=450,650")
+    assert result.bands == ["650", "n"]

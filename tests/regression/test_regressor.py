@@ -169,3 +169,11 @@ def test_bad_input_is_refused(change, message):
 def test_pixels_with_other_bands_are_refused(model):
     with pytest.raises(InputError, match="takes 5 bands"):
         model.predict(np.zeros((4, 10)))
+
+
+def test_copied_rows_do_not_leak_into_the_tuning():
+    rng = np.random.default_rng(0)
+    x, new = rng.uniform(-3, 3, (2, 300, 2))
+    y = np.sin(x[:, 0]) + 0.3 * x[:, 1] + rng.normal(0, 0.3, 300)
+    regressor = KernelRegressor().fit(x.repeat(4, axis=0), y.repeat(4))
+    assert regressor.score(new, np.sin(new[:, 0]) + 0.3 * new[:, 1]) > 0.9
