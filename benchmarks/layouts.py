@@ -7,9 +7,12 @@ from benchmarks.timing import OUTPUT, heading, peer, row, rsindep, run
 
 SCENES = {
     "sample": None,
+    "usual": Scene(),
+    "uint8": Scene(dtype="uint8"),
     "float32": Scene(dtype="float32"),
     "striped": Scene(tiled=False),
-    "4-uint8-files": Scene(bands=4, dtype="uint8", file_a_band=True),
+    "file-a-band": Scene(file_a_band=True),
+    "4-bands": Scene(bands=4),
     "90%-nodata": Scene(nodata_share=0.9),
     "200-bands": Scene(size=1024, bands=200, tiled=False),
 }

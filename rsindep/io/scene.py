@@ -181,6 +181,7 @@ def with_index(scene: xr.Dataset, name: str, operands: Sequence[str | int]) -> x
     values = da.map_blocks(difference, *(band.data for band in bands), dtype=np.float32)
     attrs = {
         "index_of": names,
+        "place_in_file": "\n".join(x.attrs.get("place_in_file", "") for x in bands),
         "valid_where": " ".join(mask_names(scene, names)),
         "border_sought": 1,
     } | {

@@ -55,6 +55,7 @@ def read_files(
         for band, values in zip(file.bands, lazy.bands, strict=True):
             name, from_file_name = next(names)
             attrs = _band_attrs(band) | {
+                "place_in_file": f"{Path(file.title).name}:{band.index}",
                 "native_resolution": resolution,
                 "coarseness": resolution / math.sqrt(abs(grid.transform.determinant)),
                 "named_after_file": int(from_file_name),

@@ -16,8 +16,14 @@ from rsindep.io.chunks import file_chunks
 from rsindep.io.colours import REJECT_COLOUR
 from rsindep.io.foreign import as_scene
 from rsindep.io.grid import Grid
-from rsindep.io.labels.kinds import Labels, VectorLabels
-from rsindep.io.labels.rasters import distinct_codes, is_our_map, stored_legend
+from rsindep.io.labels.kinds import FOR_MISSING, Labels, VectorLabels
+from rsindep.io.labels.rasters import (
+    GROUNDS,
+    declares_nodata,
+    distinct_codes,
+    is_our_map,
+    stored_legend,
+)
 from rsindep.io.labels.reading import read_labels
 from rsindep.io.layer import LayerSource, open_layer
 from rsindep.io.legend import REJECT_NAME, Legend
@@ -64,6 +70,8 @@ def assess(
         raise InputError(f"no label in {labels.name} lies on a valid pixel of {stack.title}")
     report_left_out(counts.tally, stack.title, "point" if only_points else "reference pixel")
 
+    if not known and not declares_nodata(classes):
+        _refuse_a_likely_background(counts, labels, stack.title)
     if known and labels.legend and not (known.has_names and labels.legend.has_names):
         known = _set_rejects_apart(counts, known, labels.legend.codes)
     legend, confusion = _confusion(counts, known, labels, stack.title)
@@ -182,6 +190,17 @@ def _count_pairs(block: Block, where: Any, reference: np.ndarray, job: _Job) -> 
     table = accuracy.confusion_matrix(reference[valid], places, size)
     pairs = {(codes[row], int(col)): int(table[row, col]) for row, col in np.argwhere(table)}
     return _Counts(Counter(pairs), tally=Counter(lost=int(np.count_nonzero(~valid))))
+
+
+def _refuse_a_likely_background(counts: _Counts, labels: Labels, title: str) -> None:
+    assert labels.legend is not None
+    met = {code for code, _ in counts.pairs} | set(counts.areas)
+    suspects = met & {*GROUNDS, *FOR_MISSING} - set(labels.legend.codes)
+    if suspects and len(met) > 2 and not labels.legend.has_names:
+        raise InputError(
+            f"{title} declares no nodata and holds {min(suspects)}, which {labels.name} lacks; "
+            "declare it as nodata if it is a background, or another value if it is a class"
+        )
 
 
 def _set_rejects_apart(counts: _Counts, known: Legend, taken: tuple[int, ...]) -> Legend:

@@ -199,7 +199,7 @@ def _plan(
 
 
 def _made_from(stack: Stack) -> str:
-    return json.dumps([*stack.names, *(name for operands in stack.operands for name in operands)])
+    return json.dumps(sorted(frozenset().union(*stack.sources)))
 
 
 def _after(painted: Any, check: None) -> Any:

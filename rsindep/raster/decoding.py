@@ -14,7 +14,7 @@ from rsindep.io.validity import lazily_valid, mask_names, nodata_of
 from rsindep.raster.layers import on_grid_of
 
 # Not the nodata, scaling and masks, which decoding uses up.
-_KEPT_ATTRS = ("native_resolution", "coarseness", "named_after_file")
+_KEPT_ATTRS = ("place_in_file", "native_resolution", "coarseness", "named_after_file")
 
 
 def decode_scene(scene: Scene, **options: Unpack[SceneOptions]) -> xr.Dataset:

@@ -209,7 +209,7 @@ def _test_stratum(
     if settings.spatial:
         notice_likely_fill(stack, sample, where)
     values, valid = census.thinned(at) if settings.spatial else (sample, None)
-    refusals = {b: CIRCULAR for b in range(len(names)) if _sources(stack, b) & settings.made_from}
+    refusals = {b: CIRCULAR for b, own in enumerate(stack.sources) if own & settings.made_from}
     refusals |= dict.fromkeys(constant, CONSTANT_BAND)
     judge = Judge(NullSample(values, valid, settings.seed), alpha, refusals)
     pairs = list(combinations(range(len(names)), 2))
@@ -249,10 +249,6 @@ def _test_stratum(
         )
     about["evidence"] = Evidence(physical(shuffled[:, :_EVIDENCE_PIXELS], stack.scaling), verdicts)
     return records, about
-
-
-def _sources(stack: Stack, band: int) -> set[str]:
-    return {stack.names[band], *stack.operands[band]}
 
 
 def _exact_ratios(

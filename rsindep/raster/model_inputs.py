@@ -1,6 +1,8 @@
 """The bands that a model was trained on, and how they are found in another scene."""
 
 import logging
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,8 +77,17 @@ class ModelInputs:
         match = self._match(scene, options)
         scene = scene.copy()
         given = {match[name]: x for name, x in self.bands.items() if x["scaling_given"]}
-        if inheriting := [x for x in given if _inherit_scaling(scene.variables[x], given[x])]:
-            logger.warning("Scaled as in training: %s.", list_names(inheriting))
+        if len({(x["scale"], x["offset"]) for x in given.values()}) == 1:  # rules may use the rest
+            plain = [name for name in feature_names(scene) if "index_of" not in scene[name].attrs]
+            given = dict.fromkeys(plain, next(iter(given.values()))) | given
+        inheriting = defaultdict(list)
+        for name, trained in given.items():
+            if _inherit_scaling(band := scene.variables[name], trained):
+                inheriting[scaling_of(band)].append(name)
+        for scaling, names in inheriting.items():
+            logger.warning(
+                "As in training, scale %g and offset %g: %s.", *scaling, list_names(names)
+            )
         for name, operands in self.indices.items():
             own = name if name not in scene.variables or _operands(scene, name) else f"{name} index"
             scene, match[name] = with_index(scene, own, [match[x] for x in operands]), own
@@ -133,8 +144,8 @@ def _by_what_names_tell(trained: list[str], offered: list[str]) -> dict[str, str
 
     Other sets of codes may be another sensor's, whose B4 is not this B4.
     """
-    words = {x.casefold(): x for x in offered if not band_code(x) and not is_positional(x)}
-    match = {name: words.pop(name.casefold()) for name in trained if name.casefold() in words}
+    words = _by_own_words(offered)
+    match = {name: words[key] for key, name in _by_own_words(trained).items() if key in words}
     ours, theirs = ([name for name in names if band_code(name)] for names in (trained, offered))
     by_code = {band_code(name): name for name in theirs}
     if len(ours) == len(theirs) == len(by_code) and set(map(band_code, ours)) == set(by_code):
@@ -142,17 +153,27 @@ def _by_what_names_tell(trained: list[str], offered: list[str]) -> dict[str, str
     return match
 
 
+def _by_own_words(names: list[str]) -> dict[frozenset[str], str]:
+    """Names without a code, by the words that tell each from the rest: "nir" in "2023_nir"."""
+    words = {name: frozenset(re.split(r"[\W_]+", name.casefold())) for name in names}
+    common = frozenset.intersection(*words.values())
+    own = {x: words[x] - common for x in names if not band_code(x) and not is_positional(x)}
+    uses = Counter(own.values())
+    return {key: x for x, key in own.items() if uses[key] == 1 and not all(map(str.isdecimal, key))}
+
+
 def _inherit_scaling(band: xr.Variable, trained: dict[str, Any]) -> bool:
     """Fill in the scale or offset given in training, if the band is stored as it was then."""
     now = dict(zip(_SCALING, scaling_of(band), strict=True))
     then = dict(zip(_SCALING, (trained["scale"], trained["offset"]), strict=True))
-    unset = [key for key in now if now[key] == _SCALING[key] and f"{key}_given" not in band.attrs]
+    not_given = [key for key in now if f"{key}_given" not in band.attrs]
+    tagged_otherwise = any(now[key] not in (_SCALING[key], then[key]) for key in not_given)
     decoded = any(band.encoding.get(key, plain) != plain for key, plain in _SCALING.items())
-    alike = _stored_dtype(band) == trained["dtype"] and not decoded
-    if not alike or now == then or any(now[key] != then[key] for key in now if key not in unset):
+    if _stored_dtype(band) != trained["dtype"] or decoded or tagged_otherwise:
         return False
-    band.attrs |= then
-    return True
+    inherited = {key: then[key] for key in not_given if now[key] != then[key]}
+    band.attrs |= inherited
+    return bool(inherited)
 
 
 def _stored_dtype(band: xr.Variable) -> str:

@@ -34,7 +34,7 @@ _SLAB_VALUES = 2**19
 class Block:
     """One chunk: each band's stored values, where all are valid, and any `extras` asked for.
 
-    `tally` counts all its pixels, the valid ones, and those that each reported mask hides.
+    `tally` counts the valid pixels, all within the area in use, and those that each mask hides.
     """
 
     bands: Sequence[np.ndarray]
@@ -119,7 +119,7 @@ class Blocks:
 class Stack:
     """The bands in use of a two-dimensional scene.
 
-    `scaling` is (bands, 2): scale and offset. `operands` names the bands behind each index.
+    `scaling` is (bands, 2): scale and offset. `sources` holds all that each band is known by.
     `copies` is how many pixels along a row the coarsest band repeats.
     """
 
@@ -132,7 +132,7 @@ class Stack:
     masks: tuple[da.Array, ...] = ()
     mask_labels: tuple[str, ...] = ()
     copies: float = 1.0
-    operands: tuple[tuple[str, ...], ...] = ()
+    sources: tuple[frozenset[str], ...] = ()
 
     @classmethod
     def of(cls, scene: Scene, **options: Unpack[SceneOptions]) -> "Stack":
@@ -162,7 +162,7 @@ class Stack:
             masks=tuple(da.asarray(mask.data).rechunk(chunks) for mask in masks),
             mask_labels=tuple(mask.attrs["hides"] for mask in masks),
             copies=max(_copies(band, grid) for band in bands),
-            operands=tuple(tuple(band.attrs.get("index_of", ())) for band in bands),
+            sources=tuple(map(_sources, bands)),
         )
 
     @property
@@ -225,12 +225,18 @@ class Stack:
         """Say what the masks hid in a full pass, and refuse a scene with nothing left."""
         for label in dict.fromkeys(filter(None, self.mask_labels)):
             if tally[label] or label == "masked":
-                share = tally[label] / tally["all"]
+                share = tally[label] / max(tally["all"], 1)
                 logger.warning(
                     "%s pixels (%.1f%%) are %s.", f"{tally[label]:,}", 100 * share, label
                 )
         if not tally["valid"]:
             raise InputError(f"{self.title} has no valid pixel: all are nodata or masked")
+
+
+def _sources(band: xr.DataArray) -> frozenset[str]:
+    """Its name, an index's operands, and their places in files, which outlast any renaming."""
+    origins = band.attrs.get("place_in_file", "").splitlines()
+    return frozenset(filter(None, [str(band.name), *band.attrs.get("index_of", ()), *origins]))
 
 
 def _copies(band: xr.DataArray, grid: Grid) -> float:
@@ -277,10 +283,15 @@ def _make_block(
     bands, rest = arrays[: len(nodata)], arrays[len(nodata) :]
     masks, extras = rest[: len(mask_labels)], rest[len(mask_labels) :]
     valid = valid_pixels(bands, nodata, masks)
-    tally = Counter({"all": valid.size, "valid": int(np.count_nonzero(valid))})
-    for label in set(filter(None, mask_labels)):
-        own = [mask for mask, hides in zip(masks, mask_labels, strict=True) if hides == label]
-        tally[label] = valid.size - int(np.count_nonzero(reduce(np.logical_and, own)))
+
+    def kept_by(*labels: str) -> int:
+        own = [mask for mask, hides in zip(masks, mask_labels, strict=True) if hides in labels]
+        return int(np.count_nonzero(reduce(np.logical_and, own))) if own else valid.size
+
+    tally = Counter({"valid": int(np.count_nonzero(valid))})
+    if reported := set(filter(None, mask_labels)):
+        tally["all"] = kept_by("")
+        tally.update({label: tally["all"] - kept_by("", label) for label in reported})
     return Block(bands, valid, window_of(chunks, block_id), extras, scaling, tally)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 _LINE = 80
 _LONG_START = 10
+_LONG_NAME = 24
 
 
 @dataclass(frozen=True)
@@ -51,14 +52,24 @@ def shared_start(names: Sequence[str]) -> str:
 
 
 def with_short_names(summary: Summary, bands: Sequence[str]) -> Summary:
-    if not (start := shared_start(bands)):
-        return summary
-    findings = [text.replace(start, "") for text in summary.findings]
+    """Drop a shared start from the bands' names, and number those still too long for a table."""
+    findings, start = summary.findings, shared_start(bands)
+    if start:
+        findings = [text.replace(start, "") for text in findings]
+        findings.append(f"Every band's name starts with {start}")
+    short = {name: name.removeprefix(start) for name in bands}
+    shown = {cell for table in summary.tables for row in table.rows for cell in row}
+    key = []
+    for place, name in enumerate(bands, 1):
+        if len(short[name]) > _LONG_NAME and name in shown:
+            key.append([f"#{place}", short[name]])
+            short[name] = f"#{place}"
     tables = [
-        replace(table, rows=[[cell.removeprefix(start) for cell in row] for row in table.rows])
+        replace(table, rows=[[short.get(cell, cell) for cell in row] for row in table.rows])
         for table in summary.tables
     ]
-    return Summary(summary.title, [*findings, f"Every band's name starts with {start}"], tables)
+    keys = [Table("", ["band", "name"], key, words=(0, 1))] if key else []
+    return Summary(summary.title, findings, keys + tables)
 
 
 def number(value: Any, digits: int = 3) -> str:

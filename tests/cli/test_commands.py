@@ -272,3 +272,20 @@ def test_the_report_is_written_even_if_the_reader_stops_early(covers):
         process.stdout.close()
         assert b"Traceback" not in process.stderr.read()
     assert "Dependence found" in Path("page.html").read_text(encoding="utf-8")
+
+
+def test_an_undeclared_background_is_not_assessed_as_a_class(covers):
+    mapped = two_covers()[1].copy()
+    mapped[:10] = 0
+    arguments = "--reference", "labels.tif"
+    assert (
+        "declares no nodata" in cli("assess", write("a.tif", mapped), *arguments, status=1).stderr
+    )
+    assert as_json("assess", write("b.tif", mapped, nodata=0), *arguments)["overall_accuracy"] == 1
+
+
+def test_names_too_long_for_the_table_are_numbered(tmp_path):
+    names = [f"{year} surface reflectance in the red" for year in (1999, 2002)]
+    text = cli("test", write(tmp_path / "a.tif", noise(2), names)).stdout
+    assert re.search(rf"^#2 +{names[1]}", text, re.MULTILINE)
+    assert re.search(r"^#1 +#2 .* dependent", text, re.MULTILINE)

@@ -218,3 +218,10 @@ def test_a_cast_condition_does_not_lose_its_zeros(tmp_path):
     with pytest.raises(InputError, match="only 0 and 1"):
         (band > 125).astype("uint8").rsindep.write_map(tmp_path / "b.tif")
     assert not (tmp_path / "b.tif").exists()
+
+
+def test_the_masked_share_is_of_the_area_in_use(tmp_path, caplog):
+    inside = np.triu(np.ones((40, 50), bool))
+    scene = open_scene(write(tmp_path / "a.tif", noise(), mask=inside), mask=HOLES)
+    rsindep.independence_test(scene)
+    assert f"{HOLES[inside].sum()} pixels ({HOLES[inside].mean():.1%}) are masked" in caplog.text

@@ -237,6 +237,26 @@ def test_given_scaling_carries_over_to_masked_floats_and_in_part(tmp_path):
     assert agreement(classify(open_scene(path), model, scale=2), labels) > 0.99
 
 
+def test_a_remembered_scale_outlasts_a_new_offset_and_reaches_the_rules(tmp_path):
+    values, labels = two_covers()
+    scene = open_scene(write(tmp_path / "a.tif", values, NAMES))
+    model = scene.rsindep.train(write(tmp_path / "l.tif", labels), bands="green,red", scale=1e-4)
+    later = open_scene(write(tmp_path / "b.tif", values + 1000, NAMES), offset=-0.1)
+    bright = {"where": [{"band": "nir", "min": 0.345}], "classes": [2]}
+    rules = {"rule": [bright | {"name": "bright", "probability": 0.9, "confidence": 0.5}]}
+    classes = classify(later, model, rules=rules)
+    assert agreement(classes, labels) > 0.99
+    assert json.loads(classes.rules)[0]["pixels"] == np.count_nonzero(values[2] >= 3450)
+
+
+def test_a_map_knows_its_bands_under_other_names(covers, tmp_path):
+    model, values, _ = covers
+    path = write(tmp_path / "a.tif", values, NAMES)
+    classes = classify(open_scene(path), model)
+    result = open_scene({"june": path}).rsindep.independence_test(by=classes)
+    assert set(result["reason"].values.ravel()) == {"the classes were made from these bands"}
+
+
 def test_each_slice_of_a_series_is_judged_alone(covers):
     model, values, _ = covers
     series = xr.DataArray([values, values / 100], {"band": NAMES}, ("time", "band", "y", "x"))
@@ -282,6 +302,7 @@ def files_a_band(folder, values, names):
     [
         ("June_B02 June_B04 June_B08", {"bands": "B08,B02"}, "May_B02 May_B08", [0, 2], False),
         ("red green nir", {}, "green red nir08", [1, 0, 2], False),
+        ("red nir swir", {}, "2023_nir 2023_red 2023_swir", [1, 0, 2], False),
         ("a_B1 a_B2 a_B3", {}, "b_B2 b_B3 b_B4", [0, 1, 2], False),
         ("a b c", {"bands": "n,1-3", "index": "n=3,2"}, "d e f", [0, 1, 2], True),
         ("a b c", {"bands": "1,n", "index": "n=3,2"}, "d e f", [0, 1, 2], True),

@@ -28,7 +28,7 @@ from rsindep.phrases import list_names
 
 log = logging.getLogger("rsindep")
 
-_GROUNDS = (0, -1, 255, 65535)
+GROUNDS = (0, -1, 255, 65535)
 
 
 def read_raster_labels(
@@ -52,7 +52,7 @@ def read_raster_labels(
             f"say with --field which band of {name} holds the classes: {list_names(bands)}"
         )
     labels = RasterLabels(
-        name, grid, tuple(bands), None, tuple(bands.values()), _declares_nodata(source)
+        name, grid, tuple(bands), None, tuple(bands.values()), declares_nodata(source)
     )
     return labels if continuous else replace(labels, legend=_legend_in_use(labels, source))
 
@@ -111,12 +111,12 @@ def _background(counts: Counter[int], known: Legend | None) -> int | None:
     """Rasterized polygons lie on a ground such as 0. In a map of two values, both are classes."""
     if len(counts) <= 2:
         return None
-    commonest = max(_GROUNDS, key=counts.__getitem__)
+    commonest = max(GROUNDS, key=counts.__getitem__)
     is_named = known is not None and commonest in known.codes
     return commonest if counts[commonest] == max(counts.values()) and not is_named else None
 
 
-def _declares_nodata(source: str | xr.DataArray) -> bool:
+def declares_nodata(source: LayerSource) -> bool:
     if isinstance(source, xr.DataArray):
         return nodata_of(source) is not None or source.encoding.get("_FillValue") is not None
     band = describe_file(source).bands[0]

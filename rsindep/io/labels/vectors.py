@@ -41,11 +41,10 @@ def read_vector_labels(
     else:
         legend, targets = read_classes(*columns[0])
         labelled = targets >= 0
-    if not labelled.all():
+    if skipped := int((~labelled).sum()):
+        which = f" for one of {list_names(fields)}" if fields[1:] else ""
         log.warning(
-            "Skipped %s with an empty label in %s.",
-            counted(int((~labelled).sum()), "feature"),
-            name,
+            "Skipped %s with an empty label%s in %s.", counted(skipped, "feature"), which, name
         )
 
     shapes, rows = simple_parts(np.asarray(frame.geometry.array)[labelled], name)
