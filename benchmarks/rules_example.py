@@ -4,6 +4,7 @@ Each draw trains on two polygons a class. 100 of the reference points are the ra
 some rows use, and every row is scored on the others.
 """
 
+import json
 import logging
 import tomllib
 from pathlib import Path
@@ -44,7 +45,7 @@ def score(scene, model, rules, reference):
     """Overall accuracy, the mean of the classes' producer's accuracies, and the weight kept."""
     classes = rsindep.classify(scene, model, rules=rules)
     result = rsindep.assess(classes, reference, field="label")
-    kept = {own["name"]: own["weight_kept"] for own in classes.attrs.get("rules", [])}
+    kept = {own["name"]: own["weight_kept"] for own in json.loads(classes.attrs.get("rules", "[]"))}
     figures = result["overall_accuracy"], result["producers_accuracy"].mean()
     return *map(float, figures), kept.get("wrong", np.nan)
 
