@@ -90,7 +90,9 @@ def files_of(*sources: Any) -> list[str]:
             for part in [source, *source.values()] if isinstance(source, xr.Dataset) else [source]:
                 known += [*part.encoding.get("files", ()), str(part.encoding.get("source") or "")]
     # A signed URL holds a secret, and no output can replace it.
-    return [path for path in dict.fromkeys(known) if path and not re.match(r".*://.*\?", path)]
+    return [
+        path for path in dict.fromkeys(known) if path and not re.match(r"(/vsi|.*://).*\?", path)
+    ]
 
 
 def own_attrs(source: Scene) -> dict[Any, Any]:

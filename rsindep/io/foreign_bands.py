@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from rsindep.errors import InputError
-from rsindep.io.band_names import positional_name
+from rsindep.io.band_names import is_quality_name, positional_name
 from rsindep.io.raster_file import describe_file
 
 BAND_ATTRS = "band_attrs"
@@ -59,7 +59,11 @@ def _kept_attrs(kept: dict[str, Any], names: list[str], labels: np.ndarray) -> l
     """What `open_scene` knew of each band, which may since have been renamed or stacked."""
     parts = [x if isinstance(x, tuple) else [name] for x, name in zip(labels, names, strict=True)]
     origins = [next((x for x in own if x in kept), None) for own in parts]
-    gone = [attrs for name, attrs in kept.items() if name not in origins]
+    gone = [
+        attrs
+        for name, attrs in kept.items()
+        if name not in origins and not (is_quality_name(name) or attrs.get("not_a_feature"))
+    ]
     agreed = {}
     if gone and None in origins:
         agreed = {key: x for key, x in gone[0].items() if all(own.get(key) == x for own in gone)}

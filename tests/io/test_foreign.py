@@ -225,3 +225,11 @@ def test_the_masked_share_is_of_the_area_in_use(tmp_path, caplog):
     scene = open_scene(write(tmp_path / "a.tif", noise(), mask=inside), mask=HOLES)
     rsindep.independence_test(scene)
     assert f"{HOLES[inside].sum()} pixels ({HOLES[inside].mean():.1%}) are masked" in caplog.text
+
+
+def test_a_new_band_does_not_take_the_role_of_a_dropped_mask(tmp_path):
+    values = np.concatenate([noise(2), np.where(HOLES, 9, 4)[None].astype("uint16")])
+    scene = open_scene(write(tmp_path / "a.tif", values, ["red", "nir", "SCL"]), mask="SCL")
+    array = scene.drop_vars("SCL").assign(ratio=scene["nir"] / scene["red"]).to_dataarray("band")
+    assert names_of(array) == ["red", "nir", "ratio"]
+    assert np.array_equal(valid_mask(array), ~HOLES)
