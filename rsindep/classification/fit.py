@@ -5,7 +5,6 @@ from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController
 
 from rsindep.classification.envelope import fit_envelope
 from rsindep.classification.model import KernelModel
@@ -13,6 +12,7 @@ from rsindep.classification.published import published_mixture
 from rsindep.classification.terms import Term
 from rsindep.classification.training import Training
 from rsindep.classification.tuning import tuned_terms
+from rsindep.density.blas import one_blas_thread
 from rsindep.density.folds import groups_of_copies
 from rsindep.errors import InputError
 from rsindep.limits import MAX_BANDS, MAX_CLASSES, refuse_above
@@ -21,9 +21,6 @@ KERNELS = ("auto", "local", "class", "identity")
 _MAX_SAMPLES = 30_000
 _MAX_VALUES = 6_000_000  # samples times bands
 _LARGEST_VALUE = 1e50
-
-# The matrices are small. BLAS threads would wait on each other, and make a fit many times slower.
-_BLAS = ThreadpoolController()
 
 
 def fit_model(
@@ -74,7 +71,7 @@ def fit_model(
 
     terms: list[Term] = []
     offsets = np.zeros(n_classes)
-    with _BLAS.limit(limits=1, user_api="blas"):
+    with one_blas_thread():
         for part in map(training.columns, partition):
             if kernel == "auto":
                 part_terms, part_offsets = tuned_terms(part, seed)

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 import dask
@@ -13,7 +13,8 @@ import dask.threaded
 from dask.callbacks import Callback
 from dask.delayed import Delayed
 from dask.system import CPU_COUNT
-from threadpoolctl import ThreadpoolController
+
+from rsindep.density.blas import one_blas_thread
 
 Result = TypeVar("Result")
 Listener = Callable[[str, float], None]
@@ -107,7 +108,7 @@ def _local_run(label: str) -> Iterator[None]:
         left = len(state["waiting"]) + len(state["ready"]) + len(state["running"])
         report(label, len(state["finished"]) / (len(state["finished"]) + left))
 
-    with _blas().limit(limits=1), Callback(posttask=progress):  # dask owns the cores
+    with one_blas_thread(), Callback(posttask=progress):  # dask owns the cores
         yield
 
 
@@ -132,8 +133,3 @@ def call_on(common: Any, job: tuple[Any, ...]) -> Any:
 
 def _apply(function: Callable[[Any, Any], Result], item: Any, common: Any) -> Result:
     return function(common, item)
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
+from rsindep.density.blas import one_blas_thread
 from rsindep.density.folds import groups_of_copies
 from rsindep.errors import InputError
 from rsindep.limits import MAX_BANDS, refuse_above
@@ -24,6 +25,7 @@ _CLEAR_GAIN = 0.97
 _SMALLEST_BANDWIDTH = 1e-6  # below it, rounding would decide which kernel is nearest
 
 
+@one_blas_thread()
 def fit_regression(
     samples: np.ndarray,
     targets: np.ndarray,
