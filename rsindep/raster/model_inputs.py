@@ -78,8 +78,9 @@ class ModelInputs:
         scene = scene.copy()
         given = {match[name]: x for name, x in self.bands.items() if x["scaling_given"]}
         if len({(x["scale"], x["offset"]) for x in given.values()}) == 1:  # rules may use the rest
-            plain = [name for name in feature_names(scene) if "index_of" not in scene[name].attrs]
-            given = dict.fromkeys(plain, next(iter(given.values()))) | given
+            seen = {name.casefold() for name in [*self.supplied, *match.values()]}
+            rest = [name for name in feature_names(scene) if name.casefold() in seen]
+            given = dict.fromkeys(rest, next(iter(given.values()))) | given
         inheriting = defaultdict(list)
         for name, trained in given.items():
             if _inherit_scaling(band := scene.variables[name], trained):
@@ -125,7 +126,13 @@ class ModelInputs:
                 f"the model takes {len(needed)} bands ({list_names(needed)}), "
                 f"and {title} gives {len(offered)}"
             )
-        match = _by_what_names_tell(order, offered)
+        # Another sensor may number its bands otherwise, so a chosen order outranks the codes.
+        match = _by_words(order, offered) | ({} if chosen else _by_codes(order, offered))
+        in_order = dict(zip(order, offered, strict=True))
+        if moved := [
+            f"{match[x]} as {x}" for x in needed if match.get(x) not in (None, in_order[x])
+        ]:
+            logger.warning("Bands are matched by name, not by their order: %s.", list_names(moved))
         rest = [name for name in offered if name not in match.values()]
         by_order = dict(zip([name for name in order if name not in match], rest, strict=True))
         if moved := [f"{own} as {x}" for x, own in by_order.items() if own != x and x in needed]:
@@ -139,18 +146,22 @@ def _bands_behind(features: list[str], indices: dict[str, list[str]]) -> list[st
     return list(dict.fromkeys([name for name in features if name not in indices] + operands))
 
 
-def _by_what_names_tell(trained: list[str], offered: list[str]) -> dict[str, str]:
-    """Pair words such as "red", and codes such as B08 if both sides have the very same codes.
+def _by_words(trained: list[str], offered: list[str]) -> dict[str, str]:
+    """Pair the names that share a word such as "red"."""
+    words = _by_own_words(offered)
+    return {name: words[key] for key, name in _by_own_words(trained).items() if key in words}
+
+
+def _by_codes(trained: list[str], offered: list[str]) -> dict[str, str]:
+    """Pair codes such as B08 if both sides have the very same codes.
 
     Other sets of codes may be another sensor's, whose B4 is not this B4.
     """
-    words = _by_own_words(offered)
-    match = {name: words[key] for key, name in _by_own_words(trained).items() if key in words}
     ours, theirs = ([name for name in names if band_code(name)] for names in (trained, offered))
     by_code = {band_code(name): name for name in theirs}
     if len(ours) == len(theirs) == len(by_code) and set(map(band_code, ours)) == set(by_code):
-        match |= {name: by_code[band_code(name)] for name in ours}
-    return match
+        return {name: by_code[band_code(name)] for name in ours}
+    return {}
 
 
 def _by_own_words(names: list[str]) -> dict[frozenset[str], str]:

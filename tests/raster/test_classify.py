@@ -329,3 +329,28 @@ def test_numbered_bands_in_another_order_are_not_guessed(tmp_path):
     assert agreement(classes, labels) > 0.97
     with pytest.raises(InputError, match="one such map"):
         xr.concat([classes, classes], "band").rsindep.write_map(tmp_path / "two.tif")
+
+
+def test_a_chosen_order_outranks_band_codes(tmp_path, caplog):
+    values, labels = two_covers()
+    scene = open_scene(files_a_band(tmp_path, values, ["a_B1", "a_B2", "a_B3"]))
+    model = scene.rsindep.train(write(tmp_path / "l.tif", labels))
+    expected = classify(scene, model)
+    other_sensor = open_scene(files_a_band(tmp_path, values[::-1], ["b_B1", "b_B2", "b_B3"]))
+    assert np.array_equal(classify(other_sensor, model, bands="3,2,1"), expected)
+    assert "matched by their order: b_B3 as a_B1" in caplog.text
+    shuffled = open_scene(files_a_band(tmp_path, values[::-1], ["c_B3", "c_B2", "c_B1"]))
+    assert np.array_equal(classify(shuffled, model), expected)
+    assert "not by their order: c_B1 as a_B1" in caplog.text
+
+
+def test_a_remembered_scale_spares_a_band_that_training_never_saw(tmp_path):
+    values, labels = two_covers()
+    path = write(tmp_path / "a.tif", values, NAMES)
+    model = open_scene(path).rsindep.train(write(tmp_path / "l.tif", labels), scale=1e-4)
+    heights = 100 + 10 * np.indices(labels.shape)[0].astype(values.dtype)
+    later = open_scene([path, write(tmp_path / "dem.tif", heights)])
+    high = {"where": [{"band": "dem", "min": 200}], "classes": [2]}
+    rules = {"rule": [high | {"name": "high", "probability": 0.9, "confidence": 0.5}]}
+    [rule] = json.loads(classify(later, model, rules=rules).rules)
+    assert rule["pixels"] == np.count_nonzero(heights >= 200)
