@@ -181,9 +181,11 @@ def _start_and_step(centres: np.ndarray, start: float, step: float) -> tuple[flo
     """An axis from its pixel centres; the given one, to the last digit, where it fits them."""
     first, count = float(centres[0]), len(centres)
     if count > 1:
-        measured = (float(centres[-1]) - first) / (count - 1)
+        last = count - 2 if count > 3 else count - 1  # coarsening may leave a short cell at the end
+        measured = (float(centres[last]) - first) / last
         step = step if np.isclose(measured, step, rtol=1e-9, atol=0) else measured
         strays = np.abs(centres - (first + step * np.arange(count)))
+        strays[last + 1 :] /= 2
         if (strays > abs(step) / 4 + 2 * np.abs(np.spacing(centres))).any():
             raise InputError(
                 "the scene's coordinates are not evenly spaced, as happens when rows or columns "

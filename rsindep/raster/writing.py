@@ -59,6 +59,8 @@ def write_map(result: Scene, path: str | os.PathLike[str], overwrite: bool = Fal
     names, grid = list(map(str, scene.data_vars)), Grid.of(scene)
     if "grid_mapping" in result.attrs and result.attrs["grid_mapping"] not in scene.coords:
         raise InputError('this has lost its CRS; open its file with decode_coords="all"')
+    if "spatial_ref" in scene.coords and not (grid.crs or scene["spatial_ref"].attrs):
+        raise InputError("this has lost its CRS, as happens in xr.where; use .rio.write_crs()")
     legend = stored_legend(result) if isinstance(result, xr.DataArray) else None
     decides = own_attrs(result).get("kind") == "dependence"
     if (legend or decides) and len(names) > 1:
@@ -88,7 +90,14 @@ def _refuse_a_cast_condition(tally: Counter[str]) -> None:
 def _to_write(scene: xr.Dataset, name: str, spec: RasterSpec) -> da.Array:
     """A band's physical values, with NaN or the file's nodata where they are not valid."""
     band, nodata = scene[name], nodata_of(scene[name])
-    plain = (nodata in (None, spec.nodata) or np.isnan(nodata)) and scaling_of(band) == (1, 0)  # type: ignore[arg-type]
+    scaled = scaling_of(band) != (1, 0)
+    if scaled and not band.encoding:
+        raise InputError(
+            f"{name} was computed from stored values, and their scale and offset may no longer "
+            "apply; compute it from .rsindep.decode_scene(), or use .drop_attrs(deep=False) on it "
+            "to write the numbers as they are"
+        )
+    plain = (nodata in (None, spec.nodata) or np.isnan(nodata)) and not scaled  # type: ignore[arg-type]
     if plain and not mask_names(scene, [name]):
         return band.data
     return decoded_bands(scene[[name]], np.result_type(np.float32, band.dtype))[0]

@@ -233,3 +233,45 @@ def test_a_new_band_does_not_take_the_role_of_a_dropped_mask(tmp_path):
     array = scene.drop_vars("SCL").assign(ratio=scene["nir"] / scene["red"]).to_dataarray("band")
     assert names_of(array) == ["red", "nir", "ratio"]
     assert np.array_equal(valid_mask(array), ~HOLES)
+
+
+@pytest.mark.parametrize("reader", ["rsindep", "rioxarray"])
+def test_a_computed_band_is_not_scaled_like_its_source(tmp_path, reader):
+    path = write(tmp_path / "a.tif", noise(2), settings={"scales": [1e-4] * 2}, nodata=0)
+    if reader == "rsindep":
+        red, nir = open_scene(path).values()
+    else:
+        red, nir = rioxarray.open_rasterio(path, masked=True)
+    ratio = nir / red
+    with pytest.raises(InputError, match="computed from stored values"):
+        ratio.rsindep.write_map(tmp_path / "b.tif")
+    for array, expected in (ratio.drop_attrs(deep=False), ratio), (red, noise(2)[0] * 1e-4):
+        array.rsindep.write_map(tmp_path / "b.tif", overwrite=True)
+        with rasterio.open(tmp_path / "b.tif") as file:
+            np.testing.assert_allclose(file.read(1), expected, rtol=1e-6)
+            assert file.crs == UTM
+
+
+def test_a_result_of_where_is_written_only_with_its_crs(holed, tmp_path):
+    flags = xr.where(open_scene(holed)["band_1"] > 125, 1, 0, keep_attrs=False)
+    with pytest.raises(InputError, match="lost its CRS"):
+        flags.rsindep.write_map(tmp_path / "b.tif")
+    flags.rio.write_crs(UTM).rsindep.write_map(tmp_path / "b.tif")
+    with rasterio.open(tmp_path / "b.tif") as file:
+        assert (file.crs, file.transform) == (UTM, origin())
+
+
+def test_a_scene_that_never_had_a_crs_is_written(tmp_path):
+    band = open_scene(write(tmp_path / "a.tif", noise(), crs=None))["band_1"]
+    band.rsindep.write_map(tmp_path / "b.tif")
+    np.testing.assert_array_equal(open_scene(tmp_path / "b.tif")["band_1"], band)
+
+
+@pytest.mark.parametrize("factor", [2, 3, 7])
+def test_coarsening_may_leave_a_short_last_cell(tmp_path, factor):
+    band = rsindep.decode_scene(open_scene(write(tmp_path / "a.tif", noise(2, 43, 50))))["band_1"]
+    band.coarsen(x=factor, y=factor, boundary="pad").mean().rsindep.write_map(tmp_path / "b.tif")
+    with rasterio.open(tmp_path / "b.tif") as file:
+        assert file.transform.almost_equals(origin(10 * factor))
+    with pytest.raises(InputError, match="not evenly spaced"):
+        describe_scene(band.drop_isel(x=[48]))
