@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.labelled_sets import PINES, landsat5, main_sets, other_sets, random_share, read
-from rsindep.classification.estimator import KernelClassifier
+from rsindep.methods.classification.estimator import KernelClassifier
 
 SMALLEST_PROBABILITY = 1e-4  # a forest gives exact zeros
 SHARE = 0.01

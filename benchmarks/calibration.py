@@ -10,8 +10,8 @@ import numpy as np
 from scipy import stats
 
 from benchmarks import null_scenes as scenes
-from rsindep.independence.lattice import lattice_ratio
-from rsindep.independence.ratio import ks_threshold
+from rsindep.methods.independence.lattice import lattice_ratio
+from rsindep.methods.independence.ratio import ks_threshold
 
 ALPHA = 0.05
 

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn import neighbors
 
 from benchmarks.regression_accuracy import timed
-from rsindep.density.estimator import KernelDensity
-from rsindep.independence.exact import exact_ratio
+from rsindep.methods.density.estimator import KernelDensity
+from rsindep.methods.independence.exact import exact_ratio
 
 
 def compare_densities(rng):

@@ -12,7 +12,7 @@ import numpy as np
 import rasterio
 from scipy import ndimage
 
-from rsindep.independence.null_sample import NullSample
+from rsindep.methods.independence.null_sample import NullSample
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SIZE = 64

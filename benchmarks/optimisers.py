@@ -8,8 +8,8 @@ import time
 
 import numpy as np
 
-from rsindep.density.criterion import ClosedFormCriterion
-from rsindep.density.search import best_bandwidth
+from rsindep.methods.density.criterion import ClosedFormCriterion
+from rsindep.numerics.search import best_bandwidth
 
 SAMPLES, SIZE = 200, 100
 LOW, HIGH, TOLERANCE, MAX_STEPS = 0.1, 2.0, 1e-3, 50

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rsindep.classification.fit import fit_model
+from rsindep.methods.classification.fit import fit_model
 
 # Test errors of A1, A2 and A3, by surface and samples a class.
 PAPER = {

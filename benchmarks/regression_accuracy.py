@@ -13,8 +13,8 @@ import rasterio
 from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.ensemble import RandomForestRegressor
 
-from rsindep.density.folds import group_folds
-from rsindep.regression.fit import fit_regression
+from rsindep.methods.regression.fit import fit_regression
+from rsindep.numerics.folds import group_folds
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 FOLDS = 5

@@ -12,9 +12,9 @@ from affine import Affine
 from rasterio.crs import CRS
 from rasterio.windows import Window
 
-from rsindep.io.grid import Grid
-from rsindep.io.legend import Legend
-from rsindep.io.raster_writer import RasterSpec, open_writers
+from rsindep.geo.grid import Grid
+from rsindep.labels.legend import Legend
+from rsindep.output.raster_writer import RasterSpec, open_writers
 
 STRIP_ROWS = 190
 

@@ -12,22 +12,22 @@ from rsindep.errors import ClusterError, InputError, OutputError, RsindepError
 
 if TYPE_CHECKING:
     from rsindep import plots
-    from rsindep.classification.estimator import KernelClassifier
-    from rsindep.density.estimator import KernelDensity
-    from rsindep.io.masks import Mask
-    from rsindep.io.scene import open_scene
-    from rsindep.raster.assess import assess
-    from rsindep.raster.classification import classify, classify_to_file
-    from rsindep.raster.decoding import decode_scene
-    from rsindep.raster.dependence_map import dependence_map
-    from rsindep.raster.independence import independence_test
-    from rsindep.raster.info import describe_scene
-    from rsindep.raster.model import Model, load_model
-    from rsindep.raster.regression import regress, regress_to_file
-    from rsindep.raster.selection import select_bands
-    from rsindep.raster.training import train
-    from rsindep.raster.writing import write_map
-    from rsindep.regression.estimator import KernelRegressor
+    from rsindep.assessment.assess import assess
+    from rsindep.dependence.dependence_map import dependence_map
+    from rsindep.dependence.independence import independence_test
+    from rsindep.engine.writing import write_map
+    from rsindep.learning.classification import classify, classify_to_file
+    from rsindep.learning.model import Model, load_model
+    from rsindep.learning.regression import regress, regress_to_file
+    from rsindep.learning.selection import select_bands
+    from rsindep.learning.training import train
+    from rsindep.methods.classification.estimator import KernelClassifier
+    from rsindep.methods.density.estimator import KernelDensity
+    from rsindep.methods.regression.estimator import KernelRegressor
+    from rsindep.scene.decoding import decode_scene
+    from rsindep.scene.info import describe_scene
+    from rsindep.scene.masks import Mask
+    from rsindep.scene.opening import open_scene
 
 __version__ = "0.1.0"
 
@@ -59,25 +59,25 @@ __all__ = [
 ]
 
 _MODULES = {
-    "KernelClassifier": "classification.estimator",
-    "KernelDensity": "density.estimator",
-    "KernelRegressor": "regression.estimator",
-    "Mask": "io.masks",
-    "Model": "raster.model",
-    "assess": "raster.assess",
-    "classify": "raster.classification",
-    "classify_to_file": "raster.classification",
-    "decode_scene": "raster.decoding",
-    "dependence_map": "raster.dependence_map",
-    "describe_scene": "raster.info",
-    "independence_test": "raster.independence",
-    "load_model": "raster.model",
-    "open_scene": "io.scene",
-    "regress": "raster.regression",
-    "regress_to_file": "raster.regression",
-    "select_bands": "raster.selection",
-    "train": "raster.training",
-    "write_map": "raster.writing",
+    "KernelClassifier": "methods.classification.estimator",
+    "KernelDensity": "methods.density.estimator",
+    "KernelRegressor": "methods.regression.estimator",
+    "Mask": "scene.masks",
+    "Model": "learning.model",
+    "assess": "assessment.assess",
+    "classify": "learning.classification",
+    "classify_to_file": "learning.classification",
+    "decode_scene": "scene.decoding",
+    "dependence_map": "dependence.dependence_map",
+    "describe_scene": "scene.info",
+    "independence_test": "dependence.independence",
+    "load_model": "learning.model",
+    "open_scene": "scene.opening",
+    "regress": "learning.regression",
+    "regress_to_file": "learning.regression",
+    "select_bands": "learning.selection",
+    "train": "learning.training",
+    "write_map": "engine.writing",
 }
 
 

@@ -8,7 +8,7 @@ import xarray as xr
 from affine import Affine
 from rasterio.crs import CRS
 
-from rsindep.io.grid import Grid
+from rsindep.geo.grid import Grid
 
 UTM = CRS.from_epsg(32632)
 GRID = Grid(40, 50, Affine(10, 0, 500_000, 0, -10, 5_000_000), UTM)

@@ -5,8 +5,8 @@ import rasterio
 import xarray as xr
 from affine import Affine
 
-from rsindep.raster.sampling import sample_pixels
-from rsindep.raster.stack import Stack
+from rsindep.engine.sampling import sample_pixels
+from rsindep.engine.stack import Stack
 
 UTM = "EPSG:32617"
 

@@ -97,7 +97,7 @@ def _read_rules(path: Path | None) -> Any:
     """Read before any training, so that a mistake shows at once."""
     if path is None:
         return None
-    from rsindep.io.rules import read_rules
+    from rsindep.rules.reading import read_rules
 
     return read_rules(path)
 

@@ -36,11 +36,11 @@ def session(options: Showing) -> Iterator[None]:
 
 
 def _choose_scheduler(options: Running, context: ExitStack) -> None:
-    from rsindep.raster.execute import on_threads
+    from rsindep.engine.execute import on_threads
 
     context.enter_context(on_threads(options.workers))
     if options.scheduler:
-        from rsindep.raster.cluster import connected
+        from rsindep.engine.cluster import connected
 
         context.enter_context(connected(options.scheduler))
 
@@ -68,7 +68,7 @@ def check_paths(
     if options.json and options.csv and not to_file:
         raise typer.BadParameter("--json and --csv - would both print to stdout")
     if any(paths := [*maps, model, options.report, to_file]):
-        from rsindep.io.outputs import check_outputs, require_tiff_names
+        from rsindep.output.paths import check_outputs, require_tiff_names
 
         require_tiff_names(maps)
         check_outputs(paths, inputs, options.overwrite)
@@ -76,7 +76,7 @@ def check_paths(
 
 def deliver(options: Running, result: Any, training: Any = None) -> None:
     """Write a result's CSV and report, and print it. `training` is the accuracy that led to it."""
-    from rsindep.raster.execute import report as report_progress
+    from rsindep.engine.execute import report as report_progress
 
     report_progress("", 1)
     # Files come first, since a reader such as `head` may close stdout and end the run.
@@ -114,7 +114,7 @@ def _print_result(options: Running, result: Any, training: Any) -> None:
 
 
 def _write_table(result: Any, target: Any) -> None:
-    from rsindep.io.outputs import write_csv
+    from rsindep.output.paths import write_csv
     from rsindep.report.records import as_frame
 
     write_csv(as_frame(result), target)

@@ -94,7 +94,7 @@ class Messages(logging.Handler):
 
     @contextmanager
     def shown(self) -> Iterator[None]:
-        from rsindep.raster.execute import reporting_to
+        from rsindep.engine.execute import reporting_to
 
         logger = logging.getLogger("rsindep")
         logger.addHandler(self)

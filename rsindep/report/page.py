@@ -14,14 +14,14 @@ from matplotlib.figure import Figure
 
 import rsindep
 from rsindep.errors import InputError
-from rsindep.io.foreign import files_of, own_attrs
-from rsindep.io.legend import Legend
-from rsindep.io.outputs import atomic_path, check_outputs
+from rsindep.labels.legend import Legend
+from rsindep.learning.model import Model
+from rsindep.output.paths import atomic_path, check_outputs
 from rsindep.phrases import counted
-from rsindep.raster.model import Model
 from rsindep.report.gallery import Picture, pictures_of
 from rsindep.report.summary import Summary, Table, listed
 from rsindep.report.words import summarise
+from rsindep.scene.foreign import files_of, own_attrs
 
 _MOST_PAIRS = 200
 _STYLE = {

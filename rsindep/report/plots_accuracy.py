@@ -9,8 +9,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from rsindep.errors import InputError
+from rsindep.learning.model import Model
 from rsindep.phrases import list_names
-from rsindep.raster.model import Model
 from rsindep.report.canvas import (
     BLUE,
     GREY,

@@ -11,10 +11,9 @@ from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from rsindep.density.lattice import kernel_matrix
-from rsindep.density.quantum import quantum
 from rsindep.errors import InputError
-from rsindep.io.band_names import find_band
+from rsindep.methods.density.lattice import kernel_matrix
+from rsindep.methods.density.quantum import quantum
 from rsindep.phrases import list_names
 from rsindep.report.canvas import (
     GREY,
@@ -29,6 +28,7 @@ from rsindep.report.canvas import (
 from rsindep.report.dependence_words import VERDICTS
 from rsindep.report.records import within_class
 from rsindep.report.summary import number, percent
+from rsindep.scene.band_names import find_band
 
 Pair = Sequence[str | int] | None
 

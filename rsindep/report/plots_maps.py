@@ -9,9 +9,9 @@ from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from rsindep.io.colours import REJECT_COLOUR
-from rsindep.io.labels.rasters import distinct_codes, stored_legend
-from rsindep.io.legend import REJECT_NAME, Legend
+from rsindep.labels.colours import REJECT_COLOUR
+from rsindep.labels.legend import REJECT_NAME, Legend
+from rsindep.labels.rasters import distinct_codes, stored_legend
 from rsindep.report.canvas import GREY, VERMILION, axes_or_new, colour_bar, label
 from rsindep.report.thumbnail import MapSource, Thumbnail, thumbnail
 

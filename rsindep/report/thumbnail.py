@@ -9,12 +9,12 @@ import rasterio
 import xarray as xr
 from affine import Affine
 
+from rsindep.engine.execute import compute
 from rsindep.errors import InputError
-from rsindep.io.foreign import as_scene
-from rsindep.io.grid import Grid
-from rsindep.io.raster_file import describe_file, reading
-from rsindep.io.validity import mask_names, nodata_of
-from rsindep.raster.execute import compute
+from rsindep.geo.grid import Grid
+from rsindep.scene.foreign import as_scene
+from rsindep.scene.raster_file import describe_file, reading
+from rsindep.scene.validity import mask_names, nodata_of
 
 MapSource = xr.DataArray | str | os.PathLike[str]
 

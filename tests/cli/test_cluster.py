@@ -9,8 +9,8 @@ import xarray as xr
 from distributed import Client, get_task_stream
 
 import rsindep
-from rsindep.raster import cluster as cluster_module
-from rsindep.raster.execute import reporting_to
+from rsindep.engine import cluster as cluster_module
+from rsindep.engine.execute import reporting_to
 from tests.cli.test_commands import cli
 from tests.local_cluster import local_cluster
 from tests.rasters import noise, write
@@ -35,7 +35,7 @@ def model():
 
 @pytest.fixture(autouse=True)
 def several_chunks(monkeypatch):
-    monkeypatch.setattr("rsindep.io.chunks.CHUNK_PIXELS", 2**16)
+    monkeypatch.setattr("rsindep.geo.chunks.CHUNK_PIXELS", 2**16)
 
 
 def rounded(text):
@@ -94,7 +94,7 @@ def test_the_accessor_uses_the_active_client_and_sends_a_model_once(cluster, mod
 
 @pytest.mark.parametrize("stage", ["Counting pixels", "Classifying"])
 def test_killing_a_worker_changes_nothing(cluster, model, tmp_path, monkeypatch, stage):
-    monkeypatch.setattr("rsindep.io.chunks.CHUNK_PIXELS", 2**12)
+    monkeypatch.setattr("rsindep.geo.chunks.CHUNK_PIXELS", 2**12)
     scene = rsindep.open_scene(RALEIGH, chunks=64)
 
     def work():

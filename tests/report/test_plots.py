@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 import rsindep
 from rsindep import InputError, plots
-from rsindep.io.legend import Legend
-from rsindep.raster.assess import accuracy_dataset
+from rsindep.assessment.assess import accuracy_dataset
+from rsindep.labels.legend import Legend
 from rsindep.report.canvas import GREY, ORANGE, label
 from rsindep.report.plots_dependence import smoothed_densities
 from rsindep.report.thumbnail import LONGEST_SIDE, thumbnail

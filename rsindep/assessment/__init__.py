@@ -1,0 +1,1 @@
+"""Comparing a class map with reference data."""

@@ -1,0 +1,1 @@
+"""The independence test and the dependence map, on scenes."""

@@ -1,0 +1,1 @@
+"""A scene as blocks on dask: halos, samples, reductions and streaming."""

@@ -1,0 +1,99 @@
+"""A seeded random sample of a scene's pixels, the same for any chunking."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rsindep.engine.stack import Block, Blocks
+from rsindep.numerics.priorities import likely_sampled
+
+
+@dataclass(frozen=True)
+class PixelSample:
+    """Up to `size` valid pixels from each stratum.
+
+    `values` is (bands, n), as stored, and `extras` holds the sampled values of the blocks' further
+    extras. `counts` and `bounds` (top, left, bottom, right) describe each whole stratum.
+    """
+
+    size: int
+    values: np.ndarray
+    extras: list[np.ndarray]
+    rows: np.ndarray
+    cols: np.ndarray
+    strata: np.ndarray
+    priorities: np.ndarray
+    counts: np.ndarray
+    bounds: np.ndarray
+    tally: Counter[str]
+
+    def take(self, which: np.ndarray) -> "PixelSample":
+        return replace(
+            self,
+            values=self.values[:, which],
+            extras=[extra[which] for extra in self.extras],
+            **{name: getattr(self, name)[which] for name in _PER_PIXEL},
+        )
+
+    def reduced_to(self, size: int) -> "PixelSample":
+        """The sample that a smaller `size` would have drawn, with the pixels in the same order."""
+        if np.bincount(self.strata, minlength=1).max() <= size:
+            return replace(self, size=size)
+        order = np.lexsort((self.priorities, self.strata))
+        rank = np.arange(len(order)) - np.searchsorted(self.strata[order], self.strata[order])
+        return replace(self.take(np.sort(order[rank < size])), size=size)
+
+
+_PER_PIXEL = ("rows", "cols", "strata", "priorities")
+
+
+def sample_pixels(
+    blocks: Blocks, size: int, seed: int, n_strata: int | None = None, only: Any = ...
+) -> PixelSample:
+    """Sample in one pass, and return the pixels in row-major order.
+
+    With `n_strata`, the blocks' first extra gives each pixel's stratum, or -1 for none.
+    `only` is a boolean index of the chunks to read.
+    """
+    parts = blocks.map(_sample_block, (blocks.array.shape[1], n_strata, size, seed % 2**63))
+    sample = parts.fold(_merge, "Sampling pixels", only).reduced_to(size)
+    return sample.take(np.lexsort((sample.cols, sample.rows)))
+
+
+def _sample_block(block: Block, settings: tuple[int, int | None, int, int]) -> PixelSample:
+    width, n_strata, size, seed = settings
+    extras = block.extras[1:] if n_strata else block.extras
+    strata = block.extras[0].astype(np.int16) if n_strata else np.zeros_like(block.valid, np.int16)
+    strata[~block.valid] = -1
+    top, left = (axis.start for axis in block.window)
+    indices, priorities, counts, bounds = likely_sampled(
+        np.ascontiguousarray(strata), top, left, width, n_strata or 1, size, seed
+    )
+    where = np.divmod(indices, strata.shape[1])
+    return PixelSample(
+        size,
+        block.pixels(where),
+        [extra[where] for extra in extras],
+        where[0] + top,
+        where[1] + left,
+        strata[where],
+        priorities,
+        counts,
+        bounds,
+        block.tally,
+    )
+
+
+def _merge(a: PixelSample, b: PixelSample) -> PixelSample:
+    corners = np.minimum(a.bounds, b.bounds)[:, :2], np.maximum(a.bounds, b.bounds)[:, 2:]
+    return PixelSample(
+        size=a.size,
+        values=np.hstack([a.values, b.values]),
+        extras=[np.concatenate(both) for both in zip(a.extras, b.extras, strict=True)],
+        counts=a.counts + b.counts,
+        bounds=np.hstack(corners),
+        tally=a.tally + b.tally,
+        **{name: np.concatenate([getattr(a, name), getattr(b, name)]) for name in _PER_PIXEL},
+    ).reduced_to(a.size)

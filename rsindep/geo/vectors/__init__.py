@@ -1,0 +1,1 @@
+"""Points and polygons, from files to a grid's pixels."""

@@ -1,1 +1,0 @@
-"""Scenes, labels, outputs and model files."""

@@ -1,1 +1,0 @@
-"""Labels from vector files, tables and rasters, placed on a grid."""

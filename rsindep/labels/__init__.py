@@ -1,0 +1,1 @@
+"""Labels from vector files, tables and rasters, and their legends."""

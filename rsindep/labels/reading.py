@@ -1,0 +1,59 @@
+"""Reading labels of any kind onto a scene's grid."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import rasterio
+import xarray as xr
+from rasterio.crs import CRS
+from rasterio.errors import CRSError, RasterioIOError
+
+from rsindep.errors import InputError
+from rsindep.geo.grid import Grid
+from rsindep.labels.kinds import Labels
+from rsindep.labels.rasters import read_raster_labels
+
+_RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".img")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+def read_labels(
+    source: Any,
+    grid: Grid,
+    *,
+    field: str | Sequence[str] | None = None,
+    crs: Any = None,
+    continuous: bool = False,
+) -> Labels:
+    """Read classes, or with `continuous` numeric targets, and place them on `grid`.
+
+    `source` is a vector file, a CSV of points, a raster, a GeoDataFrame or a DataArray. `field`
+    may be left out where one is obvious, and may list several numeric targets. `crs` replaces
+    the CRS that the source declares.
+    """
+    source = os.fspath(source) if isinstance(source, os.PathLike) else source
+    try:
+        with rasterio.Env():
+            crs = CRS.from_user_input(crs) if crs else None
+    except (CRSError, ValueError) as error:
+        raise InputError(f"{crs!r} is not a CRS; give one such as EPSG:4326") from error
+    if _is_raster(source):
+        return read_raster_labels(source, grid, field, crs, continuous)
+    # geopandas is slow to import, and only this needs it.
+    from rsindep.labels.vectors import read_vector_labels
+
+    return read_vector_labels(source, grid, field, crs, continuous)
+
+
+def _is_raster(source: Any) -> bool:
+    if not isinstance(source, str):
+        return isinstance(source, xr.DataArray)
+    suffix = Path(source).suffix.lower()
+    # GDAL would take a table of points for a raster in XYZ format.
+    if suffix not in _RASTER_SUFFIXES + _TABLE_SUFFIXES:
+        with suppress(RasterioIOError), rasterio.open(source) as file:
+            return bool(file.count)
+    return suffix in _RASTER_SUFFIXES

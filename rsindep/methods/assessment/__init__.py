@@ -1,0 +1,1 @@
+"""Accuracy and area estimates, from a confusion matrix."""

@@ -1,0 +1,32 @@
+"""What the training classes look like, for telling when a pixel is like none of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rsindep.methods.classification.condense import condensed_mixture
+from rsindep.methods.classification.model import nearest_distance
+from rsindep.methods.classification.terms import Mixture
+from rsindep.methods.classification.training import Training
+from rsindep.numerics.lanes import from_tiles, to_tiles
+
+_AXES = 16
+_FOLDS = 10
+_PRIOR_SAMPLES = 20
+
+
+def fit_envelope(training: Training, seed: int) -> tuple[Mixture, np.ndarray]:
+    """Return one Gaussian a class, and the ascending novelty of samples in held-out groups."""
+    axes = training.axes(0.1, discriminant=False, limit=_AXES)
+    reduced = replace(training, samples=training.coordinates(axes), bands=np.arange(len(axes)))
+    folds = reduced.folds(_FOLDS, seed) or [(reduced, reduced)]
+    novelty = []
+    for kept, held in folds:
+        distances = nearest_distance(_envelope(kept, np.eye(len(axes))), to_tiles(held.samples.T))
+        novelty.append(from_tiles(distances, len(held))[0])
+    return _envelope(training, axes), np.sort(np.concatenate(novelty).astype(float))
+
+
+def _envelope(training: Training, axes: np.ndarray) -> Mixture:
+    mixture = condensed_mixture(training, axes, 0, 0, _PRIOR_SAMPLES)
+    return replace(mixture, log_peaks=np.zeros_like(mixture.log_peaks))

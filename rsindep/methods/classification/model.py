@@ -1,0 +1,211 @@
+"""A trained classifier: plain arrays, and what it takes to apply them to pixels."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import TypeVar
+
+import numpy as np
+
+from rsindep.errors import InputError
+from rsindep.limits import MAX_BANDS, MAX_CLASSES, refuse_above
+from rsindep.methods.classification.terms import Expansion, Mixture, Term, require
+from rsindep.numerics.jit import compiled
+from rsindep.numerics.lanes import (
+    WIDTH,
+    empty_tiles,
+    exp,
+    filled,
+    from_tiles,
+    load,
+    maximum,
+    store,
+    to_tiles,
+)
+
+_PIXELS_AT_ONCE = 4096  # keeps the intermediate tiles in the second-level cache
+_KINDS: dict[str, type[Term]] = {"mixture": Mixture, "expansion": Expansion}
+_INDICES = {"bands", "shapes", "starts", "n_bands"}
+
+Kind = TypeVar("Kind", bound=Term)
+
+
+@dataclass(frozen=True, eq=False)
+class KernelModel:
+    """Posteriors are the softmax over classes of ln(priors) + offsets + the sum of the terms.
+
+    `loss[true, decided]` is the cost of a decision, and None means that all errors cost the same.
+    `envelope` has one Gaussian a class and measures novelty. `held_out_novelty` holds, in
+    ascending order, the novelty of samples from groups that the envelope had not seen.
+    """
+
+    n_bands: int
+    priors: np.ndarray
+    loss: np.ndarray | None
+    offsets: np.ndarray
+    terms: tuple[Term, ...]
+    envelope: Mixture
+    held_out_novelty: np.ndarray
+
+    def __post_init__(self) -> None:
+        require("priors", self.priors, None)
+        refuse_above(MAX_CLASSES, self.n_classes, "classes in the model")
+        refuse_above(MAX_BANDS, self.n_bands, "bands in the model")
+        require("offsets", self.offsets, self.n_classes)
+        require("held_out_novelty", self.held_out_novelty, None)
+        if self.loss is not None:
+            require("loss", self.loss, self.n_classes, self.n_classes)
+        if self.priors.min() < 0 or abs(self.priors.sum() - 1) > 1e-6:
+            raise InputError("the model is damaged: its priors are not probabilities")
+        for term in (*self.terms, self.envelope):
+            in_range = 0 <= term.bands.min() <= term.bands.max() < self.n_bands
+            if term.n_classes != self.n_classes or not in_range:
+                raise InputError("the model is damaged: its kernels are for other bands or classes")
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.priors)
+
+    def posteriors(self, pixels: np.ndarray) -> np.ndarray:
+        """Return (classes, n) float32 probabilities for finite pixels of shape (bands, n)."""
+        with np.errstate(divide="ignore"):
+            offsets = self.offsets + np.log(self.priors)
+
+        def of_tiles(tiles: np.ndarray) -> np.ndarray:
+            out = empty_tiles(len(tiles), self.n_classes, np.float32)
+            _softmax(sum_terms(self.terms, offsets, tiles), out)
+            return out
+
+        posteriors = self._by_tiles(of_tiles, pixels, self.n_classes)
+        posteriors[self.priors == 0] = 0
+        return posteriors
+
+    def decide(self, posteriors: np.ndarray) -> np.ndarray:
+        """Return the class of least expected loss at each pixel. Ties go to the first."""
+        if posteriors.ndim != 2 or len(posteriors) != self.n_classes:
+            raise InputError(f"expected posteriors of {self.n_classes} classes, one row each")
+        gains = np.eye(self.n_classes) if self.loss is None else -self.loss
+        return _best_gain(np.ascontiguousarray(posteriors), gains)
+
+    def novelty(self, pixels: np.ndarray) -> np.ndarray:
+        """Return each pixel's Mahalanobis distance to the nearest class, as float32."""
+        return self._by_tiles(lambda tiles: nearest_distance(self.envelope, tiles), pixels, 1)[0]
+
+    def reject_threshold(self, share: float) -> float:
+        """Return the novelty that about `share` of the pixels in new polygons would exceed."""
+        if not 0 < share < 1:
+            raise InputError(f"the share to reject must lie between 0 and 1, not {share}")
+        return float(np.quantile(self.held_out_novelty, 1 - share, method="higher"))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Return the model as named int64 and float64 arrays."""
+        arrays = {
+            "n_bands": np.array(self.n_bands, np.int64),
+            "n_terms": np.array(len(self.terms), np.int64),
+            "priors": self.priors,
+            "offsets": self.offsets,
+            "held_out_novelty": self.held_out_novelty,
+        }
+        if self.loss is not None:
+            arrays["loss"] = self.loss
+        named = {f"{type(term).__name__.lower()}{i}": term for i, term in enumerate(self.terms)}
+        for prefix, term in (named | {"envelope": self.envelope}).items():
+            arrays |= {f"{prefix}_{f.name}": getattr(term, f.name) for f in fields(term)}
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "KernelModel":
+        """Rebuild a model from `to_arrays`, or raise InputError if the arrays are damaged."""
+
+        def read(name: str, whole: bool = False) -> np.ndarray:
+            if name not in arrays:
+                raise InputError(f"the model is damaged: it has no {name} array")
+            array = np.asarray(arrays[name])
+            if array.dtype.kind not in ("iu" if whole else "iuf"):
+                raise InputError(f"the model is damaged: its {name} array has the wrong type")
+            return np.array(array, np.int64 if whole else np.float64, order="C")
+
+        def read_count(name: str) -> int:
+            count = read(name, whole=True)
+            if count.ndim or count < 0:
+                raise InputError(f"the model is damaged: its {name} is not a count")
+            return int(count)
+
+        def read_term(kind: type[Kind], prefix: str) -> Kind:
+            return kind(*(read(f"{prefix}_{f.name}", f.name in _INDICES) for f in fields(kind)))
+
+        terms = []
+        for i in range(read_count("n_terms")):
+            name = "mixture" if f"mixture{i}_bands" in arrays else "expansion"
+            terms.append(read_term(_KINDS[name], f"{name}{i}"))
+        return cls(
+            read_count("n_bands"),
+            read("priors"),
+            read("loss") if "loss" in arrays else None,
+            read("offsets"),
+            tuple(terms),
+            read_term(Mixture, "envelope"),
+            read("held_out_novelty"),
+        )
+
+    def _by_tiles(
+        self, function: Callable[[np.ndarray], np.ndarray], pixels: np.ndarray, rows: int
+    ) -> np.ndarray:
+        if pixels.ndim != 2 or len(pixels) != self.n_bands:
+            raise InputError(f"the model takes {self.n_bands} bands, not the shape {pixels.shape}")
+        n = pixels.shape[1]
+        out = np.empty((rows, n), np.float32)
+        for start in range(0, n, _PIXELS_AT_ONCE):
+            part = slice(start, min(start + _PIXELS_AT_ONCE, n))
+            out[:, part] = from_tiles(function(to_tiles(pixels[:, part])), part.stop - start)
+        return out
+
+
+def sum_terms(terms: tuple[Term, ...], offsets: np.ndarray, tiles: np.ndarray) -> np.ndarray:
+    """Return tiles of each class's offset plus its terms, given tiles of pixels."""
+    scores = empty_tiles(len(tiles), len(offsets), np.float64)
+    scores[:] = np.repeat(offsets[:, None], WIDTH, axis=1)
+    for term in terms:
+        term.add_scores(tiles, scores)
+    return scores
+
+
+def nearest_distance(envelope: Mixture, tiles: np.ndarray) -> np.ndarray:
+    """Return one-row tiles of the distance to the nearest kernel, whose log peaks are all 0."""
+    squares = -2 * envelope.log_densities(tiles).max(axis=1, keepdims=True)
+    return np.sqrt(np.clip(squares, 0, np.finfo(np.float32).max)).astype(np.float32)
+
+
+@compiled
+def _softmax(scores: np.ndarray, out: np.ndarray) -> None:
+    for tile in range(len(scores)):
+        largest, total = load(scores, tile, 0), filled(out, 0)
+        for c in range(1, scores.shape[1]):
+            largest = maximum(largest, load(scores, tile, c))
+        for c in range(scores.shape[1]):
+            odds = exp(filled(out, load(scores, tile, c) - largest))
+            store(out, tile, c, odds)
+            total += odds
+        for c in range(scores.shape[1]):
+            store(out, tile, c, load(out, tile, c) / total)
+
+
+@compiled
+def _best_gain(posteriors: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    classes, n = posteriors.shape
+    decided = np.zeros(n, np.int64)
+    best, gain = np.empty(_PIXELS_AT_ONCE), np.empty(_PIXELS_AT_ONCE)
+    for start in range(0, n, _PIXELS_AT_ONCE):
+        chosen = decided[start : start + _PIXELS_AT_ONCE]
+        best[:] = -np.inf
+        for decision in range(classes):
+            gain[:] = 0.0
+            for true in range(classes):
+                weight = gains[true, decision]
+                if weight != 0:
+                    row = posteriors[true][start : start + _PIXELS_AT_ONCE]
+                    for i in range(len(chosen)):
+                        gain[i] += weight * row[i]
+            for i in range(len(chosen)):
+                chosen[i] = decision if gain[i] > best[i] else chosen[i]
+                best[i] = max(best[i], gain[i])
+    return decided

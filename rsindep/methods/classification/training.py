@@ -1,0 +1,146 @@
+"""Labelled samples, their spread within and between classes, and their held-out folds."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from rsindep.numerics.folds import group_folds
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Samples of the scene's `bands`, in which every class from 0 up is present.
+
+    If `compressed`, every statistic is of roughly the logarithms of the samples.
+    """
+
+    samples: np.ndarray
+    classes: np.ndarray
+    groups: np.ndarray
+    bands: np.ndarray
+    compressed: bool = False
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    def rows(self, chosen: np.ndarray) -> "Training":
+        samples, classes, groups = self.samples[chosen], self.classes[chosen], self.groups[chosen]
+        return Training(samples, classes, groups, self.bands, self.compressed)
+
+    def columns(self, bands: np.ndarray) -> "Training":
+        return replace(self, samples=self.samples[:, bands], bands=self.bands[bands])
+
+    def thinned(self, limit: int, rng: np.random.Generator) -> "Training":
+        """Keep at most about `limit` samples, in their order, by thinning the largest classes."""
+        if len(self) <= limit:
+            return self
+        members = zip(self.members, fair_shares(self.counts, limit), strict=True)
+        return self.rows(np.sort(np.concatenate([rng.permutation(m)[:k] for m, k in members])))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.classes)
+
+    @cached_property
+    def members(self) -> list[np.ndarray]:
+        """The row numbers of each class."""
+        return np.split(np.argsort(self.classes, kind="stable"), np.cumsum(self.counts)[:-1])
+
+    @cached_property
+    def knees(self) -> np.ndarray:
+        """Where each band turns from linear to logarithmic, or 0 where it stays linear."""
+        if not self.compressed:
+            return np.zeros(len(self.bands))
+        return np.median(np.abs(self.samples), axis=0) / 4
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        if not self.compressed:
+            return self.samples
+        sizes = np.log1p(np.abs(self.samples) / np.maximum(self.knees, 1e-60))
+        return np.where(self.knees > 0, np.copysign(sizes, self.samples), self.samples)
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        return np.median(self._values, axis=0)
+
+    @property
+    def centred(self) -> np.ndarray:
+        return self._values - self.origin
+
+    @cached_property
+    def per_deviation(self) -> np.ndarray:
+        """One over each band's standard deviation, and 0 for a constant band."""
+        deviation = self.centred.std(axis=0)
+        return np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 1e-40)
+
+    def coordinates(self, axes: np.ndarray) -> np.ndarray:
+        return self.centred @ axes.T
+
+    def class_means(self, values: np.ndarray) -> np.ndarray:
+        return np.array([values[rows].mean(axis=0) for rows in self.members])
+
+    @cached_property
+    def _scatter(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of the standardised bands: eigenvalues and vectors within classes, and class means."""
+        standard = self.centred * self.per_deviation
+        means = self.class_means(standard)
+        residuals = standard - means[self.classes]
+        variances, directions = np.linalg.eigh(residuals.T @ residuals / len(self))
+        weighted = (means - standard.mean(axis=0)) * np.sqrt(self.counts / len(self))[:, None]
+        return np.maximum(variances, 0), directions, weighted
+
+    def axes(self, shrink: float, *, discriminant: bool, limit: int) -> np.ndarray:
+        """Return at most `limit` axes, one a row, in which classes are roughly unit spheres.
+
+        They whiten the pooled within-class covariance of the standardised bands, after moving it
+        the share `shrink` towards a sphere. They are ordered by their total variance. Discriminant
+        axes are ordered by the variance b between class means, and scaled by sqrt(b / (b + 0.3)),
+        so that directions in which the classes do not differ count for little.
+        """
+        variances, directions, means = self._scatter
+        # Few samples a band make the smallest variances too small.
+        bands = len(variances)
+        shrink = max(shrink, bands / (bands + 5 * (len(self) - len(means))))
+        shrunk = (1 - shrink) * variances + shrink * max(variances.mean(), 1e-4)
+        whitener = directions / np.sqrt(shrunk)
+        between = (means @ whitener).T @ (means @ whitener)
+        within = np.diag(variances / shrunk)
+        spread, rotation = np.linalg.eigh(between + within * (1e-3 if discriminant else 1))
+        spread, rotation = np.maximum(spread[::-1][:limit], 0), rotation[:, ::-1][:, :limit]
+        scale = np.sqrt(spread / (spread + 0.3)) if discriminant else 1
+        return np.ascontiguousarray((whitener @ rotation * scale).T * self.per_deviation)
+
+    def folds(self, count: int, seed: int) -> list[tuple["Training", "Training"]]:
+        """Return pairs of kept and held-out samples that split no group.
+
+        A class that would vanish from the kept samples stays with them. Where most classes are a
+        single group, nothing could be held out that way, so those groups are cut into runs of
+        consecutive samples. The list is empty if there is still nothing to hold out.
+        """
+        groups = self.groups.copy()
+        alone = [rows for rows in self.members if np.ptp(groups[rows]) == 0]
+        if 2 * len(alone) > len(self.members):
+            for rows in alone:
+                groups[rows] = groups.max() + 1 + np.arange(len(rows)) * count // len(rows)
+        fold_of = group_folds(self.classes, groups, count, seed)
+        pairs = []
+        for fold in range(count):
+            held = fold_of == fold
+            kept = np.bincount(self.classes[~held], minlength=len(self.counts))
+            held &= kept[self.classes] > 0
+            if held.any():
+                pairs.append((self.rows(~held), self.rows(held)))
+        return pairs
+
+
+def fair_shares(wanted: np.ndarray, total: int) -> np.ndarray:
+    """Cap the largest of `wanted` so that they sum to at most `total`, leaving each at least 1.
+
+    >>> fair_shares(np.array([2, 50, 100]), 30).tolist()
+    [2, 14, 14]
+    """
+    ascending = np.sort(wanted)
+    caps = (total - np.cumsum(ascending) + ascending) // np.arange(len(wanted), 0, -1)
+    return np.minimum(wanted, max(caps.max(), 1))

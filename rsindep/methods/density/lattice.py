@@ -1,0 +1,96 @@
+"""Kernel densities of two bands' ranks, from the table of their levels.
+
+Each level is an interval of [0, 1] as long as its share of the pixels, and its pixels are spread
+evenly over it. The Epanechnikov kernel is reflected at 0 and 1.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from rsindep.methods.density.levels import level_count
+from rsindep.numerics.jit import compiled
+from rsindep.numerics.search import Evaluator, best_bandwidth
+
+RANK_SD = 12**-0.5
+WIDEST = 1.0
+
+
+def best_width(table: np.ndarray) -> float:
+    """The kernel's half-width that minimises the least-squares cross-validation criterion."""
+    modes = level_count(int(table.sum()))
+    return best_bandwidth(criterion(table, modes), 0.05 / modes, WIDEST, points=20)
+
+
+def criterion(table: np.ndarray, modes: int) -> Evaluator:
+    """The criterion of a table without empty rows or columns, as a function of the half-width.
+
+    A reflected kernel scales the kth cosine on [0, 1] by its Fourier transform s_k. With C the
+    table's cosine coefficients, and S the part of C^2 that comes from each pixel with itself,
+
+        W = sum_kl s_k^2 s_l^2 C_kl^2 - 2 sum_kl s_k s_l (n C_kl^2 - S_kl) / (n - 1),
+
+    so the table is transformed once, however many widths are tried.
+    """
+    n = table.sum()
+    shares = table / n
+    a, b = (_mean_cosines(table.sum(axis).tobytes(), modes) for axis in (1, 0))
+    power = (a.T @ shares @ b) ** 2
+    between = (n * power - (a * a).T @ shares @ (b * b)) / (n - 1)
+
+    def evaluate(widths: np.ndarray) -> np.ndarray:
+        t = np.pi * widths[:, None] * np.arange(modes)
+        with np.errstate(all="ignore"):
+            s = np.where(t < 0.01, 1 - t * t / 10, 3 * (np.sin(t) - t * np.cos(t)) / (t * t * t))
+        return ((s * s) @ power * (s * s)).sum(1) - 2 * (s @ between * s).sum(1)
+
+    return evaluate
+
+
+def held_out_densities(table: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
+    """The joint density and the marginals' product in each cell, less one of its pixels."""
+    n = table.sum()
+    counts = table.sum(1), table.sum(0)
+    ka, kb = (kernel_matrix(np.r_[0, np.cumsum(own)] / n, width) for own in counts)
+    own_term = np.outer(ka.diagonal(), kb.diagonal())
+    joint = ka @ table.astype(np.float64) @ kb - own_term
+    joint[joint < 1e-9 * own_term] = 0  # what rounding leaves of a pixel without neighbours
+    # A reflected kernel leaves the ranks' even density as it is.
+    marginals = [np.maximum(n - k.diagonal(), 0) / (n - 1) for k in (ka, kb)]
+    return joint / (n - 1), np.outer(*marginals)
+
+
+@lru_cache(maxsize=64)
+def _mean_cosines(level_counts: bytes, modes: int) -> np.ndarray:
+    """The mean of each orthonormal cosine over each level. A band's pairs all share it."""
+    counts = np.frombuffer(level_counts, np.int64)
+    edges = np.r_[0, np.cumsum(counts)] / counts.sum()
+    frequencies = np.pi * np.arange(1, modes)
+    integrals = np.diff(np.sin(np.outer(edges, frequencies)), axis=0) * np.sqrt(2) / frequencies
+    return np.column_stack([np.ones(len(counts)), integrals / np.diff(edges)[:, None]])
+
+
+@compiled
+def kernel_matrix(edges: np.ndarray, width: float) -> np.ndarray:
+    """The reflected kernel's mean between each two levels, whose bounds are `edges`.
+
+    Integrated twice, the kernel is |x| / 2 plus width * (1 - u)^3 (3 + u) / 16 for
+    u = |x| / width < 1. The first part gives the diagonal 1 / length; the rest is differenced.
+    """
+    size = len(edges) - 1
+    twice = np.zeros((size + 1, size + 1))
+    for i in range(size + 1):
+        for j in range(size + 1):
+            near = min(abs(edges[i] - edges[j]) / width, 1.0)
+            low = min((edges[i] + edges[j]) / width, 1.0)
+            high = min((2 - edges[i] - edges[j]) / width, 1.0)
+            twice[i, j] = (1 - low) ** 3 * (3 + low) + (1 - high) ** 3 * (3 + high)
+            twice[i, j] -= (1 - near) ** 3 * (3 + near)
+    means = np.empty((size, size))
+    for i in range(size):
+        for j in range(size):
+            area = (edges[i + 1] - edges[i]) * (edges[j + 1] - edges[j])
+            mixed = twice[i + 1, j + 1] - twice[i + 1, j] - twice[i, j + 1] + twice[i, j]
+            own = edges[i + 1] - edges[i] if i == j else 0.0
+            means[i, j] = max(own + width / 16 * mixed, 0.0) / area
+    return means

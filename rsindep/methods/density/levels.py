@@ -1,0 +1,126 @@
+"""Coding a band into levels of about equal mass, and counting tables of two bands' levels."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from rsindep.methods.density.teeth import tooth_starts
+from rsindep.numerics.jit import compiled
+
+MAX_LEVELS = 256
+_HEAVY = 4  # a value with this many levels' share of the pixels gets a level to itself
+_OVERFULL = 8
+_GUESSES = 4096
+
+
+def level_count(pixels: int, most: int = MAX_LEVELS) -> int:
+    """The power of two that comes nearest to one pixel a cell in a pair's table."""
+    return min(max(2 ** round(math.log2(pixels) / 2), 16), most)
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A value's level is the number of `edges` at or below it.
+
+    The edges are values of the sample, so an increasing transform leaves the codes as they are.
+    `shares` are the sample's in each level.
+
+    >>> Levels.of(np.arange(100), 4).code(np.array([0.0, 24.5, 25, 99, 1e9]))
+    array([0, 0, 1, 3, 3], dtype=uint8)
+    """
+
+    edges: np.ndarray
+    count: int
+    shares: np.ndarray
+
+    @classmethod
+    def of(cls, sample: np.ndarray, count: int, whole_teeth: bool = True) -> "Levels":
+        distinct, counts = np.unique(sample, return_counts=True)
+        distinct = distinct.astype(np.float64)
+        teeth = tooth_starts(distinct, counts) if whole_teeth else np.arange(len(distinct))
+        lowest, highest = distinct[teeth], np.maximum.reduceat(distinct, teeth)
+        ties = np.add.reduceat(counts, teeth)
+        mid_ranks = (np.cumsum(ties) - ties / 2) / len(sample)
+        starts = lowest[1:][np.diff(np.floor(mid_ranks * count)) > 0]
+        # Fenced off, so that values which the sample missed are not taken for a heavy one.
+        heavy = lowest[(ties * count >= _HEAVY * len(sample)) & (lowest == highest)]
+        edges = np.unique(np.concatenate([starts, heavy, np.nextafter(heavy, np.inf)]))
+        levels = np.searchsorted(edges, distinct, side="right")
+        return cls(edges, count, np.bincount(levels, counts, count) / len(sample))
+
+    def code(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        out = np.empty(len(values), np.uint8) if out is None else out
+        if values.dtype.kind in "iu" and values.itemsize <= 2 and len(values) > 2**18:
+            unsigned = f"u{values.itemsize}"
+            table = self.code(_every_value(unsigned).view(values.dtype))
+            _look_up(values.view(unsigned), table, out)
+        elif len(values) > 2**18 and len(self.edges) > 2:
+            low, high = self.edges[0], self.edges[-1]
+            guesses = self.code(np.linspace(low, high, _GUESSES))
+            fenced = np.concatenate([[-np.inf], self.edges, [np.inf]])
+            _search(values, fenced, guesses, low, (_GUESSES - 1) / (high - low), out)
+        else:
+            out[:] = np.searchsorted(self.edges, values, side="right")
+        return out
+
+    def suit(self, sample: np.ndarray) -> bool:
+        """Whether no level holds far more of another sample than it was meant to."""
+        codes = self.code(np.sort(sample))  # a search is far quicker in order
+        shares = np.bincount(codes, minlength=self.count) / len(sample)
+        return bool(np.all(shares <= np.maximum(_OVERFULL / self.count, 2 * self.shares)))
+
+
+@cache
+def _every_value(dtype: str) -> np.ndarray:
+    return np.arange(np.iinfo(dtype).max + 1).astype(dtype)
+
+
+@compiled
+def _look_up(values: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(values)):
+        out[i] = table[values[i]]
+
+
+@compiled
+def _search(
+    values: np.ndarray,
+    fenced: np.ndarray,
+    guesses: np.ndarray,
+    low: float,
+    scale: float,
+    out: np.ndarray,
+) -> None:
+    """Start from the level of the nearest of evenly spaced values; it is nearly always right."""
+    for i in range(len(values)):
+        value = np.float64(values[i])
+        level = np.int64(guesses[np.uint32(min(max((value - low) * scale, 0), len(guesses) - 1))])
+        level += value >= fenced[level + 1]
+        if not fenced[level] <= value < fenced[level + 1]:
+            level = np.searchsorted(fenced, value, side="right") - 1
+        out[i] = level
+
+
+@compiled
+def add_pair_counts(codes: np.ndarray, pairs: np.ndarray, tables: np.ndarray) -> None:
+    """Add the pixels of (bands, n) `codes` to the square table of each of the `pairs` of bands."""
+    side = np.uint32(tables.shape[1])
+    for pair in range(len(pairs)):
+        a, b = codes[pairs[pair, 0]], codes[pairs[pair, 1]]
+        cells = tables[pair].reshape(-1)
+        # Neighbours often fall in one cell, and would wait for each other's count.
+        quarter = len(a) // 4
+        for i in range(quarter):
+            for part in range(4):
+                at = np.uint64(i + part * quarter)
+                cells[np.uint32(a[at] * side + b[at])] += np.uint32(1)
+        for i in range(4 * quarter, len(a)):
+            cells[np.uint32(a[i] * side + b[i])] += np.uint32(1)
+
+
+@compiled
+def add_cell_values(a: np.ndarray, b: np.ndarray, table: np.ndarray, total: np.ndarray) -> None:
+    """Add to each pixel the table's value at its two levels."""
+    for i in range(len(total)):
+        total[i] += table[a[i], b[i]]

@@ -1,0 +1,150 @@
+"""Ways to move a band against the others, and the rank of the observed alignment among them.
+
+Every null lays a band out in a longer flat array, such that `extended[positions]` is the band as
+observed and `extended[positions + offset]` is the band after a move. One loop then serves them all.
+"""
+
+import math
+from typing import Literal, Protocol
+
+import numpy as np
+
+from rsindep.methods.independence.verdict import TOO_FEW_PIXELS, TOO_SCATTERED, Verdict, undecided
+
+CLASSES = 32
+NO_PIXEL = CLASSES
+DEFAULT_SHIFTS = 199
+MAX_SHIFTS = 99_999
+ENOUGH_EXCEEDANCES = 30  # p is then known to a fifth of itself
+LEAST_OVERLAP = 0.05  # of the observed pixels, for the typical shift
+TIE = 1e-3  # scores closer than this differ by rounding alone
+
+
+class Measure(Protocol):
+    """Takes a row of offsets for each move, and gives its statistics and its valid overlap.
+
+    `subsets[i]` holds the bands behind statistic i.
+    """
+
+    subsets: list[list[int]]
+
+    def __call__(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+
+class Moves(Protocol):
+    """`positions` holds the valid pixels, and `cells` the whole grid."""
+
+    positions: np.ndarray
+
+    @property
+    def cells(self) -> np.ndarray: ...
+
+    def extend(self, classes: np.ndarray) -> np.ndarray: ...
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray: ...
+
+
+class Shifts:
+    """Shifts over a torus ("wrap"), or over the mirrored grid of twice the period ("symmetric")."""
+
+    def __init__(self, valid: np.ndarray, mode: Literal["wrap", "symmetric"]) -> None:
+        self._valid = valid
+        self._mode = mode
+        self._period = [
+            2 * size if mode == "symmetric" and size > 1 else size for size in valid.shape
+        ]
+        self._width = valid.shape[1] + self._period[1]
+        self.positions = self._flat(*np.nonzero(valid))
+
+    @property
+    def cells(self) -> np.ndarray:
+        return self._flat(*np.indices(self._valid.shape)).ravel()
+
+    def extend(self, classes: np.ndarray) -> np.ndarray:
+        plane = np.full(self._valid.shape, NO_PIXEL, np.uint8)
+        plane[self._valid] = classes
+        return np.pad(plane, [(0, size) for size in self._period], self._mode).ravel()
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Up to `count` distinct offsets, none of them zero."""
+        others = math.prod(self._period) - 1
+        chosen = 1 + rng.choice(others, min(count, others), replace=False)
+        return self._flat(*np.divmod(chosen, self._period[1]))
+
+    def _flat(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return (rows * self._width + columns).astype(np.uint32)
+
+
+class Permutations:
+    """Rotations of the rows, which must be in random order, and of some reshuffles of them.
+
+    The given order is exchangeable with these, so the test is exact without a shuffle per move.
+    """
+
+    def __init__(self, rows: int, rng: np.random.Generator) -> None:
+        self.positions = np.arange(rows, dtype=np.uint32)
+        self._orders = np.tile(self.positions, (MAX_SHIFTS // rows + 1, 1))
+        self._orders[1:] = rng.permuted(self._orders[1:], axis=1)
+
+    @property
+    def cells(self) -> np.ndarray:
+        return self.positions
+
+    def extend(self, classes: np.ndarray) -> np.ndarray:
+        return np.tile(classes.take(self._orders), 2).ravel()
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        others = self._orders.size - 1
+        chosen = 1 + rng.choice(others, min(count, others), replace=False)
+        order, rotation = np.divmod(chosen, len(self.positions))
+        return (order * 2 * len(self.positions) + rotation).astype(np.uint32)
+
+
+def shifts_for(alpha: float) -> int:
+    """Enough shifts that p moves in steps of a tenth of alpha.
+
+    >>> shifts_for(0.05), shifts_for(0.001)
+    (199, 9999)
+    """
+    return min(max(DEFAULT_SHIFTS, math.ceil(10 / alpha) - 1), MAX_SHIFTS)
+
+
+def rank_observed(
+    measure: Measure, offsets: np.ndarray, handicaps: np.ndarray, shifts: int, alpha: float
+) -> tuple[Verdict, int]:
+    """Rank the unmoved bands among the first `shifts` of the `offsets` that overlap enough.
+
+    Gives the verdict, and which statistic stood out most. The observed statistics are divided by
+    their `handicaps`. A score is the largest z of a move, and
+    p = (1 + #{score of a shift >= observed score}) / (1 + shifts scored). As in Besag and Clifford
+    (1991), the drawing stops once so many shifts have won that more would change little.
+    """
+    used = min(shifts, DEFAULT_SHIFTS)
+    statistics, overlaps = measure(np.insert(offsets[:used], 0, 0, axis=0))
+    statistics[0] /= handicaps
+    typical = np.sort(overlaps)[len(overlaps) // 2]
+    if typical < LEAST_OVERLAP * overlaps[0]:
+        return undecided(TOO_SCATTERED), 0
+    statistics = statistics[overlaps >= typical / 2]
+    while True:
+        z_scores = _standardise(statistics)
+        scores = z_scores.max(axis=1)
+        exceedances = int(np.count_nonzero(scores[1:] >= scores[0] - TIE))
+        p_value = (1 + exceedances) / len(scores)
+        batch = offsets[used : used + min(shifts + 1 - len(scores), max(used // 2, 1), 2000)]
+        if len(batch) == 0 or (exceedances >= ENOUGH_EXCEEDANCES and p_value > alpha):
+            break
+        more, overlaps = measure(batch)
+        statistics = np.concatenate([statistics, more[overlaps >= typical / 2]])
+        used += len(batch)
+    if 1 / len(scores) > alpha:
+        return undecided(TOO_FEW_PIXELS), 0
+    null = scores[1:1000].astype(np.float32)
+    verdict = Verdict(p_value, p_value <= alpha, None, float(scores[0]), null, exceedances == 0)
+    return verdict, int(z_scores[0].argmax())
+
+
+def _standardise(statistics: np.ndarray) -> np.ndarray:
+    """The observed row counts in the mean and spread, which keeps the rows exchangeable."""
+    centred = statistics - statistics.mean(axis=0, dtype=np.float64)
+    return centred / np.maximum(centred.std(axis=0), 1e-4)

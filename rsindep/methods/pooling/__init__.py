@@ -1,0 +1,1 @@
+"""Pooling experts' statements with sample counts."""

@@ -1,0 +1,101 @@
+"""Planes blended by Gaussian kernels: the form of every regression here but the mode."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rsindep.numerics.jit import compiled
+from rsindep.numerics.lanes import empty_tiles, exp, filled, load, maximum, store
+
+_KERNELS_AT_ONCE = 32  # their weights stay in the first-level cache
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    """y(x) = trend x + sum_i w_i (heights_i + slopes_i z) / sum_i w_i, where z = axes x.
+
+    ln w_i = log_weights_i - |z - centres_i|^2 / (2 bandwidth^2). Weights are taken relative to the
+    largest, so a distant point follows its nearest kernel. With k kernels, p bands, d axes and t
+    targets the shapes are: axes (d, p), centres (k, d), heights (k, t), slopes (k, t, d) or
+    (k, t, 0) for none, and trend (t, p).
+    """
+
+    axes: np.ndarray
+    centres: np.ndarray
+    bandwidth: float
+    log_weights: np.ndarray
+    heights: np.ndarray
+    slopes: np.ndarray
+    trend: np.ndarray
+
+    def predict_tiles(self, tiles: np.ndarray) -> np.ndarray:
+        """Tiles of the targets, given tiles of the bands."""
+        # The |z|^2 in ln w is the same for every kernel, which leaves a linear function of z.
+        pulls = np.ascontiguousarray(self.centres / self.bandwidth**2)
+        offsets = self.log_weights - (pulls * self.centres).sum(axis=1) / 2
+        heights, slopes = np.ascontiguousarray(self.heights), np.ascontiguousarray(self.slopes)
+        out = project(tiles, self.trend)
+        scratch = empty_tiles(2, max(_KERNELS_AT_ONCE, len(self.trend)), np.float64)
+        _add_blend(project(tiles, self.axes), pulls, offsets, heights, slopes, scratch, out)
+        return out
+
+
+def project(tiles: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Tiles of matrix @ pixel. Unlike BLAS, this rounds every pixel alike wherever it stands."""
+    out = empty_tiles(len(tiles), len(matrix), np.float64)
+    _project(tiles, np.ascontiguousarray(matrix), out)
+    return out
+
+
+@compiled
+def _project(tiles: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
+    for tile in range(len(tiles)):
+        for row in range(len(matrix)):
+            total = filled(tiles, 0)
+            for band in range(matrix.shape[1]):
+                total += load(tiles, tile, band) * matrix[row, band]
+            store(out, tile, row, total)
+
+
+@compiled
+def _add_blend(
+    tiles: np.ndarray,
+    pulls: np.ndarray,
+    offsets: np.ndarray,
+    heights: np.ndarray,
+    slopes: np.ndarray,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    weights, sums = 0, 1  # the two tiles of scratch
+    zero, n_targets = filled(tiles, 0), heights.shape[1]
+    for tile in range(len(tiles)):
+        largest, total = filled(tiles, -1e300), zero
+        for target in range(n_targets):
+            store(scratch, sums, target, zero)
+        for first in range(0, len(offsets), _KERNELS_AT_ONCE):
+            count, before = min(_KERNELS_AT_ONCE, len(offsets) - first), largest
+            for i in range(count):
+                kernel = np.uintp(first + i)
+                exponent = filled(tiles, offsets[kernel])
+                for axis in range(pulls.shape[1]):
+                    exponent += load(tiles, tile, axis) * pulls[kernel, axis]
+                store(scratch, weights, i, exponent)
+                largest = maximum(largest, exponent)
+            fade = exp(before - largest)
+            total *= fade
+            for i in range(count):
+                weight = exp(load(scratch, weights, i) - largest)
+                store(scratch, weights, i, weight)
+                total += weight
+            for target in range(n_targets):
+                weighted = load(scratch, sums, target) * fade
+                for i in range(count):
+                    kernel = np.uintp(first + i)
+                    plane = filled(tiles, heights[kernel, target])
+                    for axis in range(slopes.shape[2]):
+                        plane += load(tiles, tile, axis) * slopes[kernel, target, axis]
+                    weighted += plane * load(scratch, weights, i)
+                store(scratch, sums, target, weighted)
+        for target in range(n_targets):
+            store(out, tile, target, load(out, tile, target) + load(scratch, sums, target) / total)

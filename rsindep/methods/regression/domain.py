@@ -1,0 +1,95 @@
+"""Where in band space a regression has training data."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rsindep.methods.regression.blend import project
+from rsindep.methods.regression.scaling import Scaling, widened_range, without_wild_rows
+from rsindep.numerics.jit import compiled
+from rsindep.numerics.lanes import empty_tiles, filled, from_tiles, load, minimum, store, to_tiles
+
+_ANCHORS, _AXES = 64, 12
+_HELD_OUT_INSIDE = 0.985
+
+
+@dataclass(frozen=True, eq=False)
+class Domain:
+    """Balls of one radius, in whitened bands, that hold every training point; and a box.
+
+    Whitening makes a new combination of familiar values distant, and separate balls leave out the
+    gaps between covers. The box is at least the range within which a model extrapolates.
+    """
+
+    low: np.ndarray
+    high: np.ndarray
+    scaling: Scaling
+    axes: np.ndarray
+    anchors: np.ndarray
+    squared_radius: float
+
+    @classmethod
+    def fit(cls, samples: np.ndarray, splits: list[tuple[np.ndarray, np.ndarray]]) -> "Domain":
+        """Widen both until those of a split's training rows hold nearly all its other rows."""
+        distances, overshoots = [], []
+        lengths = np.ptp(samples, axis=0)
+        for rows, held_out in splits:
+            part, others = cls._cover(samples[rows]), samples[held_out]
+            distances.append(part._distances(others.T))
+            past = np.maximum(np.maximum(part.low - others, others - part.high), 0)
+            overshoots.append((past / np.where(lengths > 0, lengths, 1)).max(axis=1))
+        reach, overshoot = (
+            float(np.quantile(np.concatenate(values), _HELD_OUT_INSIDE, method="higher"))
+            for values in (distances, overshoots)
+        )
+        whole = cls._cover(samples)
+        return replace(
+            whole,
+            low=whole.low - overshoot * lengths,
+            high=whole.high + overshoot * lengths,
+            squared_radius=max(whole.squared_radius, reach) * 1.001 + 1e-6,
+        )
+
+    @classmethod
+    def _cover(cls, samples: np.ndarray) -> "Domain":
+        """Each next anchor is the point farthest from those so far (Gonzalez's k-centre rule)."""
+        scaling = Scaling.fit(samples)
+        x = scaling.of_rows(samples)
+        tame = without_wild_rows(x)
+        spread = np.maximum(tame.std(axis=0), 1e-100)
+        standard = (tame - tame.mean(axis=0)) / spread
+        variances, directions = np.linalg.eigh(standard.T @ standard / len(tame))
+        # Few samples a band make the smallest variances too small.
+        variances += 0.01 + 0.5 * x.shape[1] / len(x)
+        axes = (directions / np.sqrt(variances)).T[-_AXES:] / spread
+        z = axes @ x.T
+        anchors, squares = [], np.full(len(x), np.inf)
+        for _ in range(min(_ANCHORS, len(x))):
+            anchors.append(z[:, squares.argmax()])
+            np.minimum(squares, ((z - anchors[-1][:, None]) ** 2).sum(axis=0), out=squares)
+        low, high = widened_range(samples)
+        return cls(low, high, scaling, axes, np.array(anchors), float(squares.max()))
+
+    def outside(self, pixels: np.ndarray) -> np.ndarray:
+        """Mark those of the (bands, n) pixels that lie outside the box or outside every ball."""
+        past_box = ((pixels < self.low[:, None]) | (pixels > self.high[:, None])).any(axis=0)
+        return past_box | (self._distances(pixels) > self.squared_radius)
+
+    def _distances(self, pixels: np.ndarray) -> np.ndarray:
+        tiles = project(self.scaling.of_tiles(to_tiles(pixels)), self.axes)
+        out = empty_tiles(len(tiles), 1, np.float64)
+        _nearest(tiles, self.anchors, out)
+        return from_tiles(out, pixels.shape[1])[0]
+
+
+@compiled
+def _nearest(tiles: np.ndarray, anchors: np.ndarray, out: np.ndarray) -> None:
+    for tile in range(len(tiles)):
+        least = filled(tiles, np.inf)
+        for anchor in range(len(anchors)):
+            total = filled(tiles, 0)
+            for axis in range(anchors.shape[1]):
+                offset = load(tiles, tile, axis) - anchors[anchor, axis]
+                total += offset * offset
+            least = minimum(least, total)
+        store(out, tile, 0, least)

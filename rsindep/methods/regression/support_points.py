@@ -1,0 +1,101 @@
+"""Planes through chosen support points, each fitted to the whole sample, blended by kernels.
+
+From "The generalized nonparametric regression and its properties", attributed to Lapko.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rsindep.methods.regression.blend import Blend
+from rsindep.methods.regression.tuning import Problem
+
+_GREEDY_BANDWIDTHS = np.geomspace(0.05, 5, 25)[:, None]
+_EFFICIENCY_WIDTHS = (np.inf, 2, 1, 0.5, 0.25)  # in median misfits
+_CANDIDATES = 1000  # the greedy choice looks at no more points than this
+
+
+class Planes:
+    """Through each point i, the plane y_i + a_i (x - x_i) of least squared error over all points.
+
+    Forcing the least-squares plane through a point is a rank-one change to it, so all n planes
+    cost little more than one. `misfits` are W_i, the mean squared errors at the other points.
+
+    >>> planes = Planes(np.arange(4.0)[:, None], np.array([[1.0], [2], [5], [10]]))
+    >>> (planes.slopes[:2].ravel() * 21).round(9), (planes.misfits[:2] * 63).round(9)
+    (array([54., 70.]), array([114., 154.]))
+    """
+
+    def __init__(self, x: np.ndarray, y: np.ndarray) -> None:
+        self.x, self.y, n = x, y, len(x)
+        offsets, rises = x - x.mean(axis=0), y - y.mean(axis=0)
+        levers = offsets @ np.linalg.pinv(offsets.T @ offsets, 1e-12, hermitian=True)
+        overall = rises.T @ levers
+        residuals = rises - offsets @ overall.T
+        pulls = residuals / (1 / n + (levers * offsets).sum(axis=1, keepdims=True))
+        self.slopes = overall + pulls[:, :, None] * levers[:, None]
+        self.heights = y - np.einsum("itp,ip->it", self.slopes, x)
+        self.misfits = ((residuals**2).sum(axis=0) + pulls * residuals).mean(axis=1) / max(n - 1, 1)
+
+    def blend(self, supports: np.ndarray, bandwidth: float, efficiency_width: float) -> Blend:
+        """Each support's weight is multiplied by exp(-(W_i / efficiency_width)^2 / 2)."""
+        return Blend(
+            axes=np.eye(self.x.shape[1]),
+            centres=self.x[supports],
+            bandwidth=bandwidth,
+            log_weights=-((self.misfits[supports] / efficiency_width) ** 2) / 2,
+            heights=self.heights[supports],
+            slopes=self.slopes[supports],
+            trend=np.zeros(self.slopes.shape[1:]),
+        )
+
+    def choose(self, most: int, tolerance: float, sizes: np.ndarray, seed: int) -> np.ndarray:
+        """Start at the best plane, and keep adding the point that is predicted worst.
+
+        Errors are divided by `sizes`. Each step retunes the bandwidth on the mean error at the
+        other points, and the choice ends when that is below `tolerance`.
+        """
+        if most >= len(self.x) and tolerance == 0:
+            return np.arange(len(self.x))
+        supports = [int(self.misfits.argmin())]
+        rows = np.random.default_rng(seed).permutation(len(self.x))[: max(_CANDIDATES, 2 * most)]
+        x, y, sizes, is_free = self.x[rows], self.y[rows], sizes[rows], rows != supports[0]
+        # A running weighted mean for every bandwidth at once.
+        log_total = np.full((len(_GREEDY_BANDWIDTHS), len(rows)), -np.inf)
+        fitted = np.zeros((len(_GREEDY_BANDWIDTHS), *y.shape))
+        while len(supports) < most and is_free.any():
+            new = supports[-1]
+            log_weight = ((x - self.x[new]) ** 2).sum(axis=1) / (-2 * _GREEDY_BANDWIDTHS**2)
+            log_total = np.logaddexp(log_total, log_weight)
+            plane = self.heights[new] + x @ self.slopes[new].T
+            fitted += np.exp(log_weight - log_total)[..., None] * (plane - fitted)
+            errors = (np.abs(fitted - y) / sizes).mean(axis=2)[:, is_free]
+            errors = errors[errors.mean(axis=1).argmin()]
+            if errors.mean() < tolerance:
+                break
+            worst = np.flatnonzero(is_free)[errors.argmax()]
+            is_free[worst] = False
+            supports.append(int(rows[worst]))
+        return np.array(supports)
+
+
+def fit_support_points(
+    problem: Problem, bandwidth: float | None, most: int, tolerance: float, sizes: np.ndarray
+) -> tuple[float, Blend]:
+    """Return the held-out error and the model. `sizes`, shaped like the targets, divide errors."""
+
+    def chosen(rows: np.ndarray) -> Blend:
+        planes = Planes(problem.x[rows], problem.y[rows])
+        supports = planes.choose(most, tolerance, sizes[rows], problem.seed)
+        return planes.blend(supports, 1.0, max(float(np.median(planes.misfits)), 1e-12))
+
+    def widened(blend: Blend, width: float, bandwidth: float = 1.0) -> Blend:
+        return replace(blend, bandwidth=bandwidth, log_weights=blend.log_weights / width**2)
+
+    blends = [chosen(rows) for rows, _ in problem.splits]
+    _, bandwidth = problem.tune_bandwidth([widened(b, np.inf) for b in blends], bandwidth)
+    error, width = min(
+        (problem.error([widened(blend, width, bandwidth) for blend in blends]), width)
+        for width in _EFFICIENCY_WIDTHS
+    )
+    return error, widened(chosen(np.arange(len(problem.x))), width, bandwidth)

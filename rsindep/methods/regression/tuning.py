@@ -1,0 +1,93 @@
+"""What the methods share: held-out splits, their error, and the search for a bandwidth."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.cluster.vq import vq
+
+from rsindep.methods.regression.blend import Blend
+from rsindep.numerics.folds import group_folds
+from rsindep.numerics.lanes import from_tiles, to_tiles
+from rsindep.numerics.search import best_bandwidth
+
+_FOLDS = 5
+_ENOUGH_HELD_OUT = 1000  # further folds would cost time and hardly change a choice
+
+Indices = list[tuple[np.ndarray, np.ndarray]]
+
+
+def hold_out(groups: np.ndarray, seed: int) -> Indices:
+    """The (training, held-out) rows of as many folds of whole groups as tuning needs."""
+    n, rng = len(groups), np.random.default_rng(seed)
+    if n == 1:
+        return [(np.arange(1), np.arange(1))]
+    if len(np.unique(groups)) in (1, n):
+        folds = rng.permutation(n) % _FOLDS
+    else:
+        folds = group_folds(np.zeros(n), groups, _FOLDS, seed)
+    splits: Indices = []
+    # The smallest folds come first, so that one large group cannot stand for the whole sample.
+    for fold in sorted(np.unique(folds), key=lambda fold: np.count_nonzero(folds == fold)):
+        held_out = rng.permutation(np.flatnonzero(folds == fold))[: 2 * _ENOUGH_HELD_OUT]
+        splits.append((np.flatnonzero(folds != fold), held_out))
+        if sum(len(rows) for _, rows in splits) >= _ENOUGH_HELD_OUT:
+            break
+    return splits
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Scaled bands x (n, p) and standardised targets y (n, t), with the splits to tune on."""
+
+    x: np.ndarray
+    y: np.ndarray
+    splits: Indices
+    seed: int
+
+    @cached_property
+    def training_sets(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """The (x, y) that each split trains on."""
+        return [(self.x[rows], self.y[rows]) for rows, _ in self.splits]
+
+    @cached_property
+    def _held_out_tiles(self) -> list[np.ndarray]:
+        return [to_tiles(self.x[rows].T) for _, rows in self.splits]
+
+    def error(self, blends: Sequence[Blend]) -> float:
+        """The mean squared held-out error of one blend for each split."""
+        residuals = [
+            from_tiles(blend.predict_tiles(tiles), len(rows)).T - self.y[rows]
+            for blend, tiles, (_, rows) in zip(
+                blends, self._held_out_tiles, self.splits, strict=True
+            )
+        ]
+        return float(np.mean(np.concatenate(residuals) ** 2))
+
+    def tune_bandwidth(self, blends: Sequence[Blend], given: float | None) -> tuple[float, float]:
+        """The least held-out error, and its bandwidth, of blends that do not depend on one."""
+
+        def error(bandwidth: float) -> float:
+            return self.error([replace(blend, bandwidth=bandwidth) for blend in blends])
+
+        best = search(error, 0.01, 10) if given is None else given
+        return error(best), best
+
+
+def search(loss: Callable[[float], float], low: float, high: float) -> float:
+    """The bandwidth search, for a loss that is smooth and takes one bandwidth at a time."""
+    return best_bandwidth(lambda grid: np.array([loss(h) for h in grid]), low, high, points=8)
+
+
+def condense(points: np.ndarray, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The means of at most `most` cells around randomly drawn points, and each point's cell."""
+    drawn = np.random.default_rng(seed).permutation(len(points))[: 8 * most]
+    distinct = np.sort(np.unique(points[drawn], axis=0, return_index=True)[1])[:most]
+    cells = np.unique(vq(points, points[drawn[distinct]])[0], return_inverse=True)[1]
+    return cell_means(points, cells), cells
+
+
+def cell_means(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    sums = np.column_stack([np.bincount(cells, column) for column in values.T])
+    return sums / np.bincount(cells)[:, None]

@@ -1,0 +1,1 @@
+"""Compilation, vector lanes, searches, folds and seeded samples."""

@@ -1,0 +1,1 @@
+"""Rasters, tables and model files, which appear whole or not at all."""

@@ -1,0 +1,97 @@
+"""The model file: a ZIP archive of `header.json` and one `.npy` file an array."""
+
+import io
+import json
+import math
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rsindep.errors import InputError, OutputError
+from rsindep.limits import MAX_MODEL_BYTES, refuse_above
+from rsindep.output.paths import atomic_path
+
+FORMAT = "rsindep model"
+FORMAT_VERSION = 1
+
+_HEADER = "header.json"
+_MAX_HEADER_BYTES = 16 * 2**20
+_ARRAY_KINDS = "biufU"
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
+    *(ValueError, KeyError, TypeError, OverflowError, SyntaxError, tokenize.TokenError),
+)
+
+
+def write_model(path: str | Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    """Write a model. The same model always gives the same bytes."""
+    record = {"format": FORMAT, "version": FORMAT_VERSION, "model": header}
+    with atomic_path(path) as temporary:
+        with zipfile.ZipFile(temporary, "w") as archive:
+            archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(record))
+            for name, array in arrays.items():
+                with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
+                    np.lib.format.write_array(member, np.asarray(array), (1, 0), allow_pickle=False)
+        if temporary.stat().st_size > MAX_MODEL_BYTES:
+            raise OutputError(f"cannot write {path}: a model may have {MAX_MODEL_BYTES:,} bytes")
+
+
+def read_model(path: str | Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the arrays. Nothing is unpickled, and no declared size is trusted."""
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"cannot read the model {path}: {error.strerror}") from error
+    try:
+        with file:
+            refuse_above(MAX_MODEL_BYTES, file.seek(0, io.SEEK_END), f"bytes in the model {path}")
+            return _read_archive(zipfile.ZipFile(file), path)
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"{path} is damaged, or is not an rsindep model") from error
+
+
+def _read_archive(
+    archive: zipfile.ZipFile, path: str | Path
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    members = archive.infolist()
+    refuse_above(MAX_MODEL_BYTES, sum(m.file_size for m in members), f"bytes in the model {path}")
+    if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+        raise ValueError("zipfile unpacks other methods without a bound")
+    with archive.open(_HEADER) as member:
+        record = json.loads(member.read(_MAX_HEADER_BYTES))
+    if record["format"] == FORMAT and record["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{path} has model format {record['version']}, and this rsindep reads format "
+            f"{FORMAT_VERSION}; upgrade rsindep"
+        )
+    if (record["format"], record["version"], type(record["model"])) != (
+        FORMAT,
+        FORMAT_VERSION,
+        dict,
+    ):
+        raise ValueError("not a model's header")
+    arrays = {
+        member.filename.removesuffix(".npy"): _read_array(archive, member)
+        for member in members
+        if member.filename != _HEADER
+    }
+    return record["model"], arrays
+
+
+def _read_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
+    with archive.open(entry) as member:
+        if np.lib.format.read_magic(member) != (1, 0):
+            raise ValueError("not version 1 of the array format")
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        declared = member.tell() + math.prod(shape) * dtype.itemsize
+        if dtype.kind not in _ARRAY_KINDS or not dtype.itemsize or declared != entry.file_size:
+            raise ValueError("the array's header disagrees with its size")
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)

@@ -1,1 +1,0 @@
-"""The public functions on xarray objects: chunked reductions and maps on dask."""

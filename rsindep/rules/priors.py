@@ -1,0 +1,171 @@
+"""Expert rules as a class prior for each pixel.
+
+One pass counts the pixels of each cell, which is a set of rules that hold together. The rules are
+pooled once for the whole scene, so chunks cannot matter, and a second pass looks the cells up.
+"""
+
+import logging
+import operator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import xarray as xr
+
+from rsindep.engine.execute import run_tasks
+from rsindep.engine.stack import Block, Stack
+from rsindep.errors import InputError
+from rsindep.labels.legend import Legend
+from rsindep.methods.pooling.statements import pool_statements, weights_alone
+from rsindep.numerics.jit import compiled
+from rsindep.phrases import list_names
+from rsindep.rules.classes import sample_points, statement_of
+from rsindep.rules.ranges import Regions
+from rsindep.rules.reading import Rules
+from rsindep.rules.regions import regions_of
+from rsindep.rules.signatures import (
+    MAX_CELLS,
+    CellAreas,
+    CellTable,
+    all_rules,
+    as_flags,
+    count_cells,
+)
+
+_STRIP = 512
+
+
+@dataclass(frozen=True, eq=False)
+class Weigher:
+    """`factors` is (classes, cells): the rules' prior over the model's. Cell 0 has no rule."""
+
+    regions: Regions
+    table: CellTable
+    factors: np.ndarray
+
+    def cells(self, block: Block) -> np.ndarray:
+        """The cell of each valid pixel, in a block whose first extras are the rules' layers."""
+        valid, parts = block.valid.ravel(), [np.zeros(0, np.int32)]
+        for part, signatures in self.regions.signatures(block):
+            if (cells := self.table.find(signatures, valid[part])) is None:
+                raise InputError("the scene or a raster of the rules changed while it was in use")
+            parts.append(cells)
+        return np.concatenate(parts)
+
+    def apply(self, posteriors: np.ndarray, cells: np.ndarray) -> None:
+        """Change (classes, n) posteriors in place. Pixels with no rule keep every bit."""
+        if posteriors.shape != (len(self.factors), len(cells)):
+            raise ValueError(f"posteriors of shape {posteriors.shape} for {len(cells)} cells")
+        _reweigh(posteriors, self.factors, cells)
+
+
+@dataclass(frozen=True, eq=False)
+class ExpertPriors:
+    """`weigher` works on `stack.blocks(*layers)`. `statements` has a JSON record for each rule.
+
+    A record's `weight` counts like that many sample points in each cell of the rule, and
+    `weight_kept` is its share, at most 1, of the weight that the rule would have alone.
+    """
+
+    layers: tuple[da.Array, ...]
+    weigher: Weigher
+    statements: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class _Census:
+    """Besides the areas, the signature and the class of each sample point on a valid pixel."""
+
+    areas: CellAreas
+    point_signatures: np.ndarray
+    point_classes: np.ndarray
+
+    def merge(self, other: "_Census") -> "_Census":
+        return _Census(
+            self.areas + other.areas,
+            np.hstack([self.point_signatures, other.point_signatures]),
+            np.concatenate([self.point_classes, other.point_classes]),
+        )
+
+
+def expert_priors(
+    rules: Rules, scene: xr.Dataset, stack: Stack, legend: Legend, priors: np.ndarray
+) -> ExpertPriors:
+    """Weigh the rules against each other and their sample, in one eager pass over the scene.
+
+    `scene` has every band that a rule may name, `stack` those of the model, and `priors` are the
+    model's own, in the order of `legend`.
+    """
+    statements = [statement_of(rule, legend) for rule in rules.rules]
+    regions, layers = regions_of(rules, scene, stack)
+    points = sample_points(rules.sample, stack.grid, legend)
+    parts = stack.blocks(*layers).map(_take_census, regions, points)
+    census = parts.fold(_Census.merge, "Finding where the rules hold")
+
+    cells = census.areas.in_order()
+    table = CellTable(*cells.signatures.shape)
+    table.add(cells.signatures)
+    covers = as_flags(cells.signatures, len(statements))
+    observed = table.add(census.point_signatures), census.point_classes
+    on_threads = partial(run_tasks, operator.call, label="Weighing the rules", local=True)
+    pooled = pool_statements(statements, covers, cells.pixels, priors, observed, on_threads)
+    factors = np.array(pooled.factors.T, np.float32, order="C")
+    factors[:, 0] = 1
+
+    alone = weights_alone(statements, priors)
+    kept = np.divide(pooled.weights, alone, out=np.zeros_like(alone), where=alone > 0)
+    records: list[dict[str, Any]] = [
+        {
+            "name": rule.name,
+            "confidence": rule.confidence,
+            "pixels": int(cells.pixels[covers[:, i]].sum()),
+            "weight": float(pooled.weights[i]),
+            "weight_kept": min(round(float(kept[i]), 6), 1.0),
+        }
+        for i, rule in enumerate(rules.rules)
+    ]
+    if idle := [record["name"] for record in records if not record["pixels"]]:
+        logging.getLogger("rsindep").warning(
+            "No valid pixel meets the conditions of: %s.", list_names(idle)
+        )
+    return ExpertPriors(layers, Weigher(regions, table, factors), records)
+
+
+def _take_census(block: Block, regions: Regions, points: np.ndarray) -> _Census:
+    (rows, cols), valid = block.window, block.valid.ravel()
+    y, x, classes = points - np.array([[rows.start], [cols.start], [0]])
+    height, width = block.valid.shape
+    here = (y >= 0) & (y < height) & (x >= 0) & (x < width)
+    here[here] = block.valid[y[here], x[here]]
+    places = y[here] * width + x[here]
+    at_points = all_rules(regions.n_rules, len(places))
+
+    capacity = min(valid.size, 2**regions.n_rules, MAX_CELLS)
+    table, pixels = CellTable(len(at_points), capacity), np.zeros(capacity, np.int64)
+    for part, signatures in regions.signatures(block):
+        count_cells(table.add(signatures, valid[part]), pixels)
+        within = (places >= part.start) & (places < part.stop)
+        at_points[:, within] = signatures[:, places[within] - part.start]
+    areas = CellAreas(table.signatures, pixels[: table.size].copy())
+    return _Census(areas, at_points, classes[here])
+
+
+@compiled
+def _reweigh(posteriors: np.ndarray, factors: np.ndarray, cells: np.ndarray) -> None:
+    totals = np.empty(_STRIP, np.float32)
+    for start in range(0, len(cells), _STRIP):
+        strip = cells[start : start + _STRIP]
+        totals[:] = 0
+        for k in range(len(posteriors)):
+            row, own = posteriors[k][start : start + _STRIP], factors[k]
+            for i in range(len(strip)):
+                row[i] *= own[np.uint32(strip[i])]
+                totals[i] += row[i]
+        for i in range(len(strip)):
+            totals[i] = np.float32(1) / totals[i] if strip[i] else np.float32(1)
+        for k in range(len(posteriors)):
+            row = posteriors[k][start : start + _STRIP]
+            for i in range(len(strip)):
+                row[i] *= totals[i]
