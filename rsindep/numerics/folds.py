@@ -2,7 +2,9 @@
 
 import numpy as np
 
-_FEW_LEVELS = 32
+from rsindep.numerics.jit import compiled
+
+_FEW_LEVELS = 32  # an input with no more values than this is a code or a design level
 
 
 def groups_of_copies(samples: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -42,13 +44,53 @@ def group_folds(classes: np.ndarray, groups: np.ndarray, n_folds: int, seed: int
     # jitter lets the seed matter.
     jitter = np.random.default_rng(seed).uniform(0.5, 1.5, n_groups)
     order = np.argsort(-np.maximum.reduceat(shares, starts[:-1]) * jitter)
-    held = np.zeros((n_folds, n_classes))
+    return _deal(order, starts, cell_class, shares, counts, n_folds)[group_of]
+
+
+@compiled
+def _deal(
+    order: np.ndarray,
+    starts: np.ndarray,
+    cell_class: np.ndarray,
+    shares: np.ndarray,
+    counts: np.ndarray,
+    n_folds: int,
+) -> np.ndarray:
+    """Each group's fold. Its cells, one for each of its classes, begin at `starts[group]`."""
+    held = np.zeros((n_folds, cell_class.max() + 1))
     sizes = np.zeros(n_folds)
-    fold_of = np.empty(n_groups, np.int64)
+    fold_of = np.empty(len(order), np.int64)
     for group in order:
-        own = slice(starts[group], starts[group + 1])
-        fold = np.lexsort((sizes, held[:, cell_class[own]] @ shares[own]))[0]
-        held[fold, cell_class[own]] += shares[own]
-        sizes[fold] += counts[own].sum()
-        fold_of[group] = fold
-    return fold_of[group_of]
+        best, least = 0, np.inf
+        for fold in range(n_folds):
+            overlap = 0.0
+            for cell in range(starts[group], starts[group + 1]):
+                overlap += held[fold, cell_class[cell]] * shares[cell]
+            if overlap < least or (overlap == least and sizes[fold] < sizes[best]):
+                best, least = fold, overlap
+        for cell in range(starts[group], starts[group + 1]):
+            held[best, cell_class[cell]] += shares[cell]
+            sizes[best] += counts[cell]
+        fold_of[group] = best
+    return fold_of
+
+
+def held_out_masks(
+    classes: np.ndarray, groups: np.ndarray, n_folds: int, seed: int
+) -> list[np.ndarray]:
+    """Mark the samples that each fold holds out, leaving out folds that would hold none.
+
+    A class that would vanish from the other samples stays with them.
+
+    >>> masks = held_out_masks(np.array([0, 0, 1]), np.arange(3), 2, seed=0)
+    >>> np.sum(masks, axis=0).tolist()
+    [1, 1, 0]
+    """
+    fold_of = group_folds(classes, groups, n_folds, seed)
+    masks = []
+    for fold in range(n_folds):
+        held = fold_of == fold
+        held &= np.isin(classes, classes[~held])
+        if held.any():
+            masks.append(held)
+    return masks

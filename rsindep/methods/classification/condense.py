@@ -8,6 +8,7 @@ import numpy as np
 from rsindep.methods.classification.terms import Mixture
 from rsindep.methods.classification.training import Training
 from rsindep.methods.density.mixture import gaussian_factors
+from rsindep.numerics.kmeans import cluster_members, k_means
 
 _ROUNDS = 4
 _SAMPLES_PER_KERNEL = 8
@@ -43,14 +44,8 @@ def class_clusters(
 def _clusters(
     points: np.ndarray, rows: np.ndarray, count: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    points = points[rows]
-    centres = points[rng.permutation(len(points))[:count]]
-    for _ in range(_ROUNDS):
-        nearest = squared_distances(points, centres).argmin(axis=1)
-        order, sizes = np.argsort(nearest, kind="stable"), np.bincount(nearest)
-        sizes = sizes[sizes > 0]
-        centres = np.add.reduceat(points[order], np.cumsum(sizes) - sizes) / sizes[:, None]
-    return np.split(rows[order], np.cumsum(sizes)[:-1])
+    clusters = k_means(points[rows], count, rng, _ROUNDS)[1]
+    return [rows[members] for members in cluster_members(clusters)]
 
 
 def subclass_axes(training: Training, shrink: float, limit: int, seed: int) -> np.ndarray:

@@ -1,14 +1,13 @@
 """A trained classifier: plain arrays, and what it takes to apply them to pixels."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
-from typing import TypeVar
+from dataclasses import dataclass
 
 import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.limits import MAX_BANDS, MAX_CLASSES, refuse_above
-from rsindep.methods.classification.terms import Expansion, Mixture, Term, require
+from rsindep.methods.classification.terms import Expansion, Mixture, Term
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import (
     WIDTH,
@@ -21,12 +20,10 @@ from rsindep.numerics.lanes import (
     store,
     to_tiles,
 )
+from rsindep.numerics.stored import read_array, read_count, read_record, record_arrays, require
 
 _PIXELS_AT_ONCE = 4096  # keeps the intermediate tiles in the second-level cache
 _KINDS: dict[str, type[Term]] = {"mixture": Mixture, "expansion": Expansion}
-_INDICES = {"bands", "shapes", "starts", "n_bands"}
-
-Kind = TypeVar("Kind", bound=Term)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,42 +106,24 @@ class KernelModel:
             arrays["loss"] = self.loss
         named = {f"{type(term).__name__.lower()}{i}": term for i, term in enumerate(self.terms)}
         for prefix, term in (named | {"envelope": self.envelope}).items():
-            arrays |= {f"{prefix}_{f.name}": getattr(term, f.name) for f in fields(term)}
+            arrays |= record_arrays(term, prefix)
         return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "KernelModel":
         """Rebuild a model from `to_arrays`, or raise InputError if the arrays are damaged."""
-
-        def read(name: str, whole: bool = False) -> np.ndarray:
-            if name not in arrays:
-                raise InputError(f"the model is damaged: it has no {name} array")
-            array = np.asarray(arrays[name])
-            if array.dtype.kind not in ("iu" if whole else "iuf"):
-                raise InputError(f"the model is damaged: its {name} array has the wrong type")
-            return np.array(array, np.int64 if whole else np.float64, order="C")
-
-        def read_count(name: str) -> int:
-            count = read(name, whole=True)
-            if count.ndim or count < 0:
-                raise InputError(f"the model is damaged: its {name} is not a count")
-            return int(count)
-
-        def read_term(kind: type[Kind], prefix: str) -> Kind:
-            return kind(*(read(f"{prefix}_{f.name}", f.name in _INDICES) for f in fields(kind)))
-
         terms = []
-        for i in range(read_count("n_terms")):
+        for i in range(read_count(arrays, "n_terms")):
             name = "mixture" if f"mixture{i}_bands" in arrays else "expansion"
-            terms.append(read_term(_KINDS[name], f"{name}{i}"))
+            terms.append(read_record(_KINDS[name], arrays, f"{name}{i}"))
         return cls(
-            read_count("n_bands"),
-            read("priors"),
-            read("loss") if "loss" in arrays else None,
-            read("offsets"),
+            read_count(arrays, "n_bands"),
+            read_array(arrays, "priors"),
+            read_array(arrays, "loss") if "loss" in arrays else None,
+            read_array(arrays, "offsets"),
             tuple(terms),
-            read_term(Mixture, "envelope"),
-            read("held_out_novelty"),
+            read_record(Mixture, arrays, "envelope"),
+            read_array(arrays, "held_out_novelty"),
         )
 
     def _by_tiles(

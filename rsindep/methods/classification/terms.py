@@ -23,24 +23,12 @@ from rsindep.numerics.lanes import (
     store,
     where_positive,
 )
+from rsindep.numerics.stored import LARGEST, require
 
 # Single precision is twice as fast. It serves while rounding moves a score by less than this.
 _SCORE_ERROR = 1e-3
 _ROUNDING = float(np.finfo(np.float32).eps)
-_LARGEST = 1e60  # bounds pixels and stored numbers, so that no float64 product overflows
 _KERNELS_AT_ONCE = 64  # their values stay in the first-level cache
-
-
-def require(name: str, array: np.ndarray, *shape: int | None) -> None:
-    """Raise unless `array` is finite and has this shape, in which None is any length above 0."""
-    fits = array.ndim == len(shape) and all(
-        length == wanted or (wanted is None and length > 0)
-        for length, wanted in zip(array.shape, shape, strict=True)
-    )
-    if not fits:
-        raise InputError(f"the model is damaged: its {name} array has the shape {array.shape}")
-    if not (np.abs(array) <= _LARGEST).all():
-        raise InputError(f"the model is damaged: its {name} array holds an impossible number")
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +37,8 @@ class Term:
 
     A band whose knee is above 0 is first compressed to sign(x) ln(1 + |x| / knee).
     """
+
+    INDICES = ("bands", "shapes", "starts")
 
     bands: np.ndarray
     knees: np.ndarray
@@ -75,7 +65,7 @@ class Term:
     def _coordinates(self, pixels: np.ndarray, precision: type) -> np.ndarray:
         out = empty_tiles(len(pixels), len(self.axes), precision)
         offsets = empty_tiles(1, len(self.bands) + len(self.axes), np.float64)
-        farthest = 1e9 if precision is np.float32 else _LARGEST
+        farthest = 1e9 if precision is np.float32 else LARGEST
         _project(pixels, self.bands, self.knees, self.origin, self.axes, farthest, offsets, out)
         return out
 
@@ -183,9 +173,9 @@ def _project(
     zero, p = filled(pixels, 0), len(bands)
     for tile in range(len(pixels)):
         for b in range(p):
-            value = minimum(maximum(load(pixels, tile, bands[b]), -_LARGEST), _LARGEST)
+            value = minimum(maximum(load(pixels, tile, bands[b]), -LARGEST), LARGEST)
             if knees[b] > 0:
-                size = log(maximum(value, zero - value) * (1 / max(knees[b], 1 / _LARGEST)) + 1)
+                size = log(maximum(value, zero - value) * (1 / max(knees[b], 1 / LARGEST)) + 1)
                 value = where_positive(value, size, zero - size)
             store(scratch, 0, b, value - origin[b])
         reach = zero + farthest

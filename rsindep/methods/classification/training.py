@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from rsindep.numerics.folds import group_folds
+from rsindep.numerics.folds import held_out_masks
+from rsindep.numerics.kmeans import cluster_means, cluster_members
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Training:
     @cached_property
     def members(self) -> list[np.ndarray]:
         """The row numbers of each class."""
-        return np.split(np.argsort(self.classes, kind="stable"), np.cumsum(self.counts)[:-1])
+        return cluster_members(self.classes)
 
     @cached_property
     def knees(self) -> np.ndarray:
@@ -79,7 +80,7 @@ class Training:
         return self.centred @ axes.T
 
     def class_means(self, values: np.ndarray) -> np.ndarray:
-        return np.array([values[rows].mean(axis=0) for rows in self.members])
+        return cluster_means(values, self.classes)
 
     @cached_property
     def _scatter(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -124,15 +125,8 @@ class Training:
         if 2 * len(alone) > len(self.members):
             for rows in alone:
                 groups[rows] = groups.max() + 1 + np.arange(len(rows)) * count // len(rows)
-        fold_of = group_folds(self.classes, groups, count, seed)
-        pairs = []
-        for fold in range(count):
-            held = fold_of == fold
-            kept = np.bincount(self.classes[~held], minlength=len(self.counts))
-            held &= kept[self.classes] > 0
-            if held.any():
-                pairs.append((self.rows(~held), self.rows(held)))
-        return pairs
+        masks = held_out_masks(self.classes, groups, count, seed)
+        return [(self.rows(~held), self.rows(held)) for held in masks]
 
 
 def fair_shares(wanted: np.ndarray, total: int) -> np.ndarray:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rsindep.errors import InputError
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import empty_tiles, exp, filled, load, maximum, store
+from rsindep.numerics.stored import LARGEST, require
 
 _KERNELS_AT_ONCE = 32  # their weights stay in the first-level cache
 
@@ -27,6 +29,18 @@ class Blend:
     heights: np.ndarray
     slopes: np.ndarray
     trend: np.ndarray
+
+    def check(self, n_bands: int, n_targets: int) -> None:
+        """Raise InputError unless the arrays fit each other and these counts."""
+        require("axes", self.axes, None, n_bands)
+        require("centres", self.centres, None, len(self.axes))
+        kernels, n_axes = self.centres.shape
+        require("log_weights", self.log_weights, kernels)
+        require("heights", self.heights, kernels, n_targets)
+        require("slopes", self.slopes, kernels, n_targets, n_axes if self.slopes.size else 0)
+        require("trend", self.trend, n_targets, n_bands)
+        if not 1 / LARGEST < self.bandwidth < LARGEST:
+            raise InputError("the model is damaged: its bandwidth is impossible")
 
     def predict_tiles(self, tiles: np.ndarray) -> np.ndarray:
         """Tiles of the targets, given tiles of the bands."""

@@ -1,13 +1,15 @@
 """Where in band space a regression has training data."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rsindep.methods.regression.blend import project
-from rsindep.methods.regression.scaling import Scaling, widened_range, without_wild_rows
+from rsindep.methods.regression.scaling import FINITE, Scaling, widened_range, without_wild_rows
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import empty_tiles, filled, from_tiles, load, minimum, store, to_tiles
+from rsindep.numerics.stored import read_record, record_arrays, require
 
 _ANCHORS, _AXES = 64, 12
 _HELD_OUT_INSIDE = 0.985
@@ -69,6 +71,24 @@ class Domain:
             np.minimum(squares, ((z - anchors[-1][:, None]) ** 2).sum(axis=0), out=squares)
         low, high = widened_range(samples)
         return cls(low, high, scaling, axes, np.array(anchors), float(squares.max()))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Return named int64 and float64 arrays, whose names all start with "domain_"."""
+        arrays = record_arrays(self, "domain")
+        del arrays["domain_scaling"]
+        return arrays | record_arrays(self.scaling, "domain_scaling")
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Domain":
+        """Undo `to_arrays`, or raise InputError if the arrays are damaged."""
+        scaling = read_record(Scaling, arrays, "domain_scaling")
+        domain = read_record(cls, arrays, "domain", scaling=scaling)
+        require("domain_low", domain.low, None, largest=FINITE)
+        require("domain_high", domain.high, len(domain.low), largest=FINITE)
+        scaling.check(len(domain.low))
+        require("domain_axes", domain.axes, None, len(scaling.bands), largest=FINITE)
+        require("domain_anchors", domain.anchors, None, len(domain.axes), largest=FINITE)
+        return domain
 
     def outside(self, pixels: np.ndarray) -> np.ndarray:
         """Mark those of the (bands, n) pixels that lie outside the box or outside every ball."""

@@ -4,14 +4,19 @@ Malugin and Vasilkov (2011), "Nonparametric analysis of stochastic systems with 
 functional heterogeneity".
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
 
+from rsindep.errors import InputError
 from rsindep.limits import refuse_above
 from rsindep.methods.density.adaptive import adaptive_covariances
 from rsindep.methods.density.mixture import gaussian_factors, log_mixture
 from rsindep.methods.regression.tuning import Problem, search
 from rsindep.numerics.jit import compiled, vectorised
 from rsindep.numerics.lanes import from_tiles, to_tiles
+from rsindep.numerics.stored import LARGEST, require
 
 MAX_MODE_VARIABLES = 40
 _MOST_KERNELS = 2000
@@ -20,6 +25,7 @@ _NEGLIGIBLE = 12.0  # nats below the highest kernel
 _STARTS, _STEPS, _TOLERANCE = 8, 200, 1e-4
 
 
+@dataclass(frozen=True, eq=False)
 class ConditionalMode:
     """argmax over y of sum_i Normal((x, y); point_i, bandwidth^2 covariance_i).
 
@@ -28,24 +34,39 @@ class ConditionalMode:
     climbs to a mode. It is started from the highest kernels that are not yet on a known mode.
     """
 
-    def __init__(
-        self, points: np.ndarray, covariances: np.ndarray, n_bands: int, bandwidth: float
-    ) -> None:
-        self.bandwidth = bandwidth
+    points: np.ndarray
+    covariances: np.ndarray
+    n_bands: int
+    bandwidth: float
+
+    def check(self, n_bands: int, n_targets: int) -> None:
+        """Raise InputError unless the arrays fit each other and these counts."""
+        size = n_bands + n_targets
+        require("points", self.points, None, size)
+        require("covariances", self.covariances, len(self.points), size, size)
+        if not 1 / LARGEST < self.bandwidth < LARGEST:
+            raise InputError("the model is damaged: its bandwidth is impossible")
+        try:
+            np.linalg.cholesky(self.bandwidth**2 * self.covariances)
+        except np.linalg.LinAlgError:
+            raise InputError("the model is damaged: a kernel has no volume") from None
+
+    @cached_property
+    def _kernels(self) -> tuple[np.ndarray, ...]:
+        """The arrays that `_modes` takes after the pixels."""
+        p = self.n_bands
         # A triangular whitener of (x, y) whitens x in its first rows, and y given x in the rest.
-        whiteners, self._log_peaks = gaussian_factors(bandwidth**2 * covariances)
-        of_bands, of_targets = whiteners[:, :n_bands, :n_bands], whiteners[:, n_bands:, n_bands:]
-        x, y = points[:, :n_bands], points[:, n_bands:]
-        self._centres = np.ascontiguousarray(x.T)
-        self._whiteners = np.ascontiguousarray(of_bands.transpose(1, 2, 0))
-        self._slopes = -np.linalg.solve(of_targets, whiteners[:, n_bands:, :n_bands])
-        self._heights = y - np.einsum("ktp,kp->kt", self._slopes, x)
-        self._precisions = of_targets.mT @ of_targets
+        whiteners, log_peaks = gaussian_factors(self.bandwidth**2 * self.covariances)
+        of_bands, of_targets = whiteners[:, :p, :p], whiteners[:, p:, p:]
+        x, y = self.points[:, :p], self.points[:, p:]
+        slopes = -np.linalg.solve(of_targets, whiteners[:, p:, :p])
+        heights = y - np.einsum("ktp,kp->kt", slopes, x)
+        by_band = np.ascontiguousarray(x.T), np.ascontiguousarray(of_bands.transpose(1, 2, 0))
+        return *by_band, log_peaks, heights, slopes, of_targets.mT @ of_targets
 
     def predict_tiles(self, tiles: np.ndarray) -> np.ndarray:
         pixels = from_tiles(tiles, tiles.shape[0] * tiles.shape[2]).T.copy()
-        kernels = (self._centres, self._whiteners, self._log_peaks)
-        return to_tiles(_modes(pixels, *kernels, self._heights, self._slopes, self._precisions).T)
+        return to_tiles(_modes(pixels, *self._kernels).T)
 
 
 def fit_mode(

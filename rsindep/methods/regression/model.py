@@ -1,28 +1,25 @@
 """A fitted regression, and what it takes to apply it to pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from rsindep.errors import InputError
+from rsindep.methods.regression.blend import Blend
 from rsindep.methods.regression.domain import Domain
-from rsindep.methods.regression.scaling import Scaling
+from rsindep.methods.regression.mode import ConditionalMode
+from rsindep.methods.regression.scaling import FINITE, Scaling
 from rsindep.numerics.lanes import from_tiles, to_tiles
+from rsindep.numerics.stored import read_array, read_count, read_record, record_arrays, require
 
 METHODS = ("auto", "local-linear", "nadaraya-watson", "support-points", "mode")
 
 _PIXELS_AT_ONCE = 4096  # keeps the intermediate tiles in the second-level cache
+_OF_TARGETS = ("mean", "spread", "low", "high")
 
-
-class Predictor(Protocol):
-    """A function from tiles of scaled bands to tiles of standardised targets."""
-
-    @property
-    def bandwidth(self) -> float: ...
-
-    def predict_tiles(self, tiles: np.ndarray) -> np.ndarray: ...
+# Each takes tiles of scaled bands to tiles of standardised targets.
+Predictor = Blend | ConditionalMode
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +57,36 @@ class RegressionModel:
         for part in self._parts(pixels):
             out[part] = self.domain.outside(pixels[:, part])
         return out
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Return the model as named int64 and float64 arrays."""
+        return {
+            "method": np.array(METHODS.index(self.method), np.int64),
+            **{name: getattr(self, name) for name in _OF_TARGETS},
+            **record_arrays(self.scaling, "scaling"),
+            **record_arrays(self.predictor, "kernels"),
+            **self.domain.to_arrays(),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "RegressionModel":
+        """Rebuild a model from `to_arrays`, or raise InputError if the arrays are damaged."""
+        number = read_count(arrays, "method")
+        if not 0 < number < len(METHODS):
+            raise InputError("the model is damaged: its method is unknown")
+        columns = [read_array(arrays, name) for name in _OF_TARGETS]
+        require("mean", columns[0], None, 1, largest=FINITE)
+        for name, column in zip(_OF_TARGETS, columns, strict=True):
+            require(name, column, *columns[0].shape, largest=FINITE)
+        domain, scaling = Domain.from_arrays(arrays), read_record(Scaling, arrays, "scaling")
+        scaling.check(len(domain.low))
+        predictor: Predictor
+        if METHODS[number] == "mode":
+            predictor = read_record(ConditionalMode, arrays, "kernels", n_bands=len(scaling.bands))
+        else:
+            predictor = read_record(Blend, arrays, "kernels")
+        predictor.check(len(scaling.bands), len(columns[0]))
+        return cls(METHODS[number], scaling, predictor, domain, *columns)
 
     def _parts(self, pixels: np.ndarray) -> Iterator[slice]:
         n_bands, n = len(self.domain.low), pixels.shape[-1]

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from rsindep.methods.regression.blend import Blend
-from rsindep.methods.regression.tuning import Problem, cell_means, condense
+from rsindep.methods.regression.tuning import Problem, condense
+from rsindep.numerics.kmeans import cluster_means
 
 
 def fit_nadaraya_watson(
@@ -17,7 +18,7 @@ def fit_nadaraya_watson(
         (n, p), t, counts = x.shape, y.shape[1], np.ones(len(x))
         if most_kernels is not None and n > most_kernels:
             x, cells = condense(x, most_kernels, problem.seed)
-            y, counts = cell_means(y, cells), np.bincount(cells).astype(float)
+            y, counts = cluster_means(y, cells), np.bincount(cells).astype(float)
         return Blend(
             np.eye(p), x, 1.0, np.log(counts), y, np.empty((*y.shape, 0)), np.zeros((t, p))
         )

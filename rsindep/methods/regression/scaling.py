@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rsindep.errors import InputError
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import (
     empty_tiles,
@@ -15,7 +16,9 @@ from rsindep.numerics.lanes import (
     store,
     to_tiles,
 )
+from rsindep.numerics.stored import require
 
+FINITE = float(np.finfo(float).max)
 _MARGIN = 0.25  # how far past the training range a model extrapolates, as a share of that range
 
 
@@ -37,10 +40,21 @@ def without_wild_rows(values: np.ndarray) -> np.ndarray:
 class Scaling:
     """For each of `bands`, a rising function that is linear between knots and flat past them."""
 
+    INDICES = ("bands",)
+
     bands: np.ndarray
     knots: np.ndarray
     gains: np.ndarray
     offsets: np.ndarray
+
+    def check(self, n_bands: int) -> None:
+        """Raise InputError unless the arrays fit each other and pixels of `n_bands`."""
+        require("bands", self.bands, None)
+        require("gains", self.gains, len(self.bands), None, largest=FINITE)
+        require("knots", self.knots, len(self.bands), self.gains.shape[1] + 1, largest=FINITE)
+        require("offsets", self.offsets, len(self.bands))
+        if not 0 <= self.bands.min() <= self.bands.max() < n_bands:
+            raise InputError("the model is damaged: it scales bands that it does not have")
 
     @classmethod
     def fit(cls, samples: np.ndarray, pieces: int = 1) -> "Scaling":

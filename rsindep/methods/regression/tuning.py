@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.cluster.vq import vq
 
 from rsindep.methods.regression.blend import Blend
-from rsindep.numerics.folds import group_folds
+from rsindep.numerics.folds import held_out_masks
+from rsindep.numerics.kmeans import k_means
 from rsindep.numerics.lanes import from_tiles, to_tiles
 from rsindep.numerics.search import best_bandwidth
 
@@ -24,14 +24,12 @@ def hold_out(groups: np.ndarray, seed: int) -> Indices:
     if n == 1:
         return [(np.arange(1), np.arange(1))]
     if len(np.unique(groups)) in (1, n):
-        folds = rng.permutation(n) % _FOLDS
-    else:
-        folds = group_folds(np.zeros(n), groups, _FOLDS, seed)
+        groups = rng.permutation(n) % _FOLDS
     splits: Indices = []
     # The smallest folds come first, so that one large group cannot stand for the whole sample.
-    for fold in sorted(np.unique(folds), key=lambda fold: np.count_nonzero(folds == fold)):
-        held_out = rng.permutation(np.flatnonzero(folds == fold))[: 2 * _ENOUGH_HELD_OUT]
-        splits.append((np.flatnonzero(folds != fold), held_out))
+    for held in sorted(held_out_masks(np.zeros(n), groups, _FOLDS, seed), key=np.count_nonzero):
+        held_out = rng.permutation(np.flatnonzero(held))[: 2 * _ENOUGH_HELD_OUT]
+        splits.append((np.flatnonzero(~held), held_out))
         if sum(len(rows) for _, rows in splits) >= _ENOUGH_HELD_OUT:
             break
     return splits
@@ -82,12 +80,4 @@ def search(loss: Callable[[float], float], low: float, high: float) -> float:
 
 def condense(points: np.ndarray, most: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The means of at most `most` cells around randomly drawn points, and each point's cell."""
-    drawn = np.random.default_rng(seed).permutation(len(points))[: 8 * most]
-    distinct = np.sort(np.unique(points[drawn], axis=0, return_index=True)[1])[:most]
-    cells = np.unique(vq(points, points[drawn[distinct]])[0], return_inverse=True)[1]
-    return cell_means(points, cells), cells
-
-
-def cell_means(values: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    sums = np.column_stack([np.bincount(cells, column) for column in values.T])
-    return sums / np.bincount(cells)[:, None]
+    return k_means(points, most, np.random.default_rng(seed), rounds=1)

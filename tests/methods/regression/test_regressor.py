@@ -13,7 +13,7 @@ from rsindep.errors import InputError
 from rsindep.methods.regression.estimator import KernelRegressor
 from rsindep.methods.regression.fit import fit_regression
 from rsindep.methods.regression.local_linear import MOST_KERNELS
-from rsindep.methods.regression.model import METHODS
+from rsindep.methods.regression.model import METHODS, RegressionModel
 from rsindep.methods.regression.tuning import hold_out
 from tests.shared_data import needs_shared_data
 
@@ -177,3 +177,25 @@ def test_copied_rows_do_not_leak_into_the_tuning():
     y = np.sin(x[:, 0]) + 0.3 * x[:, 1] + rng.normal(0, 0.3, 300)
     regressor = KernelRegressor().fit(x.repeat(4, axis=0), y.repeat(4))
     assert regressor.score(new, np.sin(new[:, 0]) + 0.3 * new[:, 1]) > 0.9
+
+
+def test_a_model_is_rebuilt_from_plain_arrays(model):
+    arrays = model.to_arrays()
+    assert {array.dtype.name for array in arrays.values()} == {"int64", "float64"}
+    pixels = np.random.default_rng(0).uniform(-0.2, 1.2, (5, 100))
+    rebuilt = RegressionModel.from_arrays(arrays)
+    assert rebuilt.method == model.method
+    np.testing.assert_array_equal(rebuilt.predict(pixels), model.predict(pixels))
+    np.testing.assert_array_equal(rebuilt.outside(pixels), model.outside(pixels))
+
+
+def test_damaged_arrays_are_refused(model):
+    arrays = model.to_arrays()
+    for name in arrays.keys() - {"kernels_n_bands"}:
+        array = arrays[name]
+        with pytest.raises(InputError, match="damaged"):
+            RegressionModel.from_arrays({key: arrays[key] for key in arrays.keys() - {name}})
+        for damaged in (array[None], np.full(array.shape or 1, np.nan), array.astype(str)):
+            if damaged.size:
+                with pytest.raises(InputError, match="damaged"):
+                    RegressionModel.from_arrays(arrays | {name: damaged})
