@@ -28,3 +28,13 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     ('1 pixel', '2,000 classes')
     """
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def without_secrets(text: str) -> str:
+    """Text in which no URL has its user, password or query, any of which may be a credential.
+
+    >>> without_secrets("cannot open https://me:word@host/a.tif?sig=1: status 403")
+    'cannot open https://host/a.tif: status 403'
+    """
+    text = re.sub(r"(?<=://)[^/\s]*@", "", text)
+    return re.sub(r"""((?:://|/vsi)[^?\s]*)\?[^\s"']*?(?=[:,;.]?(?:[\s"']|$))""", r"\1", text)

@@ -1,7 +1,8 @@
 """Where a raster's pixels lie on the ground, and how that is kept on an xarray object."""
 
+import json
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
 from rasterio.io import DatasetReader
-from rasterio.transform import from_gcps
+from rasterio.rpc import RPC
+from rasterio.transform import GCPTransformer, RPCTransformer, from_gcps
 
 from rsindep.errors import InputError
 
@@ -26,49 +28,58 @@ _TO_CENTRE = "offset_to_pixel_centre"
 
 @dataclass(frozen=True)
 class Grid:
-    """A pixel grid. With `gcps`, `transform` is their affine fit and `crs` is theirs."""
+    """A pixel grid. With `gcps` or `rpcs`, `transform` is their affine fit and `crs` theirs."""
 
     height: int
     width: int
     transform: Affine
     crs: CRS | None = None
     gcps: tuple[GroundControlPoint, ...] = ()
+    rpcs: RPC | None = None
 
     @classmethod
     def of_file(cls, file: DatasetReader) -> "Grid":
         gcps, gcp_crs = file.gcps
         if gcps and file.transform.is_identity:
             return cls(file.height, file.width, from_gcps(gcps), gcp_crs, tuple(gcps))
+        if file.transform.is_identity and (rpcs := file.rpcs):
+            return cls(file.height, file.width, _affine_fit(rpcs), CRS.from_epsg(4326), (), rpcs)
         return cls(file.height, file.width, file.transform, file.crs or None)
 
     @classmethod
     def of(cls, scene: xr.Dataset | xr.DataArray) -> "Grid":
         """The grid of an object with dimensions `y` and `x`, also after slicing."""
-        height, width = scene.sizes["y"], scene.sizes["x"]
         holder = xr.Dataset(coords=scene.coords)
-        crs = scene.rio.crs or None
-        stored = _stored_transform(holder)
-        gcps = tuple(holder.rio.get_gcps() or ())
+        gcps, rpcs = tuple(holder.rio.get_gcps() or ()), _stored_rpcs(holder)
+        stored = from_gcps(gcps) if gcps else _stored_transform(holder)
+        height, width, crs = scene.sizes["y"], scene.sizes["x"], scene.rio.crs or None
+        whole = cls(height, width, stored, crs, gcps, rpcs)
         if "x" not in scene.coords or "y" not in scene.coords:
-            return cls(height, width, from_gcps(gcps) if gcps else stored, crs, gcps)
+            return whole
         in_pixels = bool(gcps) or scene["x"].attrs.get("units") == _PIXEL_UNITS
         fallback = Affine.identity() if in_pixels else stored
         x_start, x_step = _start_and_step(_centres(scene["x"]), fallback.c, fallback.a)
         y_start, y_step = _start_and_step(_centres(scene["y"]), fallback.f, fallback.e)
         axes = Affine(x_step, 0, x_start, 0, y_step, y_start)
-        if in_pixels:
-            whole = cls(height, width, from_gcps(gcps) if gcps else stored, crs, gcps)
-            return whole.resampled(axes, height, width)
-        return cls(height, width, axes, crs)
+        return whole.resampled(axes, height, width) if in_pixels else cls(height, width, axes, crs)
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.height, self.width
 
     @property
+    def size(self) -> int:
+        return self.height * self.width
+
+    @property
+    def is_affine(self) -> bool:
+        """Whether `transform` alone places the pixels."""
+        return not self.gcps and self.rpcs is None
+
+    @property
     def is_upright(self) -> bool:
         """Whether rows and columns run along the map's axes."""
-        return not self.gcps and self.transform.b == 0 and self.transform.d == 0
+        return self.is_affine and self.transform.b == 0 and self.transform.d == 0
 
     @property
     def resolution(self) -> tuple[float, float]:
@@ -81,6 +92,37 @@ class Grid:
         corners = [self.transform * (x, y) for x in (0, self.width) for y in (0, self.height)]
         xs, ys = zip(*corners, strict=True)
         return min(xs), min(ys), max(xs), max(ys)
+
+    @property
+    def in_degrees(self) -> bool:
+        return bool(self.crs and self.crs.is_geographic)
+
+    def to_ground(self, cols: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The x and y of places that are given in pixels from the grid's corner."""
+        if self.is_affine:
+            return self.transform * (cols, rows)
+        with self._transformer() as transformer:
+            x, y = transformer.xy(rows.ravel(), cols.ravel(), offset="ul")
+        return np.reshape(x, cols.shape), np.reshape(y, cols.shape)
+
+    def to_pixels(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The fractional columns and rows of places on the ground, in any longitude convention."""
+        x = self.nearest_longitudes(x)
+        if self.is_affine:
+            return ~self.transform * (x, y)
+        with self._transformer() as transformer:
+            rows, cols = transformer.rowcol(x.ravel(), y.ravel(), op=float)
+        return np.reshape(cols, x.shape), np.reshape(rows, x.shape)
+
+    def nearest_longitudes(self, x: np.ndarray) -> np.ndarray:
+        """On a grid in degrees, move x by whole turns to within 180 of the grid's middle."""
+        if not self.in_degrees:
+            return x
+        middle, _ = self.transform * (self.width / 2, self.height / 2)
+        return x - 360 * np.floor((x - middle + 180) / 360)
+
+    def _transformer(self) -> GCPTransformer | RPCTransformer:
+        return GCPTransformer(list(self.gcps)) if self.gcps else RPCTransformer(self.rpcs)
 
     def describe(self) -> str:
         """The extent and CRS, for messages."""
@@ -97,14 +139,16 @@ class Grid:
             GroundControlPoint(*(~to_old_pixels * (p.col, p.row))[::-1], p.x, p.y, p.z, p.id)
             for p in self.gcps
         )
-        transform = self.transform * to_old_pixels
-        return replace(self, height=height, width=width, transform=transform, gcps=gcps)
+        rpcs = self.rpcs and _resampled_rpcs(self.rpcs, to_old_pixels)
+        return Grid(height, width, self.transform * to_old_pixels, self.crs, gcps, rpcs)
 
     def profile(self) -> dict[str, Any]:
         """Arguments for `rasterio.open` that give a new file this grid."""
         size = {"height": self.height, "width": self.width}
         if self.gcps:
             return size | {"gcps": list(self.gcps), "crs": self.crs or CRS()}
+        if self.rpcs:
+            return size | {"rpcs": self.rpcs}
         if self.transform.is_identity:
             return size | {"crs": self.crs}
         return size | {"transform": self.transform, "crs": self.crs}
@@ -125,6 +169,8 @@ class Grid:
             holder.rio.write_gcps(list(self.gcps), self.crs, inplace=True)
         else:
             holder.rio.write_transform(self.transform, inplace=True)
+        if self.rpcs:
+            holder["spatial_ref"].attrs["rpcs"] = json.dumps(self.rpcs.to_dict())
         return holder.coords
 
 
@@ -168,6 +214,34 @@ def describe_crs(crs: Any) -> str:
     crs = CRS.from_user_input(crs)
     authority = crs.to_authority()
     return ":".join(authority) if authority else crs.to_wkt().split('"')[1]
+
+
+def _affine_fit(rpcs: RPC) -> Affine:
+    """Fitted to the corners of the ground that the RPCs describe, so it holds for any crop."""
+    x = rpcs.long_off + rpcs.long_scale * np.array([-1, -1, 1, 1])
+    y = rpcs.lat_off + rpcs.lat_scale * np.array([-1, 1, -1, 1])
+    with RPCTransformer(rpcs) as transformer:
+        rows, cols = transformer.rowcol(x, y, op=float)
+    return from_gcps(list(map(GroundControlPoint, rows, cols, x, y)))
+
+
+def _resampled_rpcs(rpcs: RPC, to_old_pixels: Affine) -> RPC:
+    """RPCs count from a pixel's centre, and transforms from its corner."""
+    sample, line = ~to_old_pixels * (rpcs.samp_off + 0.5, rpcs.line_off + 0.5)
+    moved = {
+        "samp_off": sample - 0.5,
+        "line_off": line - 0.5,
+        "samp_scale": rpcs.samp_scale / to_old_pixels.a,
+        "line_scale": rpcs.line_scale / to_old_pixels.e,
+    }
+    return RPC(**rpcs.to_dict() | moved)
+
+
+def _stored_rpcs(holder: xr.Dataset) -> RPC | None:
+    for coordinate in holder.coords.values():
+        if "rpcs" in coordinate.attrs:
+            return RPC(**json.loads(coordinate.attrs["rpcs"]))
+    return None
 
 
 def _stored_transform(holder: xr.Dataset) -> Affine:
