@@ -18,7 +18,7 @@ _PRIOR_SAMPLES = 20
 def fit_envelope(training: Training, seed: int) -> tuple[Mixture, np.ndarray]:
     """Return one Gaussian a class, and the ascending novelty of samples in held-out groups."""
     axes = training.axes(0.1, discriminant=False, limit=_AXES)
-    reduced = replace(training, samples=training.coordinates(axes), bands=np.arange(len(axes)))
+    reduced = Training.of(training.coordinates(axes), training.classes, training.groups)
     folds = reduced.folds(_FOLDS, seed) or [(reduced, reduced)]
     novelty = []
     for kept, held in folds:

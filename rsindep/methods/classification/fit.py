@@ -13,7 +13,7 @@ from rsindep.methods.classification.model import KernelModel
 from rsindep.methods.classification.published import published_mixture
 from rsindep.methods.classification.terms import Term
 from rsindep.methods.classification.training import Training
-from rsindep.methods.classification.tuning import tuned_terms
+from rsindep.methods.classification.tuning import fitted_terms, tuned_setting
 from rsindep.numerics.blas import one_blas_thread
 from rsindep.numerics.folds import groups_of_copies
 
@@ -74,7 +74,8 @@ def fit_model(
     with one_blas_thread():
         for part in map(training.columns, partition):
             if kernel == "auto":
-                part_terms, part_offsets = tuned_terms(part, seed)
+                part = part.compressed()
+                part_terms, part_offsets = fitted_terms(part, tuned_setting(part, seed), seed)
                 terms += part_terms
                 offsets += part_offsets
             else:
@@ -100,7 +101,7 @@ def _training(samples: np.ndarray, classes: np.ndarray, groups: np.ndarray | Non
         raise InputError("classes must be numbered from 0 up, with a sample of each")
     groups = groups_of_copies(samples, classes) if groups is None else groups
     numbered = np.unique(groups, return_inverse=True)[1]
-    return Training(samples, classes.astype(np.int64), numbered, np.arange(samples.shape[1]))
+    return Training.of(samples, classes.astype(np.int64), numbered)
 
 
 def _numbers(given: ArrayLike, shape: tuple[int, ...], what: str) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.limits import MAX_BANDS, MAX_CLASSES, refuse_above
-from rsindep.methods.classification.terms import Expansion, Mixture, Term
+from rsindep.methods.classification.terms import CauchyExpansion, Expansion, Mixture, Term
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import (
     WIDTH,
@@ -23,7 +23,12 @@ from rsindep.numerics.lanes import (
 from rsindep.numerics.stored import read_array, read_count, read_record, record_arrays, require
 
 _PIXELS_AT_ONCE = 4096  # keeps the intermediate tiles in the second-level cache
-_KINDS: dict[str, type[Term]] = {"mixture": Mixture, "expansion": Expansion}
+_KINDS: dict[str, type[Term]] = {
+    "mixture": Mixture,
+    "expansion": Expansion,
+    "cauchy": CauchyExpansion,
+}
+_PREFIXES = {kind: prefix for prefix, kind in _KINDS.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +109,7 @@ class KernelModel:
         }
         if self.loss is not None:
             arrays["loss"] = self.loss
-        named = {f"{type(term).__name__.lower()}{i}": term for i, term in enumerate(self.terms)}
+        named = {f"{_PREFIXES[type(term)]}{i}": term for i, term in enumerate(self.terms)}
         for prefix, term in (named | {"envelope": self.envelope}).items():
             arrays |= record_arrays(term, prefix)
         return arrays
@@ -114,7 +119,7 @@ class KernelModel:
         """Rebuild a model from `to_arrays`, or raise InputError if the arrays are damaged."""
         terms = []
         for i in range(read_count(arrays, "n_terms")):
-            name = "mixture" if f"mixture{i}_bands" in arrays else "expansion"
+            name = next((name for name in _KINDS if f"{name}{i}_bands" in arrays), "cauchy")
             terms.append(read_record(_KINDS[name], arrays, f"{name}{i}"))
         return cls(
             read_count(arrays, "n_bands"),

@@ -1,4 +1,4 @@
-"""The two kinds of term whose sum is a class's score. docs/classifier.md has the formulas.
+"""The kinds of term whose sum is a class's score. docs/classifier.md has the formulas.
 
 A term checks its own arrays when it is made, since the compiled loops check nothing.
 """
@@ -131,7 +131,7 @@ class Mixture(Term):
 
 @dataclass(frozen=True, eq=False)
 class Expansion(Term):
-    """Round kernels that all classes share, each class with signed weights of its own."""
+    """Kernels exp(-|z - centre|^2) that all classes share, each class with signed weights."""
 
     weights: np.ndarray
 
@@ -156,6 +156,32 @@ class Expansion(Term):
         _add_kernels(
             self._coordinates(pixels, centres.dtype.type), centres, weights, values, scores
         )
+
+
+@dataclass(frozen=True, eq=False)
+class CauchyExpansion(Expansion):
+    """An expansion in the kernels 1 / (1 + |z - centre|^2).
+
+    Each is a mixture of Gaussians of all widths, so the choice of a width matters much less.
+    """
+
+    @cached_property
+    def _kernels(self) -> tuple[np.ndarray, np.ndarray]:
+        """Rows of (-2 centre, 1 + |centre|^2), and the weights, padded to multiples of four."""
+        constants = 1 + (self.centres**2).sum(axis=1)
+        error = np.linalg.norm(self.weights * constants, axis=1).max() * _ROUNDING
+        precision = np.float32 if error < _SCORE_ERROR and constants.max() < 1e4 else np.float64
+        more_classes, more_kernels = (-length % 4 for length in self.weights.shape)
+        planes = np.column_stack([-2 * self.centres, constants])
+        planes = np.pad(planes, ((0, more_kernels), (0, 0)), "edge")
+        weights = np.pad(self.weights, ((0, more_classes), (0, more_kernels)))
+        return planes.astype(precision), weights.astype(precision)
+
+    def add_scores(self, pixels: np.ndarray, scores: np.ndarray) -> None:
+        planes, weights = self._kernels
+        scratch = empty_tiles(2, max(_KERNELS_AT_ONCE, len(weights)), planes.dtype)
+        tiles = self._coordinates(pixels, planes.dtype.type)
+        _add_cauchy_kernels(tiles, planes, weights, scratch, scores)
 
 
 @compiled
@@ -233,3 +259,56 @@ def _add_kernels(
                 store(scores, tile, c, load(scores, tile, c) + total)
                 if other > c:
                     store(scores, tile, other, load(scores, tile, other) + other_total)
+
+
+@compiled
+def _add_cauchy_kernels(
+    tiles: np.ndarray,
+    planes: np.ndarray,
+    weights: np.ndarray,
+    scratch: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    """Four kernels, and then four classes, share each load and keep the multipliers busy."""
+    values, sums = 0, 1  # the two tiles of scratch
+    zero, p = filled(tiles, 0), tiles.shape[1]
+    for tile in range(len(tiles)):
+        square = zero
+        for axis in range(p):
+            square += load(tiles, tile, axis) * load(tiles, tile, axis)
+        for c in range(len(weights)):
+            store(scratch, sums, c, zero)
+        for first in range(0, len(planes), _KERNELS_AT_ONCE):
+            count = min(_KERNELS_AT_ONCE, len(planes) - first)
+            for i in range(0, count, 4):
+                k0, k1, k2, k3 = _four_from(first + i)
+                d0, d1 = square + planes[k0, p], square + planes[k1, p]
+                d2, d3 = square + planes[k2, p], square + planes[k3, p]
+                for axis in range(p):
+                    z = load(tiles, tile, axis)
+                    d0, d1 = d0 + z * planes[k0, axis], d1 + z * planes[k1, axis]
+                    d2, d3 = d2 + z * planes[k2, axis], d3 + z * planes[k3, axis]
+                store(scratch, values, i, 1 / maximum(d0, 1))
+                store(scratch, values, i + 1, 1 / maximum(d1, 1))
+                store(scratch, values, i + 2, 1 / maximum(d2, 1))
+                store(scratch, values, i + 3, 1 / maximum(d3, 1))
+            for c in range(0, len(weights), 4):
+                c0, c1, c2, c3 = _four_from(c)
+                s0, s1 = load(scratch, sums, c), load(scratch, sums, c + 1)
+                s2, s3 = load(scratch, sums, c + 2), load(scratch, sums, c + 3)
+                for i in range(count):
+                    k, value = np.uintp(first + i), load(scratch, values, i)
+                    s0, s1 = s0 + value * weights[c0, k], s1 + value * weights[c1, k]
+                    s2, s3 = s2 + value * weights[c2, k], s3 + value * weights[c3, k]
+                store(scratch, sums, c, s0)
+                store(scratch, sums, c + 1, s1)
+                store(scratch, sums, c + 2, s2)
+                store(scratch, sums, c + 3, s3)
+        for c in range(scores.shape[1]):
+            store(scores, tile, c, load(scores, tile, c) + load(scratch, sums, c))
+
+
+@compiled
+def _four_from(first: int) -> tuple[np.uintp, np.uintp, np.uintp, np.uintp]:
+    """Unsigned, so that indexing with them needs no check for a negative index."""
+    return np.uintp(first), np.uintp(first + 1), np.uintp(first + 2), np.uintp(first + 3)

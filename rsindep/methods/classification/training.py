@@ -7,30 +7,62 @@ import numpy as np
 
 from rsindep.numerics.folds import held_out_masks
 from rsindep.numerics.kmeans import cluster_means, cluster_members
+from rsindep.numerics.stored import LARGEST
+
+_KNEE = 0.1  # of a band's median size: nearly all of its values are then on the logarithmic side
+_SUMMARISED = 1000  # samples are enough for a median
 
 
 @dataclass(frozen=True, eq=False)
 class Training:
     """Samples of the scene's `bands`, in which every class from 0 up is present.
 
-    If `compressed`, every statistic is of roughly the logarithms of the samples.
+    Every statistic is of `centred`: the samples after `knees` and `origin` apply, as in `Term`.
     """
 
     samples: np.ndarray
     classes: np.ndarray
     groups: np.ndarray
     bands: np.ndarray
-    compressed: bool = False
+    knees: np.ndarray
+    origin: np.ndarray
+    centred: np.ndarray
+
+    @classmethod
+    def of(cls, samples: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> "Training":
+        """Samples of all bands, on their own linear scales."""
+        bands, origin = np.arange(samples.shape[1]), np.median(_some(samples), axis=0)
+        return cls(samples, classes, groups, bands, np.zeros(len(bands)), origin, samples - origin)
+
+    def compressed(self) -> "Training":
+        """Take roughly the logarithm of each band that is an amount, such as a reflectance."""
+        some = _some(self.samples)
+        knees = _KNEE * np.median(np.abs(some), axis=0)
+        is_amount = (some >= 0).mean(axis=0) > 0.9  # dark water can fall a little below 0
+        knees = np.where(is_amount, knees, 0)
+        values = _compress(self.samples, knees)
+        origin = np.median(_some(values), axis=0)
+        return replace(self, knees=knees, origin=origin, centred=values - origin)
 
     def __len__(self) -> int:
         return len(self.classes)
 
     def rows(self, chosen: np.ndarray) -> "Training":
-        samples, classes, groups = self.samples[chosen], self.classes[chosen], self.groups[chosen]
-        return Training(samples, classes, groups, self.bands, self.compressed)
+        of_rows = ("samples", "classes", "groups", "centred")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in of_rows})
 
     def columns(self, bands: np.ndarray) -> "Training":
-        return replace(self, samples=self.samples[:, bands], bands=self.bands[bands])
+        of_bands = ("samples", "bands", "knees", "origin", "centred")
+        return replace(self, **{name: getattr(self, name)[..., bands] for name in of_bands})
+
+    def relabelled(self, classes: np.ndarray) -> "Training":
+        return replace(self, classes=classes)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """What each sample counts for. A large polygon says less than as many scattered pixels."""
+        weights = 1 / np.sqrt(np.bincount(self.groups)[self.groups])
+        return weights * (self.counts / np.bincount(self.classes, weights))[self.classes]
 
     def thinned(self, limit: int, rng: np.random.Generator) -> "Training":
         """Keep at most about `limit` samples, in their order, by thinning the largest classes."""
@@ -47,28 +79,6 @@ class Training:
     def members(self) -> list[np.ndarray]:
         """The row numbers of each class."""
         return cluster_members(self.classes)
-
-    @cached_property
-    def knees(self) -> np.ndarray:
-        """Where each band turns from linear to logarithmic, or 0 where it stays linear."""
-        if not self.compressed:
-            return np.zeros(len(self.bands))
-        return np.median(np.abs(self.samples), axis=0) / 4
-
-    @cached_property
-    def _values(self) -> np.ndarray:
-        if not self.compressed:
-            return self.samples
-        sizes = np.log1p(np.abs(self.samples) / np.maximum(self.knees, 1e-60))
-        return np.where(self.knees > 0, np.copysign(sizes, self.samples), self.samples)
-
-    @cached_property
-    def origin(self) -> np.ndarray:
-        return np.median(self._values, axis=0)
-
-    @property
-    def centred(self) -> np.ndarray:
-        return self._values - self.origin
 
     @cached_property
     def per_deviation(self) -> np.ndarray:
@@ -127,6 +137,15 @@ class Training:
                 groups[rows] = groups.max() + 1 + np.arange(len(rows)) * count // len(rows)
         masks = held_out_masks(self.classes, groups, count, seed)
         return [(self.rows(~held), self.rows(held)) for held in masks]
+
+
+def _some(samples: np.ndarray) -> np.ndarray:
+    return samples[:: len(samples) // _SUMMARISED + 1]
+
+
+def _compress(samples: np.ndarray, knees: np.ndarray) -> np.ndarray:
+    sizes = np.log1p(np.abs(samples) / np.maximum(knees, 1 / LARGEST))
+    return np.where(knees > 0, np.copysign(sizes, samples), samples)
 
 
 def fair_shares(wanted: np.ndarray, total: int) -> np.ndarray:

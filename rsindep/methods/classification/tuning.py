@@ -1,194 +1,220 @@
-"""The default classifier: kernel terms whose settings and powers are chosen on held-out groups."""
+"""The default classifier: kernel terms whose settings and powers are chosen on held-out groups.
 
-from collections.abc import Callable, Iterator
+Few groups make held-out losses noisy, so every choice has a usual value, which gives way only to
+one that is clearly better.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
 
+from rsindep.methods.classification.calibration import best_powers, clear_gain, log_losses
 from rsindep.methods.classification.condense import condensed_mixture, subclass_axes
-from rsindep.methods.classification.logistic import fit_expansions, learned_axes
+from rsindep.methods.classification.logistic import fit_expansions, kernel_values, learned_axes
 from rsindep.methods.classification.model import sum_terms
-from rsindep.methods.classification.terms import Expansion, Mixture, Term
+from rsindep.methods.classification.terms import Mixture, Term
 from rsindep.methods.classification.training import Training
 from rsindep.numerics.lanes import from_tiles, to_tiles
 
-# These two set the cost of classifying a pixel.
-_ROUND_KERNELS = 352
+# Kernels set the cost of classifying a pixel. A high penalty gives a smooth fit that needs few.
+_ROUND_KERNELS = (128, 160, 256, 320, 320)  # for each of `_PENALTIES`
 _SHAPED_KERNELS = 96
+_MANY_BANDS = 30  # past this, reading and projecting them costs as much as twice the kernels
 
-_MAX_AXES = 64
-_FOLDS = 3
-_TUNING_SAMPLES = 4500
-_TUNING_KERNELS = 224
-_ENOUGH_GROUPS = 1300  # once this many are held out, further folds are skipped
-_MAX_SCORES = 1_000_000  # samples times classes in the final fit; tuning takes a fifth
-_SHARPNESSES = (0.25, 0.7, 2.0, 5.0, 15.0)
-_PENALTIES = (1.0, 0.2, 0.04, 0.008, 0.0016)
-_USUAL_POWERS = np.array([0.7, 0.15, 0.15])  # expansion, class Gaussians, shaped kernels
+_MOST_AXES = 64  # further principal axes hold only noise; axes that use the classes need half
+_MOST_MIXTURE_AXES = 16  # a cluster has too few samples for a larger covariance
+_SHRINK = 0.04  # of the covariance within classes, towards a sphere
+_CLASS_TAIL = 5.0  # nats; one Gaussian fits a class badly, so it soon gives way to a power law
 
-# Few groups make held-out losses noisy. These weigh, in nats of one group, against the evidence.
-_METRIC_MARGIN = 10.0
-_SHARPNESS_MARGIN = 0.3
-_POWER_PULL = 20.0
+# Settings keep their order on a smaller problem, so tuning works on one.
+_FOLDS, _TUNING_SAMPLES, _TUNING_KERNELS = 3, 3000, 160
+_ENOUGH_GROUPS = 900  # once this many are held out, further folds would hardly change a choice
+_MANY_GROUPS = 100  # with fewer, learned axes never won, and they are the dearest to try
+_MOST_SCORES = 1_000_000  # samples times classes, which set the time of a fit; tuning takes a fifth
 
-_DOUBT = 0.02  # added to each probability, so that a mislabelled polygon cannot rule the loss
+# The loss is flat enough between these steps.
+_SHARPER = (2.5, 8.0, 25.0)
+# After few groups the next may lie far from all, where narrower kernels keep posteriors modest.
+_FIRST_SHARPNESS, _FIRST_SHARPNESS_OF_MANY = 0.8, 0.3
+_PENALTIES = (2.0, 0.4, 0.06, 0.012, 0.0024)
+# Over the number of samples. A few often separate by luck, which a low penalty would believe.
+_LEAST_PENALTY = 2.0
 
-
-def _plain_axes(training: Training, seed: int) -> np.ndarray:
-    return training.axes(1.0, discriminant=False, limit=_MAX_AXES)
-
-
-def _whitened_axes(training: Training, seed: int) -> np.ndarray:
-    return training.axes(0.1, discriminant=False, limit=_MAX_AXES)
-
-
-def _discriminant_axes(training: Training, seed: int) -> np.ndarray:
-    return subclass_axes(training, 0.1, _MAX_AXES // 2, seed)
+# Of the round kernels, the class Gaussians and the shaped kernels, as found on the benchmark sets.
+# Tuning chooses a blend, and then one factor for all of its powers, which calibrates it.
+_BLENDS = ((0.95, 0.1), (0.7, 0.03, 0.25), (0.45, 0.03, 0.5))
+_SAMPLES_TO_SHAPE = 200  # shaped kernels from fewer are too thin, and one outlier shows it
+_POWER_PULL = 40.0  # in nats of one group, for a change of 1 in that factor
 
 
-def _learned_axes(training: Training, seed: int) -> np.ndarray:
-    return learned_axes(training, _plain_axes(training, seed), seed)[-_MAX_AXES // 2 :]
+class Setting(NamedTuple):
+    """What tuning chooses. `penalty` is a place in `_PENALTIES`."""
+
+    discriminant: bool = False
+    learned: bool = False
+    sharpness: float = _FIRST_SHARPNESS
+    penalty: int = 2
+    powers: tuple[float, ...] = _BLENDS[0]
 
 
-_Metric = Callable[[Training, int], np.ndarray]
-_METRICS = (_plain_axes, _whitened_axes, _discriminant_axes, _learned_axes)
+def tuned_setting(training: Training, seed: int) -> Setting:
+    n_classes = len(training.counts)
+    affordable = min(_TUNING_SAMPLES, max(_MOST_SCORES // 5 // n_classes, 4 * n_classes))
+    folds = training.thinned(affordable, np.random.default_rng(seed)).folds(_FOLDS, seed)
+    return _Search(folds, seed).best() if folds else Setting()
 
 
-class _Setting(NamedTuple):
-    metric: _Metric = _plain_axes
-    compressed: bool = False
-    sharpness: float = 0.7
-    penalties: tuple[float, ...] = _PENALTIES
-
-
-class _Trial(NamedTuple):
-    loss: float
-    setting: _Setting
-    scores: np.ndarray
-
-
-def tuned_terms(training: Training, seed: int) -> tuple[list[Term], np.ndarray]:
+def fitted_terms(training: Training, setting: Setting, seed: int) -> tuple[list[Term], np.ndarray]:
     """Return terms and class offsets that add up to a log likelihood for each class."""
-    rng, n_classes = np.random.default_rng(seed), len(training.counts)
-    training = training.thinned(max(_MAX_SCORES // n_classes, 20 * n_classes), rng)
-    affordable = max(_MAX_SCORES // 5 // n_classes, 4 * n_classes)
-    sample = training.thinned(min(_TUNING_SAMPLES, affordable), rng)
-    folds = sample.folds(_FOLDS, seed)
-    if folds:
-        held_out = _HeldOut(folds, seed)
-        best = held_out.best_trial()
-        setting, powers = best.setting, held_out.best_powers(best)
-    else:
-        setting, powers = _Setting(penalties=_PENALTIES[:3]), _USUAL_POWERS
-
-    space = _space(training, setting.metric, setting.compressed, seed)
-    *_, (expansion, offsets) = _expansions(*space, setting, _ROUND_KERNELS, seed)
-    terms: list[Term] = [replace(expansion, weights=expansion.weights * powers[0])]
-    mixtures = _mixtures(training, setting.compressed, seed)
-    for mixture, power in zip(mixtures, powers[1:], strict=True):
+    n_classes = len(training.counts)
+    affordable = max(_MOST_SCORES // n_classes, 20 * n_classes)
+    training = training.thinned(affordable, np.random.default_rng(seed))
+    axes = _axes(training, setting, seed)
+    kernels = _ROUND_KERNELS[setting.penalty] * _generosity(training)
+    penalties = _PENALTIES[max(setting.penalty - 1, 0) : setting.penalty + 1]
+    *_, (expansion, offsets) = fit_expansions(
+        training, axes, setting.sharpness, penalties, kernels, seed
+    )
+    first, *others = setting.powers
+    terms: list[Term] = [replace(expansion, weights=expansion.weights * first)]
+    for power, mixture in zip(others, _mixtures(training, seed), strict=False):
         if power > 0:
             terms.append(replace(mixture, power=np.array(power)))
-    return terms, offsets * powers[0]
+    return terms, offsets * first
 
 
-def _space(
-    training: Training, metric: _Metric, compressed: bool, seed: int
-) -> tuple[Training, np.ndarray]:
-    if compressed:
-        training = replace(training, compressed=True)
-    return training, metric(training, seed)
+def _generosity(training: Training) -> int:
+    return 2 if len(training.bands) > _MANY_BANDS else 1
 
 
-def _expansions(
-    training: Training, axes: np.ndarray, setting: _Setting, kernels: int, seed: int
-) -> Iterator[tuple[Expansion, np.ndarray]]:
-    return fit_expansions(training, axes, setting.sharpness, setting.penalties, kernels, seed)
+def _axes(training: Training, setting: Setting, seed: int) -> np.ndarray:
+    if setting.discriminant:
+        axes = subclass_axes(training, _SHRINK, _MOST_AXES // 2, seed)
+    else:
+        axes = training.axes(1.0, discriminant=False, limit=_MOST_AXES)
+    if setting.learned:
+        rounds = 1 if setting.discriminant else 3  # discriminant axes are most of the way there
+        axes = learned_axes(training, axes, rounds, seed)[-_MOST_AXES // 2 :]
+    return axes
 
 
-def _mixtures(training: Training, compressed: bool, seed: int) -> list[Mixture]:
-    training = replace(training, compressed=compressed)
-    limit = min(max(len(training.counts) - 1, 10), 16)
+def _mixtures(training: Training, seed: int) -> Iterator[Mixture]:
+    """The class Gaussians, and then the shaped kernels."""
+    limit = min(max(len(training.counts) - 1, 10), _MOST_MIXTURE_AXES)
     if len(training.bands) > limit:
-        axes = subclass_axes(training, 0.03, limit, seed)
+        axes = subclass_axes(training, _SHRINK, limit, seed)
     else:  # no direction is dropped, and each kernel finds its own shape
-        axes = training.axes(0.03, discriminant=True, limit=limit)
-    return [condensed_mixture(training, axes, budget, seed) for budget in (0, _SHAPED_KERNELS)]
+        axes = training.axes(_SHRINK, discriminant=True, limit=limit)
+    yield replace(condensed_mixture(training, axes, 0, seed), tail=np.array(_CLASS_TAIL))
+    yield condensed_mixture(training, axes, _SHAPED_KERNELS * _generosity(training), seed)
 
 
-def _scores(term: Term, held: Training) -> np.ndarray:
-    """The term's (classes, n) scores at samples that hold only the term's own bands."""
-    term = replace(term, bands=np.arange(len(term.bands)))
-    tiles = sum_terms((term,), np.zeros(term.n_classes), to_tiles(held.samples.T))
+def _mixture_scores(mixture: Mixture, held: Training) -> np.ndarray:
+    """The (classes, n) scores at samples that hold only the mixture's own bands."""
+    mixture = replace(mixture, bands=np.arange(len(mixture.bands)))
+    tiles = sum_terms((mixture,), np.zeros(mixture.n_classes), to_tiles(held.samples.T))
     return from_tiles(tiles, len(held))
 
 
-class _HeldOut:
-    """Judges scores on the held-out samples of all folds, laid side by side."""
+class _Scored(NamedTuple):
+    """A setting, with its (classes, n) scores and its n losses on the held-out samples."""
+
+    setting: Setting
+    scores: np.ndarray
+    losses: np.ndarray
+
+
+class _Search:
+    """Scores settings on the held-out samples of all folds, laid side by side."""
 
     def __init__(self, folds: list[tuple[Training, Training]], seed: int) -> None:
         held_groups = np.cumsum([len(np.unique(held.groups)) for _, held in folds])
         folds = folds[: np.searchsorted(held_groups, _ENOUGH_GROUPS) + 1]
         self.folds, self.seed = folds, seed
         self.classes = np.concatenate([held.classes for _, held in folds])
-        self.n_groups = len(np.unique(np.concatenate([held.groups for _, held in folds])))
+        groups = np.concatenate([held.groups for _, held in folds])
+        self.groups = np.unique(groups, return_inverse=True)[1]
+        self.n_groups = int(self.groups.max()) + 1
         log_counts = [np.tile(np.log(kept.counts)[:, None], len(held)) for kept, held in folds]
         self.log_counts = np.hstack(log_counts)
-        self.space = cache(_space)
+        self._known_axes: dict[tuple[int, bool, bool], np.ndarray] = {}
 
-    def loss(self, scores: np.ndarray) -> float:
-        posteriors = softmax(self.log_counts + scores, axis=0)
-        return -np.log(posteriors[self.classes, np.arange(len(self.classes))] + _DOUBT).mean()
-
-    def trial(self, setting: _Setting) -> _Trial:
-        """Lower the penalty for as long as that helps."""
-        margin = _SHARPNESS_MARGIN * np.log(setting.sharpness / _SHARPNESSES[0])
-        margin += _METRIC_MARGIN * (setting.metric is not _plain_axes)
-        best = _Trial(np.inf, setting, self.log_counts)
-        spaces = [
-            self.space(kept, setting.metric, setting.compressed, self.seed)
-            for kept, _ in self.folds
-        ]
-        paths = [_expansions(*space, setting, _TUNING_KERNELS, self.seed) for space in spaces]
-        for steps, fits in enumerate(zip(*paths, strict=True), start=1):
-            pairs = zip(fits, self.folds, strict=True)
-            scores = np.hstack([_scores(e, held) + b[:, None] for (e, b), (_, held) in pairs])
-            loss = self.loss(scores) + margin / self.n_groups
-            if loss >= best.loss:
+    def best(self) -> Setting:
+        """Choose the metric, narrow the kernels for as long as that helps, then weigh the terms."""
+        are_points = len(self.groups) < 3 * self.n_groups
+        sharpness = _FIRST_SHARPNESS_OF_MANY if self.n_groups >= _MANY_GROUPS else _FIRST_SHARPNESS
+        # Pixels of one polygon repeat each other, and need the higher penalty.
+        usual = Setting(sharpness=sharpness, penalty=2 if are_points else 1)
+        chosen = self._with_best_penalty(usual)
+        chosen = self._better(chosen, chosen.setting._replace(discriminant=True), errors=1)
+        if self.n_groups >= _MANY_GROUPS:
+            chosen = self._better(chosen, chosen.setting._replace(learned=True), errors=0.5)
+        for sharpness in _SHARPER:
+            chosen = self._better(chosen, chosen.setting._replace(sharpness=sharpness), errors=0)
+            if chosen.setting.sharpness != sharpness:
                 break
-            best = _Trial(loss, setting._replace(penalties=_PENALTIES[:steps]), scores)
-        return best
+        return self._with_best_powers(chosen).setting
 
-    def best_trial(self) -> _Trial:
-        """Choose a width, a scale and a metric in turn, then narrow for as long as that helps."""
-        trial = cache(self.trial)
+    def _scored(self, setting: Setting, scores: np.ndarray) -> _Scored:
+        return _Scored(setting, scores, log_losses(self.log_counts + scores, self.classes))
 
-        def best(*settings: _Setting) -> _Setting:
-            return min(settings, key=lambda setting: trial(setting).loss)
+    def _better(self, chosen: _Scored, setting: Setting, errors: float) -> _Scored:
+        new = self._with_best_penalty(setting._replace(penalty=max(setting.penalty - 1, 1)))
+        return self._best_of([chosen, new], usual=0, errors=errors)
 
-        chosen = best(*(_Setting(sharpness=sharpness) for sharpness in _SHARPNESSES[:3]))
-        chosen = best(chosen, chosen._replace(compressed=True))
-        if trial(chosen).loss > _METRIC_MARGIN / self.n_groups:
-            chosen = best(*(chosen._replace(metric=metric) for metric in _METRICS))
-        for sharper in _SHARPNESSES[_SHARPNESSES.index(chosen.sharpness) + 1 :]:
-            chosen = best(chosen, chosen._replace(sharpness=sharper))
-            if chosen.sharpness != sharper:
+    def _with_best_penalty(self, usual: Setting) -> _Scored:
+        """Start above the usual penalty, and lower it for as long as that helps."""
+        first = usual.penalty - 1
+        least = min(_LEAST_PENALTY / len(self.groups), _PENALTIES[usual.penalty])
+        penalties = [penalty for penalty in _PENALTIES[first:] if penalty >= least]
+        paths = [self._path(usual, penalties, fold) for fold in range(len(self.folds))]
+        tried: list[_Scored] = []
+        for penalty, by_fold in enumerate(zip(*paths, strict=True), start=first):
+            tried.append(self._scored(usual._replace(penalty=penalty), np.hstack(by_fold)))
+            if len(tried) > 1 and tried[-1].losses.sum() >= tried[-2].losses.sum():
                 break
-        return trial(chosen)
+        # A higher penalty errs on the safe side, so it need not be clearly better.
+        if clear_gain(tried[1].losses - tried[0].losses, self.groups, errors=0) > 0:
+            return tried[0]
+        return self._best_of(tried[1:], usual=0, errors=1)
 
-    def best_powers(self, trial: _Trial) -> np.ndarray:
-        compressed = trial.setting.compressed
+    def _path(self, setting: Setting, penalties: list[float], fold: int) -> Iterator[np.ndarray]:
+        """The fold's held-out scores for each of the penalties."""
+        kept, held = self.folds[fold]
+        key, values = (fold, setting.discriminant, setting.learned), None
+        if key not in self._known_axes:
+            self._known_axes[key] = _axes(kept, setting, self.seed)
+        for expansion, offsets in fit_expansions(
+            kept, self._known_axes[key], setting.sharpness, penalties, _TUNING_KERNELS, self.seed
+        ):
+            if values is None:
+                values = kernel_values(expansion.centres, held.coordinates(expansion.axes))
+            yield expansion.weights.astype(np.float32) @ values + offsets[:, None]
+
+    def _with_best_powers(self, chosen: _Scored) -> _Scored:
+        """The shaped kernels double the time to map a pixel, so they must earn their place."""
+        blends = _BLENDS if len(self.classes) >= _SAMPLES_TO_SHAPE else _BLENDS[:1]
         by_fold = [
-            [_scores(mixture, held) for mixture in _mixtures(kept, compressed, self.seed)]
+            [
+                _mixture_scores(mixture, held)
+                for mixture in islice(_mixtures(kept, self.seed), len(blends[-1]) - 1)
+            ]
             for kept, held in self.folds
         ]
-        members = np.concatenate([trial.scores[None], np.concatenate(by_fold, axis=2)])
+        terms = np.concatenate([chosen.scores[None], np.concatenate(by_fold, axis=2)])
 
-        def penalised_loss(powers: np.ndarray) -> float:
-            pull = _POWER_PULL / self.n_groups * ((powers - _USUAL_POWERS) ** 2).sum()
-            return self.loss(np.tensordot(powers, members, axes=1)) + pull
+        def calibrated(blend: tuple[float, ...]) -> _Scored:
+            scores = np.tensordot(blend, terms[: len(blend)], axes=1)
+            pull = _POWER_PULL / self.n_groups
+            [factor] = best_powers(scores[None], self.log_counts, self.classes, np.ones(1), pull)
+            powers = tuple(float(factor * power) for power in blend)
+            return self._scored(chosen.setting._replace(powers=powers), factor * scores)
 
-        return minimize(penalised_loss, _USUAL_POWERS, bounds=[(0, 2)] * 3, tol=1e-5).x
+        return self._best_of([calibrated(blend) for blend in blends], usual=0, errors=0)
+
+    def _best_of(self, tried: list[_Scored], usual: int, errors: float) -> _Scored:
+        gains = [clear_gain(tried[usual].losses - new.losses, self.groups, errors) for new in tried]
+        return tried[int(np.argmax(gains)) if max(gains) > 0 else usual]

@@ -39,7 +39,7 @@ def test_subclass_axes_keep_what_class_means_cannot_show():
     # Class 1 is of two kinds, which lie on either side of class 0 in band 1.
     samples, kinds = blobs([400, 200, 200], 12, gap=0.0)
     samples[:, :2] += np.array([[0, 0], [3, -8], [8, 8]])[kinds]
-    training = Training(samples, np.minimum(kinds, 1), np.arange(800), np.arange(12))
+    training = Training.of(samples, np.minimum(kinds, 1), np.arange(800))
 
     def kinds_apart(axes):
         points = training.coordinates(axes)
@@ -51,7 +51,7 @@ def test_subclass_axes_keep_what_class_means_cannot_show():
 
 
 def test_subclass_axes_of_classes_too_small_to_split_are_discriminant_axes():
-    training = Training(*blobs([20, 20, 20], 5, gap=1.0), np.arange(60), np.arange(5))
+    training = Training.of(*blobs([19, 19, 19], 5, gap=1.0), np.arange(57))
     expected = training.axes(0.1, discriminant=True, limit=2)
     np.testing.assert_allclose(subclass_axes(training, 0.1, 2, seed=0), expected)
 
@@ -127,7 +127,7 @@ def test_the_seed_fixes_the_model():
 
 def test_folds_hold_out_whole_groups_and_keep_every_class():
     samples, classes = blobs([60, 60, 10], 2)
-    training = Training(samples, classes, np.arange(130) // 10, np.arange(2))
+    training = Training.of(samples, classes, np.arange(130) // 10)
     folds = training.folds(3, seed=0)
     assert sum(len(held) for _, held in folds) == 120
     for kept, held in folds:

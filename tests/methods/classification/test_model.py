@@ -19,13 +19,13 @@ def slow_posteriors(arrays, pixels):
     """The formulas of docs/classifier.md in float64, from the stored arrays alone."""
     scores = np.log(arrays["priors"]) + arrays["offsets"] + np.zeros((pixels.shape[1], 1))
     for i in range(arrays["n_terms"]):
-        prefixes = (f"mixture{i}_", f"expansion{i}_")
+        prefixes = (f"mixture{i}_", f"cauchy{i}_")
         term = {k.split("_", 1)[1]: v for k, v in arrays.items() if k.startswith(prefixes)}
         x, bent = pixels[term["bands"]].T, term["knees"] > 0
         x[:, bent] = np.sign(x[:, bent]) * np.log1p(abs(x[:, bent]) / term["knees"][bent])
         offsets = ((x - term["origin"]) @ term["axes"].T)[:, None] - term["centres"]
         if "weights" in term:
-            scores += np.exp(-(offsets**2).sum(axis=2)) @ term["weights"].T
+            scores += 1 / (1 + (offsets**2).sum(axis=2)) @ term["weights"].T
             continue
         whitened = np.einsum("kab,nkb->nka", term["whiteners"][term["shapes"]], offsets)
         logs = term["log_peaks"] - (whitened**2).sum(axis=2) / 2
