@@ -1,15 +1,30 @@
 """Holding BLAS to one thread. On our small matrices its threads only wait for each other."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import scipy.linalg  # noqa: F401  # its own copy of BLAS must be loaded to be found
 from threadpoolctl import ThreadpoolController
 
-_LIBRARIES = ThreadpoolController()
+_libraries = ThreadpoolController()
+_lock = threading.Lock()
+_limit = ExitStack()
+_holders = 0
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    with _LIBRARIES.limit(limits=1, user_api="blas"):
+    """The limit is on the whole process, so the first thread in sets it and the last lifts it."""
+    global _holders
+    with _lock:
+        if not _holders:
+            _limit.enter_context(_libraries.limit(limits=1, user_api="blas"))
+        _holders += 1
+    try:
         yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limit.close()

@@ -6,8 +6,6 @@ not depend on its position. Lanes add, subtract, multiply and divide with lanes 
 the result has the precision of the leftmost lanes.
 
 Data is laid out in tiles: C-contiguous arrays of shape (tiles, rows, WIDTH).
-
-numba does not notice edits to this file. After one, delete the `__pycache__` folders.
 """
 
 import math

@@ -18,6 +18,14 @@ before = threads()
 with one_blas_thread():
     assert threads() <= {1}, threadpool_info()
 assert threads() == before
+
+# As from two threads, where the first to start is also the first to finish.
+first, second = one_blas_thread(), one_blas_thread()
+first.__enter__(), second.__enter__()
+first.__exit__(None, None, None)
+assert threads() <= {1}
+second.__exit__(None, None, None)
+assert threads() == before
 """
 
 
