@@ -20,18 +20,23 @@ FORMAT = "rsindep model"
 FORMAT_VERSION = 1
 
 _HEADER = "header.json"
+# The names of 1,000 bands and 500 classes take under a hundredth of this.
 _MAX_HEADER_BYTES = 16 * 2**20
+# Booleans, numbers and text: the kinds of array that load without pickle.
 _ARRAY_KINDS = "biufU"
+# What zipfile, json and numpy raise on damaged bytes.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(ValueError, KeyError, TypeError, OverflowError, SyntaxError, tokenize.TokenError),
 )
 
 
-def write_model(path: str | Path, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+def write_model(
+    path: str | Path, header: Mapping[str, Any], arrays: Mapping[str, Any], overwrite: bool = True
+) -> None:
     """Write a model. The same model always gives the same bytes."""
     record = {"format": FORMAT, "version": FORMAT_VERSION, "model": header}
-    with atomic_path(path) as temporary:
+    with atomic_path(path, overwrite) as temporary:
         with zipfile.ZipFile(temporary, "w") as archive:
             archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(record))
             for name, array in arrays.items():
@@ -65,7 +70,12 @@ def _read_archive(
     if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
         raise ValueError("zipfile unpacks other methods without a bound")
     with archive.open(_HEADER) as member:
-        record = json.loads(member.read(_MAX_HEADER_BYTES))
+        record = json.loads(
+            member.read(_MAX_HEADER_BYTES),
+            parse_float=_finite,
+            parse_constant=_finite,
+            parse_int=_whole,
+        )
     if record["format"] == FORMAT and record["version"] > FORMAT_VERSION:
         raise InputError(
             f"{path} has model format {record['version']}, and this rsindep reads format "
@@ -83,6 +93,18 @@ def _read_archive(
         if member.filename != _HEADER
     }
     return record["model"], arrays
+
+
+def _finite(text: str) -> float:
+    """Python's JSON reader would also take Infinity, NaN and 1e999."""
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"the header holds {text}")
+    return number
+
+
+def _whole(text: str) -> int:
+    _finite(text)
+    return int(text)
 
 
 def _read_array(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:

@@ -5,7 +5,7 @@ import re
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -52,7 +52,11 @@ def check_outputs(
                 raise OutputError(f"writing {path_hit} would replace the input {file}")
     for path in outputs:
         if os.path.lexists(path) and not overwrite:
-            raise OutputError(f"{path} exists; use --overwrite to replace it")
+            raise _exists(path)
+
+
+def _exists(path: str | Path) -> OutputError:
+    return OutputError(f"{path} exists; use --overwrite to replace it")
 
 
 def require_tiff_names(paths: Iterable[str | Path | None]) -> None:
@@ -122,18 +126,34 @@ def staged(path: str | Path) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_path(path: str | Path) -> Iterator[Path]:
+def reserved(paths: Iterable[str | Path], overwrite: bool) -> Iterator[None]:
+    """Take the names for finished files, all or none. Another run may have been quicker."""
+    with ExitStack() as undo:
+        for path in () if overwrite else map(Path, paths):
+            with writing(path):
+                try:
+                    path.touch(exist_ok=False)
+                except FileExistsError:
+                    raise _exists(path) from None
+            undo.callback(path.unlink)
+        yield
+        undo.pop_all()
+
+
+@contextmanager
+def atomic_path(path: str | Path, overwrite: bool = True) -> Iterator[Path]:
     """A temporary name to write to, which becomes `path` if the block succeeds."""
     with staged(path) as temporary, writing(path):
         yield temporary
-        temporary.replace(path)
+        with reserved([path], overwrite):
+            temporary.replace(path)
 
 
-def write_csv(frame: pd.DataFrame, target: str | Path | TextIO) -> None:
+def write_csv(frame: pd.DataFrame, target: str | Path | TextIO, overwrite: bool = True) -> None:
     """Write the columns as UTF-8. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = frame.astype(object).map(_as_text).rename(columns=_as_text)
     if isinstance(target, str | os.PathLike):
-        with atomic_path(target) as temporary:
+        with atomic_path(target, overwrite) as temporary:
             safe.to_csv(temporary, index=False, lineterminator="\n", compression=None)
     else:
         safe.to_csv(target, index=False, lineterminator="\n")

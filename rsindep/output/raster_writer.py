@@ -19,10 +19,12 @@ from rsindep.geo.grid import Grid, Window
 from rsindep.labels.colours import REJECT_COLOUR, as_rgb
 from rsindep.labels.legend import Legend
 from rsindep.labels.sidecar import LEGEND_TAG, write_sidecar
-from rsindep.output.paths import SIDECARS, require_tiff_names, staged, writing
+from rsindep.output.paths import SIDECARS, require_tiff_names, reserved, staged, writing
 from rsindep.output.tile_file import TileFile, require_whole
 
+# GDAL's default for a COG, so that the copy reads each tile of the draft once.
 _TILE = 512
+# A few rows of tiles. GDAL's default, 5% of the machine's memory, would fill up during the copy.
 _CACHE_BYTES = 64 * 2**20
 
 
@@ -41,7 +43,7 @@ class RasterSpec:
 
 @contextmanager
 def open_writers(
-    specs: Sequence[RasterSpec], grid: Grid, threads: int = 1
+    specs: Sequence[RasterSpec], grid: Grid, threads: int = 1, overwrite: bool = True
 ) -> Iterator[list["RasterWriter"]]:
     """A writer for each output. No file gets its name until all of them are finished."""
     require_tiff_names(spec.path for spec in specs)
@@ -53,8 +55,9 @@ def open_writers(
         yield writers
         for writer in writers:
             writer.finish(threads)
-        for writer in writers:
-            writer.publish()
+        with reserved([spec.path for spec in specs], overwrite):
+            for writer in writers:
+                writer.publish()
 
 
 class RasterWriter:

@@ -1,7 +1,8 @@
 """An uncompressed tiled GeoTIFF that takes windows of any shape, in any order.
 
 GDAL lays the file out, and the pixels go straight to their place in it. Through GDAL they would
-wait in its block cache, which takes memory, and from which a failed write is lost without an error.
+wait in its block cache, which takes memory, and from which a failed write is lost without an error:
+on a full disk, rasterio's windowed writes close normally and leave zeros.
 """
 
 import itertools

@@ -87,3 +87,12 @@ def test_the_unpacked_size_is_limited(tmp_path, monkeypatch):
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read_model(tmp_path / "absent")
+
+
+@pytest.mark.parametrize("number", ["Infinity", "-Infinity", "NaN", "1e999", "9" * 400])
+def test_a_header_holds_only_finite_numbers(tmp_path, number):
+    record = json.dumps({"format": FORMAT, "version": 1, "model": {"folds": "?"}})
+    with zipfile.ZipFile(tmp_path / "model", "w") as archive:
+        archive.writestr("header.json", record.replace('"?"', number))
+    with pytest.raises(InputError, match="damaged"):
+        read_model(tmp_path / "model")

@@ -85,3 +85,11 @@ def test_csv_keeps_text_as_text_and_numbers_as_numbers(tmp_path):
     write_csv(frame, stream := io.StringIO())
     write_csv(frame, tmp_path / "out.csv")
     assert stream.getvalue() == (tmp_path / "out.csv").read_text(encoding="utf-8") == expected
+
+
+def test_a_file_that_appears_meanwhile_is_kept(tmp_path):
+    path = tmp_path / "out.txt"
+    with pytest.raises(OutputError, match="--overwrite"), atomic_path(path, False) as temporary:
+        temporary.write_text("second")
+        path.write_text("first")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["first"]

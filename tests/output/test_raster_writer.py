@@ -203,3 +203,12 @@ def test_a_full_disk_at_any_stage_leaves_the_old_files(tmp_path, share, threads)
     with pytest.raises(OutputError, match="cannot write"), file_size_limit(limit):
         write(2)
     assert contents(tmp_path) == before
+
+
+def test_of_two_runs_to_one_output_the_second_to_finish_fails(tmp_path):
+    specs = [class_spec(tmp_path / "other.tif"), class_spec(tmp_path / "map.tif")]
+    with pytest.raises(OutputError, match="--overwrite"), open_writers(specs, GRID, 1, False):
+        classes = write_map(tmp_path / "map.tif")
+    assert set(contents(tmp_path)) == {"map.tif", "map.tif.aux.xml"}
+    with rasterio.open(tmp_path / "map.tif") as file:
+        assert np.array_equal(file.read(), classes)
