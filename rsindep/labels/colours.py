@@ -1,12 +1,9 @@
-"""Colours for classes: the defaults, and those that a user gives."""
+"""Colours for classes: the defaults, and the ways to write one."""
 
 import colorsys
-import csv
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import Any
 
 from rsindep.errors import InputError
 
@@ -27,7 +24,9 @@ _NATURAL = (
     (r"shadow", ("#3a3a44",)),
     (r"cloud", ("#e8e8e8",)),
 )
+# Steps of the golden angle keep any number of hues far apart.
 _GOLDEN_TURN = 0.381966
+# Saturation and brightness, changed after every five hues so that near hues differ in shade.
 _SHADES = ((0.65, 0.85), (0.45, 0.95), (0.8, 0.55))
 
 
@@ -48,7 +47,7 @@ def _colour_wheel() -> Iterator[str]:
         yield as_hex([round(255 * part) for part in rgb])
 
 
-def as_hex(colour: Any) -> str:
+def as_hex(colour: object) -> str:
     """Turn "#rgb", "#rrggbb", a CSS name or red, green and blue from 0 to 255 into "#rrggbb".
 
     >>> as_hex("#0F0"), as_hex((0, 0, 255))
@@ -56,8 +55,10 @@ def as_hex(colour: Any) -> str:
     """
     if isinstance(colour, str):
         text = colour.strip().lower()
-        if text.count(",") == 2:
-            return as_hex(text.split(","))
+        if numbers := re.fullmatch(
+            r"(?:rgba?)?\(?(\d+)[,; ]+(\d+)[,; ]+(\d+)([,; ]+[\d.]+)?\)?", text
+        ):
+            return as_hex(numbers.groups()[:3])
         if re.fullmatch(r"#[0-9a-f]{3}", text):
             return "#" + "".join(2 * digit for digit in text[1:])
         if re.fullmatch(r"#?[0-9a-f]{6}", text):
@@ -77,36 +78,3 @@ def as_hex(colour: Any) -> str:
 
 def as_rgb(colour: str) -> tuple[int, ...]:
     return tuple(bytes.fromhex(colour[1:]))
-
-
-def read_colours(path: str | Path) -> tuple[dict[str, str], dict[str, str]]:
-    """Read lines of a class and its colour: a CSV, or a GDAL or QGIS colour file.
-
-    Gives the colours, and any names that the lines have besides, both by the first cell.
-    """
-    try:
-        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"cannot read the colours in {path}: {error}") from error
-    colours: dict[str, str] = {}
-    names: dict[str, str] = {}
-    for number, line in enumerate(lines, 1):
-        if not line.strip(" \t,;") or line.startswith(("#", "INTERPOLATION:", "nv ")):
-            continue
-        delimiter = next((mark for mark in "\t;," if mark in line), " ")
-        cells = csv.reader([line.strip()], delimiter=delimiter, skipinitialspace=True)
-        key, *rest = next(cells)
-        is_header = re.search(r"colou?r|hex|\br(ed)?\W+g(reen)?\b", " ".join(rest), re.IGNORECASE)
-        if is_header and not colours:
-            continue
-        numbers = [cell for cell in rest if cell.strip().isdecimal()]
-        try:
-            colours[key] = as_hex(numbers[:3] if len(numbers) >= 3 else "".join(rest[-1:]))
-        except InputError as error:
-            raise InputError(f"{path}, line {number}: {error}") from error
-        words = [x for x in rest if x not in numbers] if len(numbers) >= 3 else rest[:-1]
-        if name := " ".join(words).strip():
-            names[key] = name
-    if not colours:
-        raise InputError(f"{path} holds no colours")
-    return colours, names

@@ -1,7 +1,8 @@
 """Which field of a table holds the labels, and what its values mean."""
 
+import logging
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,7 +17,9 @@ from rsindep.phrases import list_names, tidy_name
 
 _CLASS_WORD = "label|class|landcover|landuse|lulc|cover|category|klasse|classe|clase|класс"
 _CLASS_FIELDS = (rf"({_CLASS_WORD})(s|name|class|type)?", rf"({_CLASS_WORD})(id|code|value)|code")
-_BOOKKEEPING = r"(f|o|g|object|ogcf)?id|index|shape(area|leng|length)"
+_BOOKKEEPING = r"(f|o|g|object|ogcf)?id|(system)?index|shape(area|leng|length)"
+# Codes such as 1.1 and 2.1 repeat, or are few. More than this, mostly unrepeated, are measurements.
+_FEW_CODES = 20
 
 
 def find_field(wanted: str, columns: Sequence[str]) -> str | None:
@@ -86,14 +89,33 @@ def read_classes(column: pd.Series, marks: str, where: str) -> tuple[Legend, np.
         raise InputError(f"{where} is empty")
     if all(map(is_number, uses)):
         values = read_numbers(column, marks, where)
-        legend = Legend.from_codes(whole_codes(np.unique(values[~np.isnan(values)]), where))
-        return legend, legend.indices(values)
+        distinct = np.unique(values[~np.isnan(values)])
+        texts = ["" if np.isnan(value) else text for text, value in zip(texts, values, strict=True)]
+        uses = Counter(filter(None, texts))
+        if pd.api.types.is_numeric_dtype(column) or not _are_text_codes(uses, distinct):
+            legend = Legend.from_codes(whole_codes(distinct, where))
+            return legend, legend.indices(values)
+    spellings = defaultdict(list)
+    for text in sorted(uses, key=lambda text: (uses[text], text), reverse=True):
+        spellings[name_key(text)].append(text)
+    refuse_above(MAX_CLASSES, len(spellings), f"classes in {where}")
     # Of the spellings of one class, the most used one names it.
-    spelling = {name_key(text): text for text in sorted(uses, key=lambda t: (uses[t], t))}
-    refuse_above(MAX_CLASSES, len(spelling), f"classes in {where}")
-    legend = Legend.from_names(spelling.values())
+    legend = Legend.from_names(first for first, *_ in spellings.values())
+    merged = [" = ".join(map(repr, alike)) for alike in spellings.values() if len(alike) > 1]
+    if merged:
+        logging.getLogger("rsindep").warning(
+            "Took these spellings in %s as one class each: %s.", where, "; ".join(merged)
+        )
     index = {text: legend.find(text) for text in uses}
     return legend, np.array([index.get(text, -1) for text in texts], np.int16)
+
+
+def _are_text_codes(uses: Counter[str], numbers: np.ndarray) -> bool:
+    """Whether texts that spell `numbers` say more than whole numbers do: 011 and 11, or 2.1."""
+    if (numbers != np.round(numbers)).any():
+        return len(uses) <= max(_FEW_CODES, uses.total() / 2)
+    # A spreadsheet may have written 3 as 3.0 in some rows.
+    return len({re.sub(r"[.,]0{0,2}$", "", text) for text in uses}) > len(numbers)
 
 
 def whole_codes(distinct: np.ndarray, where: str) -> np.ndarray:

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from rsindep.errors import InputError
-from rsindep.labels.colours import as_hex, default_colours, read_colours
+from rsindep.labels.colour_table import read_colours
+from rsindep.labels.colours import as_hex, default_colours
 from rsindep.limits import MAX_CLASSES, refuse_above
 from rsindep.phrases import list_names, tidy_name
 

@@ -15,6 +15,7 @@ from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
 from rsindep.labels.kinds import Labels
 from rsindep.labels.rasters import read_raster_labels
+from rsindep.phrases import without_secrets
 
 _RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".img")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -27,12 +28,13 @@ def read_labels(
     field: str | Sequence[str] | None = None,
     crs: Any = None,
     continuous: bool = False,
+    encoding: str | None = None,
 ) -> Labels:
     """Read classes, or with `continuous` numeric targets, and place them on `grid`.
 
     `source` is a vector file, a CSV of points, a raster, a GeoDataFrame or a DataArray. `field`
     may be left out where one is obvious, and may list several numeric targets. `crs` replaces
-    the CRS that the source declares.
+    the CRS that the source declares, and `encoding` that of its text.
     """
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
     try:
@@ -45,13 +47,13 @@ def read_labels(
     # geopandas is slow to import, and only this needs it.
     from rsindep.labels.vectors import read_vector_labels
 
-    return read_vector_labels(source, grid, field, crs, continuous)
+    return read_vector_labels(source, grid, field, crs, continuous, encoding)
 
 
 def _is_raster(source: Any) -> bool:
     if not isinstance(source, str):
         return isinstance(source, xr.DataArray)
-    suffix = Path(source).suffix.lower()
+    suffix = Path(without_secrets(source)).suffix.lower()
     # GDAL would take a table of points for a raster in XYZ format.
     if suffix not in _RASTER_SUFFIXES + _TABLE_SUFFIXES:
         with suppress(RasterioIOError), rasterio.open(source) as file:

@@ -1,28 +1,35 @@
 """Labels from vector files, tables of points and GeoDataFrames."""
 
-import logging
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import shapely
+from rasterio.crs import CRS
 
 from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
-from rsindep.geo.vectors.placing import shrink_small_polygons, simple_parts, to_pixels
+from rsindep.geo.vectors.placing import (
+    shrink_small_polygons,
+    simple_parts,
+    tell_of_features,
+    to_pixels,
+)
 from rsindep.geo.vectors.reading import read_frame
 from rsindep.labels.fields import choose_fields, read_classes, read_numbers
 from rsindep.labels.kinds import VectorLabels
-from rsindep.phrases import counted, list_names
-
-log = logging.getLogger("rsindep")
+from rsindep.phrases import list_names
 
 
 def read_vector_labels(
-    source: Any, grid: Grid, field: str | Sequence[str] | None, crs: Any, continuous: bool
+    source: object,
+    grid: Grid,
+    field: str | Sequence[str] | None,
+    crs: CRS | None,
+    continuous: bool,
+    encoding: str | None = None,
 ) -> VectorLabels:
-    frame, name = read_frame(source, crs)
+    frame, name = read_frame(source, crs, encoding)
     table = pd.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)
     fields = choose_fields(table, field, continuous, name)
     marks = frame.attrs.get("decimal_marks", ".")
@@ -33,19 +40,18 @@ def read_vector_labels(
     else:
         legend, targets = read_classes(*columns[0])
         labelled = targets >= 0
-    if skipped := int((~labelled).sum()):
-        which = f" for one of {list_names(fields)}" if fields[1:] else ""
-        log.warning(
-            "Skipped %s with an empty label%s in %s.", counted(skipped, "feature"), which, name
-        )
+    which = f" for one of {list_names(fields)}" if fields[1:] else ""
+    tell_of_features("Skipped {} with an empty label" + which, frame.index[~labelled], name)
 
-    shapes, rows = simple_parts(np.asarray(frame.geometry.array)[labelled], name)
+    features, shapes_crs = frame.index[labelled], crs or frame.crs
+    shapes = np.asarray(frame.geometry.array)[labelled]
+    shapes, rows = simple_parts(shapes, name, shapes_crs, features)
     if not len(shapes):
         raise InputError(f"{name} has no feature with both a label and a geometry")
-    placed = to_pixels(shapes, crs or frame.crs, grid, name)
+    placed = to_pixels(shapes, shapes_crs, grid, name)
     inside = ~shapely.is_missing(placed)
-    if outside := len(np.unique(rows)) - len(np.unique(rows[inside])):
-        log.warning("Skipped %s outside the scene in %s.", counted(outside, "feature"), name)
+    outside = features[np.setdiff1d(rows, rows[inside])]
+    tell_of_features("Skipped {} outside the scene", outside, name)
     return VectorLabels(
         name=name,
         grid=grid,

@@ -32,7 +32,8 @@ def vectorised(function: Function) -> Function:
 
 
 def _compile(function: Function, fastmath: tuple[str, ...]) -> Function:
-    kernel = numba.njit(nogil=True, error_model="numpy", fastmath=set(fastmath) or False)(function)
+    decorate = numba.njit(nogil=True, error_model="numpy", fastmath=set(fastmath) or False)
+    kernel: Any = decorate(function)
     # No cache where no folder is writable, or where the sources cannot be read.
     with suppress(RuntimeError, OSError):
         kernel._cache = _KernelCache(cast(FunctionType, function), fastmath)

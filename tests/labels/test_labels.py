@@ -89,7 +89,7 @@ def test_a_table_with_a_title_gaps_and_a_footer(tmp_path, caplog):
         ("a.csv", b'x,y,class\n1,2,"a\n3,4,b\n', "well-formed"),
         ("a.csv", b"x,y,class\n1,2,for\xeat\n", "not UTF-8"),
         ("a.csv", b"x,easting,y,class\n1,1,2,a\n", "more than one set"),
-        ("a.gpkg", b"nothing", "cannot read the labels"),
+        ("a.gpkg", b"nothing", "cannot read .*a.gpkg"),
         ("a.tif", b"nothing", "cannot open"),
     ],
 )

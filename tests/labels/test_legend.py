@@ -80,6 +80,12 @@ def test_a_damaged_legend_is_refused(text):
         "code,name,red,green,blue\n1,forest,255,0,0\n2,open water,0,0,255\n",
         "code,name,colour\n1,Open water,blue\n2,forest,red\n",
         "1 0 0 255 255 open water\n5 255 0 0 255 forest\n",
+        "colour,class\n#f00,forest\n#0000FF,open water\n",
+        "Colours of the map, 2020\n\nnote;Hex;Class name\ndense;#f00;forest\n;#00f;open water\n",
+        "id,class,colour,area\n7,forest,red,10\n8,open water,blue,200\n",
+        "blue,green,red,pixels,value\n0,0,255,3,1\n255,0,0,4,2\n",
+        'class,colour\nforest,255,0,0\nopen water,"rgb(0, 0, 255)"\nother,\n',
+        "Class colours for 2020\nvalue red green blue\n1 255 0 0\n2 0 0 255\n",
         "# GDAL\nnv 0 0 0 0\n1   255 0 0\n2 0 0 255 255\n",
         "# QGIS\nINTERPOLATION:EXACT\n1.0,255,0,0,255,forest\n2.0,0,0,255,255,water\n",
     ],
@@ -88,6 +94,20 @@ def test_colour_files(tmp_path, text):
     (tmp_path / "colours.txt").write_text(text)
     legend = Legend.from_names(["forest", "open water"]).with_colours(tmp_path / "colours.txt")
     assert legend.colours == ("#ff0000", "#0000ff")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("forest,#ff00\nwater,blue\n", "class 'forest': '#ff00' is not a colour"),
+        ("class,colour\n", "holds no colours"),
+        ("", "holds no colours"),
+    ],
+)
+def test_a_bad_colour_file(tmp_path, text, cause):
+    (tmp_path / "colours.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        Legend.from_names(["forest", "water"]).with_colours(tmp_path / "colours.csv")
 
 
 def test_colours_by_name_or_code(caplog):

@@ -1,20 +1,26 @@
-"""Labelled points in a CSV file, as people and spreadsheets write them."""
+"""Labelled points, or other shapes, in a CSV file."""
 
-import csv
-import io
 import itertools
 import re
-from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyproj
 import shapely
 
 from rsindep.errors import InputError
 from rsindep.geo.vectors.spelled_numbers import decimal_marks, parse_numbers
-from rsindep.phrases import list_names, tidy_name
+from rsindep.geo.vectors.text_table import (
+    FirstRow,
+    bare_name,
+    find_first_row,
+    read_lines,
+    read_rows,
+)
+from rsindep.phrases import list_names
 
+# Each kind of coordinates has a pattern for the bare name of each of its columns.
 _DEGREES = (
     r"(gps|decimal)?(lon|long|lng|longitude|longitud|долгота)(dd|deg|wgs84)?",
     r"(gps|decimal)?(lat|latitude|latitud|широта)(dd|deg|wgs84)?",
@@ -23,84 +29,76 @@ _MAP_UNITS = (
     r"(point|coords?|utm|map|pos)?(x|east|easting)(coord|coordinate|utm|m)?|utme|rechtswert",
     r"(point|coords?|utm|map|pos)?(y|north|northing)(coord|coordinate|utm|m)?|utmn|hochwert",
 )
-_WKT = (r"wkt|wktgeom|geometry|geom|thegeom",)
-_MOST_TITLE_LINES = 50
+_SHAPES = (r"wkt|wktgeom|geometry|geom|thegeom|geo|geojson",)
+# Enough rows to meet a number with decimals, if the file has any.
+_ROWS_FOR_DECIMAL_MARK = 1000
+
+ENCODING_ADVICE = "name its encoding, as in --labels-encoding cp1252"
 
 
-def read_point_table(path: str | Path, prefer_degrees: bool) -> gpd.GeoDataFrame:
-    """The table's points, with its other columns as text.
+def read_point_table(path: str, prefer_degrees: bool, encoding: str) -> gpd.GeoDataFrame:
+    """The table's shapes, with its other columns as text.
 
-    Longitude and latitude are in EPSG:4326, and other coordinates have no CRS.
+    Longitude, latitude and GeoJSON are in EPSG:4326, and other coordinates have no CRS.
     `attrs["decimal_marks"]` tells how the file writes numbers.
     """
-    try:
-        lines = list(io.StringIO(Path(path).read_text(encoding="utf-8-sig")))
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from error
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    kinds = (_DEGREES, _MAP_UNITS, _WKT) if prefer_degrees else (_MAP_UNITS, _WKT, _DEGREES)
-    try:
-        start, delimiter = _find_header(lines, path)
-        table = _read_rows(lines, start, delimiter, path)
-    except csv.Error as error:
-        raise InputError(f"{path} is not a well-formed CSV file: {error}") from error
-    kind = next(kind for kind in kinds if _columns_of(kind, list(table)))
-    columns = _columns_of(kind, list(table))
+    lines = read_lines(path, encoding, ENCODING_ADVICE)
+    if (header := find_first_row(lines, _names_coordinates)) is None:
+        raise InputError(
+            f"{path} has no header that names coordinates, such as x and y, easting and northing, "
+            "or lon and lat"
+        )
+    table = _under_header(read_rows(lines, header, path), header.cells, path)
+    kinds = (_DEGREES, _MAP_UNITS, _SHAPES) if prefer_degrees else (_MAP_UNITS, _SHAPES, _DEGREES)
+    kind = next(kind for kind in kinds if _columns_of(kind, header.cells))
+    columns = _columns_of(kind, header.cells)
     if len(columns) > len(kind):
         raise InputError(f"{path} has more than one set of coordinates: {list_names(columns)}")
-    if kind is _WKT:
-        shapes = shapely.from_wkt(table[columns[0]].to_numpy(object), on_invalid="ignore")
+    if kind is _SHAPES:
+        shapes, crs = _parse_shapes(table[columns[0]].to_numpy(object), path)
     else:
         x, y = (parse_numbers(table[name], ".,", f"column {name!r} of {path}") for name in columns)
-        shapes = np.where(np.isnan(x + y), None, shapely.points(x, y))
-    unused = [name for other in kinds for name in _columns_of(other, list(table))]
-    crs = "EPSG:4326" if kind is _DEGREES else None
-    frame = gpd.GeoDataFrame(table.drop(columns=unused), geometry=shapes, crs=crs)
-    marks = decimal_marks(table.head(1000).to_numpy().ravel())
-    frame.attrs["decimal_marks"] = marks or (".," if delimiter == ";" else ".")
-    return frame
+        shapes = np.asarray(shapely.points(x, y))
+        shapes[np.isnan(x + y)] = None
+        crs = "EPSG:4326" if kind is _DEGREES else None
+    coordinates = [name for other in kinds for name in _columns_of(other, header.cells)]
+    frame = gpd.GeoDataFrame(table.drop(columns=coordinates), geometry=shapes, crs=crs)
+    marks = decimal_marks(table.head(_ROWS_FOR_DECIMAL_MARK).to_numpy().ravel())
+    frame.attrs["decimal_marks"] = marks or (".," if header.delimiter == ";" else ".")
+    return frame.rename_axis("row")
 
 
 def _columns_of(kind: tuple[str, ...], header: list[str]) -> list[str]:
     """The columns that hold coordinates of this kind, x first; none unless every axis has one."""
-    bare = [re.sub(r"\(.*\)|\[.*\]|[\W_]", "", name.casefold()) for name in header]
-    axes = [
-        [name for name, word in zip(header, bare, strict=True) if re.fullmatch(pattern, word)]
-        for pattern in kind
-    ]
+    axes = [[name for name in header if re.fullmatch(axis, bare_name(name))] for axis in kind]
     return list(itertools.chain(*axes)) if all(axes) else []
 
 
-def _find_header(lines: list[str], path: str | Path) -> tuple[int, str]:
-    """The first line that names coordinates, and the delimiter with which it does."""
-    for number, line in enumerate(lines[:_MOST_TITLE_LINES]):
-        for delimiter in ",;\t| ":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            kinds = (_DEGREES, _MAP_UNITS) if delimiter == " " else (_DEGREES, _MAP_UNITS, _WKT)
-            if any(_columns_of(kind, cells) for kind in kinds):
-                return number, delimiter
-    raise InputError(
-        f"{path} has no header that names coordinates, such as x and y, easting and northing, "
-        "or lon and lat"
-    )
+def _names_coordinates(row: FirstRow) -> bool:
+    # Shapes hold spaces, and a title may well have the word "geometry".
+    kinds = (_DEGREES, _MAP_UNITS) if row.delimiter == " " else (_DEGREES, _MAP_UNITS, _SHAPES)
+    return any(_columns_of(kind, row.cells) for kind in kinds)
 
 
-def _read_rows(lines: list[str], start: int, delimiter: str, path: str | Path) -> pd.DataFrame:
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    header = [tidy_name(cell) for cell in next(reader)]
+def _under_header(rows: pd.DataFrame, header: list[str], path: str) -> pd.DataFrame:
+    """The named columns, without the header or its repeats, which joined files have."""
     named = [name for name in header if name]
     if len(set(named)) < len(named):
         raise InputError(f"{path} has two columns of the same name: {list_names(named)}")
-    rows = []
-    for row in reader:
-        cells = [cell.strip() for cell in row]
-        if not any(cells) or cells == header:
-            continue
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"line {start + reader.line_num} of {path} has more cells than the header; "
-                f"put quotes around any value that holds {delimiter!r}"
-            )
-        rows.append((cells + [""] * len(header))[: len(header)])
-    return pd.DataFrame(rows, columns=header, dtype=object)[named]
+    return rows[(rows != rows.iloc[0]).any(axis=1)].set_axis(header, axis=1)[named]
+
+
+def _parse_shapes(texts: np.ndarray, path: str) -> tuple[np.ndarray, str | None]:
+    """Shapes written as WKT or as GeoJSON, and their CRS."""
+    if not any(text.startswith("{") for text in texts):
+        return shapely.from_wkt(texts, on_invalid="ignore"), None
+    # Earth Engine names the CRS of each shape that is not in degrees.
+    named = [re.search(r'"name"\s*:\s*"([^"]+)"', text) for text in texts if text]
+    systems = {found[1] if found else "EPSG:4326" for found in named}
+    if len(systems) > 1:
+        raise InputError(f"{path} has shapes in more than one CRS: {list_names(sorted(systems))}")
+    try:
+        crs = pyproj.CRS(systems.pop()).srs
+    except pyproj.exceptions.CRSError:
+        crs = None
+    return shapely.from_geojson(texts, on_invalid="ignore"), crs

@@ -1,4 +1,7 @@
-"""Numbers that arrive as text, with a decimal point or a decimal comma."""
+"""Numbers that arrive as text, with a decimal point or a decimal comma.
+
+pandas needs to be told the marks, and then drops a thousands mark wherever it stands: 1,5 is 15.
+"""
 
 import re
 import unicodedata
