@@ -49,8 +49,11 @@ def main(
 
 
 def run() -> None:
-    # Like Ctrl-C, a polite kill unwinds, which removes temporary files.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Like Ctrl-C, a polite kill or a closed terminal unwinds, which removes temporary files.
+    for stop in signal.Signals:
+        # Windows has no SIGHUP, and under nohup it is to be ignored.
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # The libraries' many objects live until exit; searching them for cycles takes 0.4 s a run.

@@ -2,15 +2,17 @@
 
 import concurrent.futures
 import logging
+import sys
 import threading
 import time
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import Any
-from weakref import WeakSet
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import dask
 import dask.array as da
@@ -19,34 +21,57 @@ from dask.core import flatten
 from dask.optimization import cull
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
+from distributed.versions import VersionMismatchWarning
 
 from rsindep.engine.execute import SHARED_PREFIX
-from rsindep.errors import ClusterError
+from rsindep.errors import ClusterError, RsindepError
+from rsindep.phrases import without_secrets
 
+Result = TypeVar("Result")
+
+# A scheduler that is there answers at once. Dask's 30 s make a mistyped address look like a hang.
 _CONNECT_SECONDS = 5
+# Time for a nanny to start a dead worker again, or for a worker that was just started to join.
 _SECONDS_WITHOUT_WORKERS = 20
+# How often a wait looks up to see who has joined or left. Each look is a call to the scheduler.
+_POLL_SECONDS = 1.0
+# Enough that no thread waits for the client, and few enough to bound the workers' memory.
 _BLOCKS_IN_FLIGHT_PER_THREAD = 4
 
-_checked: WeakSet[Client] = WeakSet()
+_checked_workers: WeakKeyDictionary[Client, set[str]] = WeakKeyDictionary()
 
 
 @contextmanager
 def connected(address: str) -> Iterator[Client]:
     """A client that is dask's default while the block runs."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS)
-    except (OSError, ValueError, TypeError) as error:
-        raise ClusterError(f"cannot reach a dask scheduler at {address}") from error
-    with client, dask.config.set(scheduler=client):
+    # A client that loses its scheduler undoes its own setting out of turn, so we restore ours.
+    with (
+        dask.config.set(scheduler=dask.config.get("scheduler", None)),
+        _connect(address) as client,
+        dask.config.set(scheduler=client),
+        _cluster_faults(client),
+    ):
         yield client
 
 
-def check_installed(client: Client) -> None:
-    """Refuse, once for each client, a cluster that lacks this version of rsindep somewhere."""
-    if client in _checked:
-        return
+def _connect(address: str) -> Client:
+    try:
+        # The differences that matter are refused in one line, by `check_installed`.
+        with warnings.catch_warnings(action="ignore", category=VersionMismatchWarning):
+            return Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError, TypeError):
+        raise ClusterError(f"cannot reach a dask scheduler at {without_secrets(address)}") from None
 
+
+def check_installed(client: Client) -> None:
+    """Refuse a cluster with another Python or rsindep. Later workers are checked as they come."""
+    if client not in _checked_workers:
+        with _cluster_faults(client):
+            _check_cluster(client)
+
+
+def _check_cluster(client: Client) -> None:
     def installed() -> str | None:
         # Local, so that it travels as code and runs where rsindep is missing.
         import importlib
@@ -56,16 +81,37 @@ def check_installed(client: Client) -> None:
         except (ImportError, AttributeError):
             return None
 
-    with _cluster_faults():
-        _await_workers(client)
-        workers = client.run(installed, on_error="ignore")
-        versions = {f"the worker at {address}": version for address, version in workers.items()}
-        versions["the scheduler"] = client.run_on_scheduler(installed)
+    # Python comes first, as bytecode for another version crashes the process that runs it.
+    systems: Any = client.get_versions()
+    workers = list(systems["workers"])
+    pythons = {
+        where: ".".join(system["host"]["python"].split(".")[:2])
+        for where, system in _by_place(systems["scheduler"], systems["workers"]).items()
+    }
+    _require_everywhere("Python", "{}.{}".format(*sys.version_info), pythons)
+    on_workers = client.run(installed, workers=workers, on_error="ignore") if workers else {}
+    versions = _by_place(client.run_on_scheduler(installed), on_workers)
+    _require_everywhere("rsindep", installed(), versions)
+    _checked_workers[client] = set(workers)
+
+
+def _by_place(scheduler: Result, workers: dict[str, Result]) -> dict[str, Result]:
+    return {"the scheduler": scheduler} | {f"the worker at {at}": x for at, x in workers.items()}
+
+
+def _require_everywhere(name: str, wanted: str | None, versions: Mapping[str, str | None]) -> None:
     for where, version in versions.items():
-        if version != installed():
-            has = f"has rsindep {version}" if version else "does not have rsindep"
-            raise ClusterError(f"{where} {has}; install rsindep {installed()} on the whole cluster")
-    _checked.add(client)
+        if version != wanted:
+            has = f"has {name} {version}" if version else f"does not have {name}"
+            raise ClusterError(f"{where} {has}; install {name} {wanted} on the whole cluster")
+
+
+def _count_threads(client: Client) -> int:
+    """The workers' threads now. Workers that have joined since the last count are checked."""
+    threads = client.nthreads()
+    if not set(threads) <= _checked_workers.get(client, set()):
+        _check_cluster(client)
+    return sum(threads.values())
 
 
 def gather(
@@ -74,7 +120,7 @@ def gather(
     milestones: Sequence[Any],
     progress: Callable[[float], None],
 ) -> list[Any]:
-    with _cluster_faults():
+    with _cluster_faults(client):
         # Tables and samples go out once, on purpose, and are bounded in size.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
             futures = client.compute([*results, *milestones])
@@ -86,6 +132,7 @@ def gather(
             if failed := [future for future in done if future.status != "finished"]:
                 _while_workers_remain(client, failed[0].result)
             progress(1 - len(pending) / total)
+        _count_threads(client)  # no result counts before its worker is checked
         return _while_workers_remain(client, partial(client.gather, wanted))
 
 
@@ -98,21 +145,22 @@ def fetch_in_turn(client: Client, array: da.Array) -> Iterator[Any]:
         return list(client.get(cull(graph, wanted)[0], wanted, sync=False)) if wanted else []
 
     queue = deque[Future]()
-    with _cluster_faults():
+    with _cluster_faults(client):
         common = [key for key in graph if str(key).startswith(SHARED_PREFIX)]
         graph |= zip(common, submit(common), strict=True)
-        half = _BLOCKS_IN_FLIGHT_PER_THREAD * max(sum(client.nthreads().values()), 1) // 2
+        half = 0  # of the blocks that may be in flight
         while True:
-            while len(queue) <= half and (batch := list(islice(keys, half))):
-                queue.extend(submit(batch))
+            if len(queue) <= half:
+                half = _BLOCKS_IN_FLIGHT_PER_THREAD * max(_count_threads(client), 1) // 2
+                queue.extend(submit(list(islice(keys, 2 * half - min(len(queue), 2 * half)))))
             if not queue:
                 return
             yield _while_workers_remain(client, queue.popleft().result)
 
 
-def _while_workers_remain(client: Client, call: Callable[[], Any]) -> Any:
+def _while_workers_remain(client: Client, call: Callable[[], Result]) -> Result:
     """Make a blocking call. Dask alone would wait for ever once the last worker is gone."""
-    outcome = concurrent.futures.Future[Any]()
+    outcome = concurrent.futures.Future[Result]()
 
     def work() -> None:
         try:
@@ -121,25 +169,39 @@ def _while_workers_remain(client: Client, call: Callable[[], Any]) -> Any:
             outcome.set_exception(error)
 
     threading.Thread(target=work, daemon=True).start()  # an executor's thread would block exit
-    while not concurrent.futures.wait([outcome], timeout=1).done:
-        _await_workers(client)
+    last_seen, told = time.monotonic(), False
+    while not concurrent.futures.wait([outcome], timeout=_POLL_SECONDS).done:
+        if _count_threads(client):
+            last_seen = time.monotonic()
+        elif time.monotonic() - last_seen > _SECONDS_WITHOUT_WORKERS and not told:
+            if not _is_managed(client):
+                raise ClusterError(
+                    f"the cluster has had no worker for {_SECONDS_WITHOUT_WORKERS} s"
+                )
+            logging.getLogger("rsindep").warning("Waiting for the cluster to start a worker.")
+            told = True
+    if outcome.exception() and client.status == "running":
+        _count_threads(client)  # a late worker without rsindep explains the failure better
     return outcome.result()
 
 
-def _await_workers(client: Client) -> None:
-    managed = client.cluster is not None  # its manager may take long to start workers
-    deadline = time.monotonic() + _SECONDS_WITHOUT_WORKERS
-    while not managed and not client.nthreads():
-        if time.monotonic() > deadline:
-            raise ClusterError(f"the cluster has had no worker for {_SECONDS_WITHOUT_WORKERS} s")
-        time.sleep(0.2)
+def _is_managed(client: Client) -> bool:
+    """Whether something starts workers as they are needed, which may take long in a queue."""
+    # Dask's cluster managers leave this record with their scheduler.
+    return client.cluster is not None or bool(client.get_metadata(["cluster-manager-info"], {}))
 
 
 @contextmanager
-def _cluster_faults() -> Iterator[None]:
+def _cluster_faults(client: Client) -> Iterator[None]:
     try:
         yield
+    except RsindepError:
+        raise
     except KilledWorker as error:
         raise ClusterError("workers keep dying on one task; they may need more memory") from error
-    except (CommClosedError, distributed.CancelledError, distributed.client.ClosedClientError) as e:
-        raise ClusterError("the connection to the dask scheduler was lost") from e
+    except Exception as error:
+        # A call that the loss cuts off may fail in any way, so the client's state tells.
+        cut_off = isinstance(error, CommClosedError | distributed.CancelledError)
+        if cut_off or client.status != "running":
+            raise ClusterError("the connection to the dask scheduler was lost") from error
+        raise

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from glob import glob
 
 import pytest
 import rasterio.shutil
@@ -36,12 +37,15 @@ def start(inputs, folder, scene="scene.tif", **options):
     return subprocess.Popen(arguments, cwd=folder, stderr=subprocess.PIPE, text=True, **options)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_an_interrupted_run(inputs, tmp_path, stop):
-    process = start(
-        inputs, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
-    while process.poll() is None and not list(tmp_path.glob(".rsindep-*/p.tif*")):
+    def as_in_a_terminal():
+        for inherited in signal.SIGINT, signal.SIGHUP:
+            signal.signal(inherited, signal.SIG_DFL)
+
+    process = start(inputs, tmp_path, preexec_fn=as_in_a_terminal)
+    # Unlike Path.glob, this bears a folder that vanishes while it looks.
+    while process.poll() is None and not glob(".rsindep-*/p.tif*", root_dir=tmp_path):  # noqa: PTH207
         time.sleep(0.005)
     time.sleep(0.1)
     process.send_signal(stop)
