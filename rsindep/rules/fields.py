@@ -16,6 +16,7 @@ import xarray as xr
 from rsindep.errors import InputError
 from rsindep.phrases import tidy_name
 
+# No class or band has so long a name, and comparing longer ones with all others would be slow.
 _LONGEST_NAME = 500
 
 

@@ -12,6 +12,8 @@ from rsindep.methods.density.mixture import gaussian_factors
 MAX_AXES = 40
 MAX_KERNELS = 20_000
 _RIDGE = 1e-6
+# Local kernels are narrow, so they take only as much of the ridge as outweighs rounding.
+_LOCAL_SHARE = 1e-3
 
 
 def published_mixture(
@@ -37,6 +39,8 @@ def published_mixture(
         len(points) - len(training.counts) + 1
     )
 
+    # Taken from all classes, as one class may not vary at all along an axis.
+    ridge = _RIDGE * np.diag(variance)
     covariances = []
     for rows in training.members:
         n, p = len(rows), len(axes)
@@ -46,9 +50,11 @@ def published_mixture(
             # Too few samples span no volume, so they borrow from the other classes.
             missing = max(p + 2 - n, 0)
             shape = (residuals[rows].T @ residuals[rows] + missing * pooled) / (n - 1 + missing)
-            shape += _RIDGE * np.diag(variance)
+            shape += ridge
         if kernel == "local" and len(np.unique(points[rows], axis=0)) > p + 1:
-            covariances.append(adaptive_covariances(points[rows], *neighbours))
+            covariances.append(
+                adaptive_covariances(points[rows], *neighbours) + _LOCAL_SHARE * ridge
+            )
         else:
             covariances.append(shape[None] * (bandwidth or n**-0.3) ** 2)
 

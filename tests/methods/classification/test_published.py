@@ -43,3 +43,13 @@ def test_each_rule_is_bayes_rule_over_its_kernels(kernel, covariances):
     scores = [np.log(len(own)) + log_mixture(queries, own, covariances(own)) for own in members]
     model = fit_model(samples, classes, kernel=kernel, standardise=False)
     np.testing.assert_allclose(model.posteriors(queries.T), softmax(scores, axis=0), atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_local_kernels_with_a_repeated_band_and_one_constant_within_a_class(seed):
+    rng, classes = np.random.default_rng(seed), np.repeat([0, 1, 2], 30)
+    samples = rng.normal(100 + 40 * classes[:, None], 10, (90, 3)).round(seed % 2 * 9)
+    samples[classes == 0, 1] = 255
+    samples = samples[:, [0, 1, 2, seed % 3]]
+    model = fit_model(samples, classes, kernel="local")
+    assert (model.posteriors(samples.T).argmax(axis=0) == classes).all()
