@@ -1,25 +1,25 @@
-"""The `.rsindep` accessor. Each method forwards to the function of the same name."""
+"""The `.rsindep` accessor. Each method forwards to a public function."""
 
-from importlib import import_module
+from collections.abc import Callable
 from types import MethodType
-from typing import Any
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import xarray as xr
 
+import rsindep
 
-class _Forwarded:
-    """A public function as a method, with its signature and help. It is imported on first use."""
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
 
-    def __init__(self, module: str = "rsindep") -> None:
-        self._module = module
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
+class _Forwarded(Generic[Arguments, Returned]):
+    """A function as a method, with its types, signature and help. It is imported on first use."""
 
-    def __get__(self, accessor: "Accessor | None", owner: type) -> Any:
-        if accessor is None:
-            return self
-        return MethodType(getattr(import_module(self._module), self._name), accessor.data)
+    def __init__(self, find: Callable[[], Callable[Concatenate[Any, Arguments], Returned]]) -> None:
+        self._find = find
+
+    def __get__(self, accessor: "Accessor | None", owner: type) -> Callable[Arguments, Returned]:
+        return self._find() if accessor is None else MethodType(self._find(), accessor.data)  # type: ignore[return-value]
 
 
 @xr.register_dataset_accessor("rsindep")
@@ -30,16 +30,18 @@ class Accessor:
     def __init__(self, data: xr.Dataset | xr.DataArray) -> None:
         self.data = data
 
-    describe_scene = _Forwarded()
-    decode_scene = _Forwarded()
-    independence_test = _Forwarded()
-    dependence_map = _Forwarded()
-    select_bands = _Forwarded()
-    train = _Forwarded()
-    classify = _Forwarded()
-    classify_to_file = _Forwarded()
-    regress = _Forwarded()
-    regress_to_file = _Forwarded()
-    assess = _Forwarded()
-    write_map = _Forwarded()
-    report = _Forwarded("rsindep.report.page")
+    describe_scene = _Forwarded(lambda: rsindep.describe_scene)
+    decode_scene = _Forwarded(lambda: rsindep.decode_scene)
+    independence_test = _Forwarded(lambda: rsindep.independence_test)
+    dependence_map = _Forwarded(lambda: rsindep.dependence_map)
+    select_bands = _Forwarded(lambda: rsindep.select_bands)
+    extract_samples = _Forwarded(lambda: rsindep.extract_samples)
+    train = _Forwarded(lambda: rsindep.train)
+    classify = _Forwarded(lambda: rsindep.classify)
+    classify_to_file = _Forwarded(lambda: rsindep.classify_to_file)
+    regress = _Forwarded(lambda: rsindep.regress)
+    regress_to_file = _Forwarded(lambda: rsindep.regress_to_file)
+    assess = _Forwarded(lambda: rsindep.assess)
+    write_map = _Forwarded(lambda: rsindep.write_map)
+    as_record = _Forwarded(lambda: rsindep.as_record)
+    report = _Forwarded(lambda: rsindep.make_report)

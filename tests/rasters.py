@@ -5,8 +5,9 @@ import rasterio
 import xarray as xr
 from affine import Affine
 
+from rsindep.engine.blocks import blocks_of
 from rsindep.engine.sampling import sample_pixels
-from rsindep.engine.stack import Stack
+from rsindep.scene.parsing import parse_scene
 
 UTM = "EPSG:32617"
 
@@ -46,9 +47,9 @@ def in_memory(*bands, **named):
 
 
 def valid_mask(scene, **options):
-    stack = Stack.of(scene, **options)
-    sample = sample_pixels(stack.blocks(), stack.size, seed=0)
-    valid = np.zeros(stack.grid.shape, bool)
+    parsed = parse_scene(scene, options)
+    sample = sample_pixels(blocks_of(parsed), parsed.grid.size, seed=0)
+    valid = np.zeros(parsed.grid.shape, bool)
     valid[sample.rows, sample.cols] = True
     return valid
 

@@ -10,42 +10,38 @@ import numpy as np
 import xarray as xr
 
 from rsindep.assessment.class_matching import check_codes_agree, match_classes
-from rsindep.engine.stack import Block, Stack
+from rsindep.engine.block import Block
+from rsindep.engine.blocks import blocks_of
 from rsindep.errors import InputError
 from rsindep.geo.cell_areas import CellAreas
-from rsindep.geo.chunks import file_chunks
-from rsindep.geo.grid import Grid
-from rsindep.labels.burning import DISPUTED, Shapes
+from rsindep.labels.burning import DISPUTED, Shapes, report_left_out
+from rsindep.labels.class_layer import class_layer
 from rsindep.labels.colours import REJECT_COLOUR
-from rsindep.labels.kinds import FOR_MISSING, Labels, VectorLabels
+from rsindep.labels.confusion import accuracy_dataset
+from rsindep.labels.kinds import FOR_MISSING, Labels, LabelSource, VectorLabels
 from rsindep.labels.legend import REJECT_NAME, Legend
-from rsindep.labels.rasters import (
-    GROUNDS,
-    declares_nodata,
-    distinct_codes,
-    is_our_map,
-    stored_legend,
-)
+from rsindep.labels.rasters import GROUNDS, distinct_codes, legend_of
 from rsindep.labels.reading import read_labels
-from rsindep.learning.samples import class_layer, report_left_out
 from rsindep.methods.assessment import accuracy
 from rsindep.methods.assessment.area import estimate_areas
 from rsindep.phrases import list_names
-from rsindep.scene.foreign import as_scene
-from rsindep.scene.layer import LayerSource, open_layer
-from rsindep.scene.raster_file import describe_file
+from rsindep.results import carries_notices
+from rsindep.scene.masks import LayerSource
+from rsindep.scene.parsing import only_band, parse_layer
+from rsindep.scene.scene import Scene
 
 log = logging.getLogger("rsindep")
 
-_MOST_UNSAMPLED = 0.05
+_MOST_UNSAMPLED = 0.05  # of the map; the error that it can hide is within the usual margins
 
 
+@carries_notices
 def assess(
     classes: LayerSource | xr.Dataset,
-    reference: Any,
+    reference: LabelSource,
     *,
     field: str | None = None,
-    labels_crs: Any = None,
+    labels_crs: str | int | None = None,
     probability_sample: bool = False,
 ) -> xr.Dataset:
     """The accuracy of a class map. Every reference point, or else every reference pixel, counts.
@@ -56,118 +52,94 @@ def assess(
     """
     if isinstance(classes, xr.Dataset):
         classes = classes["classes"] if "classes" in classes else classes.to_dataarray("band")
-    stack, known = _open_map(classes)
-    labels = read_labels(reference, stack.grid, field=field, crs=labels_crs)
+    scene, known = _open_map(classes)
+    labels = read_labels(reference, scene.grid, field=field, crs=labels_crs)
     only_points = isinstance(labels, VectorLabels) and labels.only_points
     if probability_sample and not only_points:
         raise InputError(
             f"areas need a probability sample of points, and {labels.name} is not points; "
             "pixels of a polygon or a raster are not drawn at random"
         )
-    cells = CellAreas.of(stack.grid) if probability_sample else None
-    counts = _count(stack, labels, _Job(stack.title, probability_sample, cells))
+    cells = CellAreas.of(scene.grid) if probability_sample else None
+    counts = _count(scene, labels, _Comparison(scene.title, probability_sample, cells))
     if not counts.pairs:
-        raise InputError(f"no label in {labels.name} lies on a valid pixel of {stack.title}")
-    report_left_out(counts.tally, stack.title, "point" if only_points else "reference pixel")
+        raise InputError(f"no label in {labels.name} lies on a valid pixel of {scene.title}")
+    report_left_out(counts.tally, scene.title, "point" if only_points else "reference pixel")
 
-    if not known and not declares_nodata(classes):
-        _refuse_a_likely_background(counts, labels, stack.title)
+    if not known and not scene.bands[scene.names[0]].declares_nodata:
+        _refuse_a_likely_background(counts, labels, scene.title)
     if known and labels.legend and not (known.has_names and labels.legend.has_names):
         known = _set_rejects_apart(counts, known, labels.legend.codes)
-    legend, confusion = _confusion(counts, known, labels, stack.title)
+    legend, confusion = _confusion(counts, known, labels, scene.title)
     result = accuracy_dataset(confusion, legend)
     if probability_sample:
         mapped_area = np.array([counts.areas[code] for code in legend.codes], float)
         result = result.assign(_area_figures(confusion, mapped_area, legend, cells is not None))
     return result.assign_attrs(
-        map=stack.title,
+        kind="assessment",
+        map=scene.title,
         reference=labels.name,
         unit="points" if only_points else "pixels",
         probability_sample=int(probability_sample),
     )
 
 
-def accuracy_dataset(confusion: np.ndarray, legend: Legend) -> xr.Dataset:
-    """The figures of a confusion matrix whose rows are mapped classes, in the legend's order."""
-    names = list(legend.names)
-    return xr.Dataset(
-        {
-            "confusion": (("mapped", "reference"), confusion),
-            "overall_accuracy": accuracy.overall_accuracy(confusion),
-            "producers_accuracy": ("class", accuracy.producers_accuracy(confusion)),
-            "users_accuracy": ("class", accuracy.users_accuracy(confusion)),
-            "f1": ("class", accuracy.f1(confusion)),
-            "reference_count": ("class", confusion.sum(axis=0)),
-        },
-        coords={
-            **dict.fromkeys(("class", "mapped", "reference"), names),
-            "code": ("class", list(legend.codes)),
-            "colour": ("class", list(legend.colours)),
-        },
-        attrs={"kind": "assessment"},
-    )
-
-
-def _open_map(classes: LayerSource) -> tuple[Stack, Legend | None]:
-    """The map as a stack of one band, and its legend. Our maps have a reject class too."""
-    if isinstance(classes, xr.DataArray):
-        scene = as_scene(classes)
-        grid, chunks = Grid.of(scene), (scene.chunks["y"], scene.chunks["x"])
-    else:
-        file = describe_file(classes)
-        grid, chunks = file.grid, file_chunks(file.grid.shape, (0, 0), file.layout, 1)
-    layer, known, nodata = open_layer(classes, grid, chunks), stored_legend(classes), None
-    if known and is_our_map(layer):
-        nodata = known.nodata
+def _open_map(classes: LayerSource) -> tuple[Scene, Legend | None]:
+    """The map as a scene of one band, and its legend. Our maps have a reject class too."""
+    scene = only_band(parse_layer(classes))
+    band = scene.bands[scene.names[0]]
+    known = legend_of(band)
+    if known and band.legend:
+        scene = replace(
+            scene, bands={scene.names[0]: replace(band, nodata=(*band.nodata, known.nodata))}
+        )
         if known.find(REJECT_NAME) is None:
             known = Legend(
                 (*known.codes, known.reject_code),
                 (*known.names, REJECT_NAME),
                 (*known.colours, REJECT_COLOUR),
             )
-    unscaled = np.array([[1.0, 0.0]])
-    stack = Stack(
-        layer.title, ("class",), grid, (layer.values,), (nodata,), unscaled, (layer.valid,), ("",)
-    )
-    return stack, known
+    return scene, known
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Comparison:
     title: str
     measures_areas: bool
     cells: CellAreas | None
 
 
 @dataclass
-class _Counts:
+class _Agreement:
     """`pairs` is keyed by (map code, reference index), and `areas` by map code."""
 
     pairs: Counter[tuple[int, int]] = field(default_factory=Counter)
     areas: Counter[int] = field(default_factory=Counter)
     tally: Counter[str] = field(default_factory=Counter)
 
-    def __add__(self, other: "_Counts") -> "_Counts":
-        return _Counts(self.pairs + other.pairs, self.areas + other.areas, self.tally + other.tally)
+    def __add__(self, other: "_Agreement") -> "_Agreement":
+        return _Agreement(
+            self.pairs + other.pairs, self.areas + other.areas, self.tally + other.tally
+        )
 
 
-def _count(stack: Stack, labels: Labels, job: _Job) -> _Counts:
-    only: Any = ...
+def _count(scene: Scene, labels: Labels, job: _Comparison) -> _Agreement:
+    only = None
     if isinstance(labels, VectorLabels):
-        shapes = Shapes.of(labels, stack.grid)
-        parts = stack.blocks().map(_count_under_shapes, shapes, job)
-        only = ... if job.measures_areas else shapes.chunks_touched(stack.chunks)
+        shapes = Shapes.of(labels, scene.grid)
+        parts = blocks_of(scene).map(_count_under_shapes, shapes, job)
+        only = None if job.measures_areas else shapes.chunks_touched(parts.chunks)
     else:
-        parts = stack.blocks(class_layer(labels, stack.grid, stack.chunks)).map(_count_pixels, job)
-    return parts.fold(_Counts.__add__, "Comparing with the reference", only)
+        parts = blocks_of(scene, {"reference": class_layer(labels, scene)}).map(_count_pixels, job)
+    return parts.fold(_Agreement.__add__, "Comparing with the reference", only)
 
 
-def _count_pixels(block: Block, job: _Job) -> _Counts:
-    labelled = block.extras[0] >= 0
-    return _count_pairs(block, labelled, block.extras[0][labelled], job)
+def _count_pixels(block: Block, job: _Comparison) -> _Agreement:
+    labelled = block.layers["reference"] >= 0
+    return _count_pairs(block, labelled, block.layers["reference"][labelled], job)
 
 
-def _count_under_shapes(block: Block, shapes: Shapes, job: _Job) -> _Counts:
+def _count_under_shapes(block: Block, shapes: Shapes, job: _Comparison) -> _Agreement:
     points, where = shapes.points_in(block.window)
     counts = _count_pairs(block, where, shapes.kinds[points], job)
     if not shapes.is_point.all():
@@ -183,16 +155,16 @@ def _count_under_shapes(block: Block, shapes: Shapes, job: _Job) -> _Counts:
     return counts
 
 
-def _count_pairs(block: Block, where: Any, reference: np.ndarray, job: _Job) -> _Counts:
+def _count_pairs(block: Block, where: Any, reference: np.ndarray, job: _Comparison) -> _Agreement:
     valid = block.valid[where]
     codes, places = distinct_codes(block.bands[0][where][valid], job.title)
     size = max(len(codes), int(reference.max(initial=0)) + 1)
     table = accuracy.confusion_matrix(reference[valid], places, size)
     pairs = {(codes[row], int(col)): int(table[row, col]) for row, col in np.argwhere(table)}
-    return _Counts(Counter(pairs), tally=Counter(lost=int(np.count_nonzero(~valid))))
+    return _Agreement(Counter(pairs), tally=Counter(lost=int(np.count_nonzero(~valid))))
 
 
-def _refuse_a_likely_background(counts: _Counts, labels: Labels, title: str) -> None:
+def _refuse_a_likely_background(counts: _Agreement, labels: Labels, title: str) -> None:
     assert labels.legend is not None
     met = {code for code, _ in counts.pairs} | set(counts.areas)
     suspects = met & {*GROUNDS, *FOR_MISSING} - set(labels.legend.codes)
@@ -203,7 +175,7 @@ def _refuse_a_likely_background(counts: _Counts, labels: Labels, title: str) -> 
         )
 
 
-def _set_rejects_apart(counts: _Counts, known: Legend, taken: tuple[int, ...]) -> Legend:
+def _set_rejects_apart(counts: _Agreement, known: Legend, taken: tuple[int, ...]) -> Legend:
     """Recode the reject class, in the counts too, if a reference class happens to have its code."""
     index = known.find(REJECT_NAME)
     if index is None or known.codes[index] not in taken:
@@ -215,7 +187,7 @@ def _set_rejects_apart(counts: _Counts, known: Legend, taken: tuple[int, ...]) -
 
 
 def _confusion(
-    counts: _Counts, known: Legend | None, labels: Labels, title: str
+    counts: _Agreement, known: Legend | None, labels: Labels, title: str
 ) -> tuple[Legend, np.ndarray]:
     """The matrix over the classes that were met in the map or that the reference has."""
     assert labels.legend is not None

@@ -19,13 +19,13 @@ from rsindep.cli.options import (
 )
 from rsindep.cli.session import deliver, opened, print_json, session
 from rsindep.cli.terminal import show
+from rsindep.results import plain, with_facts
 
 
 def info(source: SceneArguments, showing: Showing) -> None:
     """Show a scene's grid and bands as rsindep reads them."""
     with session(showing):
-        from rsindep.report.records import plain
-        from rsindep.report.words import summarise_scene
+        from rsindep.report.scene_summary import summarise_scene
 
         about = rsindep.describe_scene(source.open(), **source.choice)
         print_json(plain(about)) if showing.json else show(summarise_scene(about))
@@ -87,7 +87,7 @@ def map_dependence(
             index=source.index,
         )
         rsindep.write_map(ratio, output, running.overwrite)
-        deliver(running, ratio.assign_attrs(outputs={"map": str(output)}))
+        deliver(running, with_facts(ratio, outputs={"map": str(output)}))
 
 
 def select(

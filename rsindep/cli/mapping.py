@@ -69,12 +69,17 @@ def classify(
     if model and training != TrainingOptions(colours=training.colours):
         raise typer.BadParameter("of the training options, only --colours applies to a --model")
     with session(running):
+        from rsindep.learning.class_model import ClassModel
+        from rsindep.learning.loading import model_of_kind
+
         scene, statements = source.open(), _read_rules(rules)
         inputs = [model, labels, training.colours, *(statements.files if statements else ())]
-        check_paths(running, [*source.files(scene), *inputs], [output, probabilities, confidence])
+        check_paths(
+            running, [*source.scene, *scene.files, *inputs], [output, probabilities, confidence]
+        )
         arguments = training.arguments()
         if model:
-            trained = rsindep.load_model(model).with_colours(arguments["colours"])
+            trained = model_of_kind(model, ClassModel).with_colours(arguments["colours"])
         else:
             trained = rsindep.train(scene, labels, **arguments, **source.choice)
         result = rsindep.classify_to_file(
@@ -128,9 +133,15 @@ def assess(
 
 def regress(
     source: SceneArguments,
-    labels: Annotated[str, option(help="Points, polygons or a raster of values.", metavar="FILE")],
     output: Output,
     running: Running,
+    labels: Annotated[
+        str | None, option(help="Points, polygons or a raster of values.", metavar="FILE")
+    ] = None,
+    save: Annotated[Path | None, option(help="Also save the fitted model.", metavar="FILE")] = None,
+    model: Annotated[
+        Path | None, option(help="A model from --save, in place of --labels.", metavar="FILE")
+    ] = None,
     field: Annotated[
         list[str] | None, option(help="The field to map; repeat for several.", metavar="NAME")
     ] = None,
@@ -148,13 +159,17 @@ def regress(
     seed: Seed = 0,
 ) -> None:
     """Map a measured quantity by kernel regression."""
-    with opened(source, running, labels, by, maps=[output]) as scene:
+    if (model is None) == (labels is None):
+        raise typer.BadParameter("give either --model or --labels")
+    with opened(source, running, labels, by, model, maps=[output], model=save) as scene:
         result = rsindep.regress_to_file(
             scene,
             labels,
             output,
             field=field,
             method=method,
+            save=save,
+            model=model,
             by=by,
             by_field=by_field,
             labels_crs=labels_crs,

@@ -7,10 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer.core import TyperCommand
+
+if TYPE_CHECKING:
+    from rsindep.scene.options import SceneOptions
+    from rsindep.scene.scene import Scene
 
 
 def _option(
@@ -52,26 +56,31 @@ class SceneArguments:
     scene: Annotated[
         list[str],
         typer.Argument(
-            help="One raster, or several to stack. NAME=PATH names a band.", metavar="SCENE"
+            help="A product or rasters: tiles to join, bands to stack. NAME=PATH names a band.",
+            metavar="SCENE",
         ),
     ]
     bands: Annotated[
         list[str] | None, _scene("Names, numbers, ranges, exclusions: 1-6,^B5.", "LIST")
     ] = None
     mask: Annotated[
-        str | None, _scene("A band or raster of pixels to drop (where not 0).", "SOURCE")
+        str | None,
+        _scene(
+            "A band or raster of pixels to drop (where not 0); none keeps a product's clouds.",
+            "SOURCE",
+        ),
     ] = None
     mask_values: Annotated[str | None, _scene("The mask's values to drop: 3,8,9.", "LIST")] = None
     mask_bits: Annotated[str | None, _scene("The mask's bits to drop: 1,3,4.", "LIST")] = None
     mask_preset: Annotated[
-        str | None, _scene("scl or qa_pixel (from the mask's name).", "NAME")
+        str | None, _scene("scl, qa_pixel, fmask or udm2 (from the mask's name).", "NAME")
     ] = None
     aoi: Annotated[
         str | None, _scene("Polygons, or WEST,SOUTH,EAST,NORTH in the scene's CRS.", "AREA")
     ] = None
-    nodata: Annotated[
-        float | None, _scene("Replaces the files' nodata; nan for none.", "VALUE")
-    ] = None
+    nodata: Annotated[str | None, _scene("Replaces the files' nodata; none for none.", "VALUE")] = (
+        None
+    )
     scale: Annotated[str | None, _scene("Replaces the scale tags; one, or one a band.", "LIST")] = (
         None
     )
@@ -82,9 +91,10 @@ class SceneArguments:
         list[str] | None, _scene("Add a normalised difference: ndvi=nir,red.", "NAME=A,B")
     ] = None
 
-    def open(self) -> Any:
+    def open(self) -> "Scene":
         """All the bands, with every option but the choice among them."""
-        from rsindep import Mask, open_scene
+        from rsindep.scene.masks import Mask
+        from rsindep.scene.parsing import parse_all_bands
 
         details = (
             _numbers(self.mask_values, "--mask-values"),
@@ -92,18 +102,16 @@ class SceneArguments:
         )
         if self.mask is None and (any(details) or self.mask_preset):
             raise typer.BadParameter("--mask-values, --mask-bits and --mask-preset need --mask")
-        return open_scene(
-            self.scene,
-            mask=None if self.mask is None else Mask(self.mask, *details, self.mask_preset),
-            aoi=self.aoi,
-            nodata=self.nodata,
-            scale=_numbers(self.scale, "--scale") or None,
-            offset=_numbers(self.offset, "--offset") or None,
-        )
-
-    def files(self, scene: Any) -> list[Any]:
-        """Everything that is read for the opened scene."""
-        return [*self.scene, *scene.attrs["files"].splitlines()]
+        options: SceneOptions = {
+            "mask": None if self.mask is None else Mask(self.mask, *details, self.mask_preset),
+            "aoi": self.aoi,
+            "nodata": None
+            if self.nodata is None
+            else _number(self.nodata.replace("none", "nan"), "--nodata"),
+            "scale": _numbers(self.scale, "--scale") or None,
+            "offset": _numbers(self.offset, "--offset") or None,
+        }
+        return parse_all_bands(self.scene, options)
 
     @property
     def choice(self) -> dict[str, Any]:

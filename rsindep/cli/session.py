@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import typer
@@ -12,6 +13,10 @@ import typer
 from rsindep.cli.options import Running, SceneArguments, Showing
 from rsindep.cli.terminal import Messages, harmless, show
 from rsindep.errors import RsindepError
+from rsindep.notices import collecting_notices
+from rsindep.results import with_facts
+
+_notices: ContextVar[list[str]] = ContextVar("notices of the command")
 
 
 @contextmanager
@@ -24,6 +29,7 @@ def session(options: Showing) -> Iterator[None]:
                 context.callback(logger.removeHandler, silence)
             else:
                 context.enter_context(Messages(options.verbose).shown())
+            _notices.set(context.enter_context(collecting_notices()))
             if isinstance(options, Running):
                 _choose_scheduler(options, context)
             yield
@@ -56,7 +62,7 @@ def opened(
     """A session on a scene. `inputs` are also read, and `maps` and `model` will be written."""
     with session(options):
         scene = source.open()
-        check_paths(options, [*source.files(scene), *inputs], maps, model)
+        check_paths(options, [*source.scene, *scene.files, *inputs], maps, model)
         yield scene
 
 
@@ -79,6 +85,7 @@ def deliver(options: Running, result: Any, training: Any = None) -> None:
     from rsindep.engine.execute import report as report_progress
 
     report_progress("", 1)
+    result = with_facts(result, notices=_notices.get())
     # Files come first, since a reader such as `head` may close stdout and end the run.
     try:
         _write_files(options, result, training)
@@ -88,17 +95,16 @@ def deliver(options: Running, result: Any, training: Any = None) -> None:
 
 def _write_files(options: Running, result: Any, training: Any) -> None:
     if options.csv and str(options.csv) != "-":
-        _write_table(result, options.csv)
+        _write_table(result, options.csv, options.overwrite)
     if options.report:
-        from rsindep.report.page import report
+        from rsindep.report.page import make_report
 
-        page = report(result) if training is None else report(result, training)
+        page = make_report(result) if training is None else make_report(result, training)
         page.save(options.report, overwrite=options.overwrite)
 
 
 def _print_result(options: Running, result: Any, training: Any) -> None:
-    from rsindep.report.records import as_record
-    from rsindep.report.words import summarise
+    from rsindep.report.records import as_record, summarise
 
     if str(options.csv) == "-":
         _write_table(result, sys.stdout)
@@ -113,11 +119,11 @@ def _print_result(options: Running, result: Any, training: Any) -> None:
         show(summarise(result))
 
 
-def _write_table(result: Any, target: Any) -> None:
+def _write_table(result: Any, target: Any, overwrite: bool = False) -> None:
     from rsindep.output.paths import write_csv
     from rsindep.report.records import as_frame
 
-    write_csv(as_frame(result), target)
+    write_csv(as_frame(result), target, overwrite)
 
 
 def print_json(record: dict[str, Any]) -> None:

@@ -1,6 +1,5 @@
 """Where in a scene two bands depend on each other: each pixel's log density ratio."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -9,21 +8,25 @@ import xarray as xr
 
 from rsindep.dependence.independence import check_bandwidth
 from rsindep.dependence.pair_counts import Census, CodedBlock
-from rsindep.engine.stack import Stack, spread
+from rsindep.engine.block import as_image
 from rsindep.errors import InputError
+from rsindep.geo.chunks import map_chunks
 from rsindep.methods.density.levels import add_cell_values
 from rsindep.methods.independence.lattice import lattice_ratio
+from rsindep.results import carries_notices, with_facts
 from rsindep.scene.band_names import find_band
-from rsindep.scene.foreign import Scene, as_scene
-from rsindep.scene.layers import on_grid_of
-from rsindep.scene.opening import SceneOptions, adjusted, with_bands
+from rsindep.scene.options import SceneOptions, with_chosen_bands
+from rsindep.scene.parsing import SceneSource, Slices, parse_all_bands
+from rsindep.scene.sources import shared
+from rsindep.scene.to_xarray import on_grid_of
 
-Band = str | int
+BandName = str | int
 
 
+@carries_notices
 def dependence_map(
-    scene: Scene,
-    *pairs: Band | Sequence[Band],
+    scene: SceneSource,
+    *pairs: BandName | Sequence[BandName],
     bandwidth: float | None = None,
     seed: int = 0,
     **options: Unpack[SceneOptions],
@@ -36,33 +39,34 @@ def dependence_map(
     combinations. The densities are estimated now, and the map is lazy.
     """
     check_bandwidth(bandwidth)
-    whole = adjusted(as_scene(scene), options)
+    whole = parse_all_bands(scene, options)
     if pairs and options.get("bands") is not None:
         raise InputError("give the bands of a dependence map either as pairs or with `bands`")
     if not pairs:
-        pairs = tuple(map(str, with_bands(whole, options).data_vars))
-    named = _named_pairs([str(name) for name in whole.data_vars], pairs)
+        pairs = with_chosen_bands(whole, options).names
+    named = _named_pairs(whole.all_names, pairs)
     used = list(dict.fromkeys(name for pair in named for name in pair))
-    stack = Stack.of_prepared(whole[used]).at_coarsest_resolution().in_working_chunks()
+    coarsest = whole.select(used).at_coarsest_resolution().in_working_chunks()
     numbered = [(used.index(a), used.index(b)) for a, b in named]
 
     # Detail within a comb's teeth is no dependence to report, but does help to tell anomalies.
-    census = Census(stack, numbered, seed, keeps_codes=True, whole_teeth=len(named) == 1)
+    census = Census(coarsest, numbered, seed, keeps_codes=True, whole_teeth=len(named) == 1)
     for name, constant in zip(used, census.summaries[0].moments.constant(), strict=True):
         if constant:
             raise InputError(f"{name} is constant, so it has no dependence to map")
     fits = [lattice_ratio(table, bandwidth) for _, tables in census.batches() for table in tables]
     lookup = numbered, [cells for _, cells in fits]
-    values = census.coded.map(_look_up, lookup).layer(np.float32, ...)
+    values = map_chunks(_look_up, census.coded.array, shared(lookup), dtype=np.float32)
     attrs: dict[str, Any] = {
         "kind": "dependence",
-        "pairs": json.dumps(named),
+        "pairs": named,
         "pixels": census.summaries[0].moments.count,
-        "_FillValue": np.float32("nan"),
     }
     if len(fits) == 1:
         attrs |= {"rho1": fits[0][0].rho1, "mutual_information": fits[0][0].mutual_information}
-    return on_grid_of(scene, whole, stack.grid, values).rename("log_ratio").assign_attrs(attrs)
+    return with_facts(
+        on_grid_of(scene, Slices({}, [coarsest]), [values]).rename("log_ratio"), **attrs
+    )
 
 
 def _named_pairs(names: list[str], pairs: Sequence[Any]) -> list[tuple[str, str]]:
@@ -88,4 +92,4 @@ def _look_up(
     for codes in block.codes.values():
         for (a, b), cells in zip(*lookup, strict=True):
             add_cell_values(codes[a], codes[b], np.ascontiguousarray(cells), total)
-    return spread(total[None], block.valid, np.nan)
+    return as_image(total[None], block.valid, np.nan)[0]

@@ -23,8 +23,6 @@ from rsindep.dependence.pair_tests import (
     verdict_record,
 )
 from rsindep.engine.execute import run_tasks, step_of
-from rsindep.engine.fill import notice_likely_fill
-from rsindep.engine.stack import Stack, physical
 from rsindep.errors import InputError
 from rsindep.limits import refuse_above
 from rsindep.methods.independence.joint import MAX_JOINT_BANDS
@@ -33,9 +31,13 @@ from rsindep.methods.independence.null_sample import NullSample
 from rsindep.methods.independence.ratio import Ratio
 from rsindep.methods.independence.verdict import CONSTANT_BAND, Verdict
 from rsindep.phrases import list_names
-from rsindep.scene.foreign import MADE_FROM_TAG, Scene
-from rsindep.scene.opening import SceneOptions, prepared
-from rsindep.scene.tables import prepared_table
+from rsindep.results import carries_notices
+from rsindep.scene.attributes import MADE_FROM_TAG
+from rsindep.scene.evaluation import Recipe, physical
+from rsindep.scene.from_table import is_table, parse_table
+from rsindep.scene.options import SceneOptions
+from rsindep.scene.parsing import parse_scene
+from rsindep.scene.scene import Scene
 
 logger = logging.getLogger("rsindep")
 
@@ -69,6 +71,7 @@ class _Settings:
     made_from: frozenset[str]
 
 
+@carries_notices
 def independence_test(
     data: Any,
     *,
@@ -93,35 +96,34 @@ def independence_test(
     `groups`, `unrelated_sets` and `joint`; with `by`, each class has its own under `classes`.
 
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 5000))
-    >>> result = independence_test(np.column_stack([x, x**2 + noise]))
+    >>> result = independence_test(np.column_scene([x, x**2 + noise]))
     >>> bool(result.dependent[0]), abs(float(result.pearson_r[0])) < 0.1
     (True, True)
     """
     _check(estimator, bandwidth, alpha, seed)
-    spatial = isinstance(data, Scene)
-    scene = prepared(data, options) if spatial else prepared_table(data, options)
-    stack = Stack.of_prepared(scene).at_coarsest_resolution().in_working_chunks()
-    names = [str(scene.variables[name].attrs.get("shown_as", name)) for name in stack.names]
-    names = names if len(set(names)) == len(names) else list(stack.names)
+    spatial = not is_table(data)
+    scene = parse_scene(data, options) if spatial else parse_table(data, options)
+    scene = scene.at_coarsest_resolution().in_working_chunks()
+    names = list(scene.names)
     if len(names) < 2:
-        raise InputError(f"{stack.title} has one band in use, and a test needs at least two")
+        raise InputError(f"{scene.title} has one band in use, and a test needs at least two")
     if joint:
         refuse_above(MAX_JOINT_BANDS, len(names), "bands in the joint test")
     if by is not None and not spatial:
         raise InputError("`by` needs a scene; group the rows of a table yourself")
-    classes, strata, made_from = _classes(stack, by, field, labels_crs)
+    classes, strata, made_from = _classes(scene, by, field, labels_crs)
     settings = _Settings(estimator, bandwidth, alpha, joint, seed, spatial, made_from)
 
     pairs = list(combinations(range(len(names)), 2))
-    census = Census(stack, pairs, seed, strata, needs_sample=estimator == "exact" or not spatial)
+    census = Census(scene, pairs, seed, strata, needs_sample=estimator == "exact" or not spatial)
     ratios = _lattice_ratios(census, bandwidth)
     results = {}
     for at in census.plans:
         where = f" in {classes[at]}" if classes else ""
-        results[at] = _test_stratum(stack, names, census, at, ratios, settings, where)
+        results[at] = _test_stratum(scene, names, census, at, ratios, settings, where)
 
-    attrs = {"kind": "test", "title": stack.title, "bands": names, "alpha": alpha}
-    attrs |= {"estimator": estimator, "seed": seed, "files": scene.attrs["files"]}
+    attrs = {"kind": "test", "title": scene.title, "bands": names, "alpha": alpha}
+    attrs |= {"estimator": estimator, "seed": seed, "files": "\n".join(scene.files)}
     if not classes:
         records, about = results[0]
         return _dataset(names, pairs, records).assign_attrs(attrs | about)
@@ -149,22 +151,22 @@ def _check(estimator: str, bandwidth: float | None, alpha: float, seed: int) -> 
 
 
 def _classes(
-    stack: Stack, by: Any, field: str | None, crs: Any
+    scene: Scene, by: Any, field: str | None, crs: Any
 ) -> tuple[Sequence[str], tuple[da.Array, int] | None, frozenset[str]]:
     """The class names, each pixel's class, and the bands that the classes were made from."""
     if by is None:
         return (), None, frozenset()
+    from rsindep.labels.class_layer import class_layer
     from rsindep.labels.kinds import RasterLabels
     from rsindep.labels.reading import read_labels
-    from rsindep.learning.samples import class_layer
 
-    labels = read_labels(by, stack.grid, field=field, crs=crs)
+    labels = read_labels(by, scene.grid, field=field, crs=crs)
     assert labels.legend is not None
     made_from = []
     if isinstance(labels, RasterLabels):
-        tags = labels.layers(stack.grid, stack.chunks)[0].tags
+        tags = labels.raster.bands[labels.fields[0]].tags
         made_from = json.loads(tags.get(MADE_FROM_TAG, "[]"))
-    strata = class_layer(labels, stack.grid, stack.chunks), len(labels.legend)
+    strata = class_layer(labels, scene), len(labels.legend)
     return labels.legend.names, strata, frozenset(made_from)
 
 
@@ -192,7 +194,7 @@ def _finish_tables(bandwidth: float | None, tables: np.ndarray) -> list[tuple[Ra
 
 
 def _test_stratum(
-    stack: Stack,
+    scene: Scene,
     names: list[str],
     census: Census,
     at: int,
@@ -206,10 +208,10 @@ def _test_stratum(
     if constant:
         listed = list_names([names[band] for band in constant])
         logger.warning("Constant%s, so without a verdict: %s.", where, listed)
-    if settings.spatial:
-        notice_likely_fill(stack, sample, where)
     values, valid = census.thinned(at) if settings.spatial else (sample, None)
-    refusals = {b: CIRCULAR for b, own in enumerate(stack.sources) if own & settings.made_from}
+    refusals = {
+        b: CIRCULAR for b, own in enumerate(map(scene.known_as, names)) if own & settings.made_from
+    }
     refusals |= dict.fromkeys(constant, CONSTANT_BAND)
     judge = Judge(NullSample(values, valid, settings.seed), alpha, refusals)
     pairs = list(combinations(range(len(names)), 2))
@@ -225,7 +227,7 @@ def _test_stratum(
             )
     else:
         own, used = [ratios[at, a, b][0] for a, b in pairs], pixels
-    signs = np.sign(stack.scaling[:, 0])
+    signs = np.sign(Recipe.of(scene).rescalings[:, 0])
     correlation = summary.moments.correlation() * np.outer(signs, signs)
     records = [
         ratio_record(ratio, used, alpha)
@@ -247,7 +249,9 @@ def _test_stratum(
             | {"pearson_r": None}
             | verdict_record(judge.verdicts([bands])[0])
         )
-    about["evidence"] = Evidence(physical(shuffled[:, :_EVIDENCE_PIXELS], stack.scaling), verdicts)
+    about["evidence"] = Evidence(
+        physical(shuffled[:, :_EVIDENCE_PIXELS], Recipe.of(scene).rescalings), verdicts
+    )
     return records, about
 
 

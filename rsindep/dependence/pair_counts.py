@@ -9,18 +9,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import dask.array as da
 import numpy as np
 
+from rsindep.engine.block import Block
+from rsindep.engine.blocks import Blocks, account_for, blocks_of
 from rsindep.engine.execute import KEEP_BYTES, compute
-from rsindep.engine.sampling import sample_pixels
-from rsindep.engine.stack import Block, Blocks, Stack
-from rsindep.engine.thinning import Piece, Thinning, chunks_within, glance
+from rsindep.engine.sampling import STRATA, sample_pixels
+from rsindep.engine.thinning import Piece, Thinning, chunks_within, sample_in_windows
 from rsindep.errors import InputError
 from rsindep.methods.density.levels import MAX_LEVELS, Levels, add_pair_counts, level_count
 from rsindep.methods.density.moments import Moments
+from rsindep.scene.scene import Scene
 
 SAMPLE_PIXELS = 2**16
 _THINNED_PIXELS = 70_000
@@ -97,7 +98,7 @@ class Census:
 
     def __init__(
         self,
-        stack: Stack,
+        scene: Scene,
         pairs: Sequence[tuple[int, int]],
         seed: int,
         strata: tuple[da.Array, int] | None = None,
@@ -105,16 +106,16 @@ class Census:
         keeps_codes: bool = False,
         whole_teeth: bool = True,
     ) -> None:
-        self._stack, self._pairs, self._seed = stack, pairs, seed
+        self._scene, self._pairs, self._seed = scene, pairs, seed
         self._keeps_codes, self._plan = keeps_codes, partial(Plan.of, whole_teeth=whole_teeth)
         self._n_strata = strata and strata[1]
-        self._blocks = stack.blocks(*(strata or ())[:1])
+        self._blocks = blocks_of(scene, {STRATA: strata[0]} if strata else {})
         self.samples: dict[int, np.ndarray] = {}
-        self._occupied: Any = ...
-        large = stack.size > _GLANCE_ABOVE_PIXELS
+        self._occupied: np.ndarray | None = None
+        large = scene.grid.size > _GLANCE_ABOVE_PIXELS
         if not (large and strata is None and not needs_sample and self._count_from_a_glance()):
-            if stack.nbytes <= KEEP_BYTES:
-                self._blocks = self._blocks.map(Block.detached).persist()
+            if scene.nbytes <= KEEP_BYTES:
+                self._blocks = self._blocks.persist()
             self._count_first_batch(self._plans_from_a_full_sample())
 
     @property
@@ -134,10 +135,10 @@ class Census:
     def _plans_from_a_full_sample(self) -> dict[int, Plan]:
         size = max(min(SAMPLE_PIXELS, 16 * SAMPLE_PIXELS // (self._n_strata or 1)), 4096)
         sample = sample_pixels(self._blocks, size, self._seed, self._n_strata)
-        self._stack.account_for(sample.tally)
+        account_for(self._scene, sample.tally)
         if not sample.counts.any():
             raise InputError("no class has a valid pixel in the scene")
-        self._occupied = chunks_within(self._stack.chunks, sample.bounds)
+        self._occupied = chunks_within(self._blocks.chunks, sample.bounds)
         levels = MAX_LEVELS // 2 if self._n_strata else MAX_LEVELS
         present = np.flatnonzero(sample.counts).tolist()
         self.samples = {at: sample.values[:, sample.strata == at] for at in present}
@@ -148,13 +149,13 @@ class Census:
 
     def _count_from_a_glance(self) -> bool:
         """Plan from nine windows, which spares a pass unless the whole scene proves them wrong."""
-        pieces, looked_at = glance(self._stack)
+        pieces, looked_at = sample_in_windows(self._scene)
         sample = np.hstack(compute(pieces, "Sampling pixels"))
         share_valid = sample.shape[1] / looked_at
         if share_valid < 0.2:
             return False
-        bounds = (0, 0, *self._stack.grid.shape)
-        plan = self._plan(sample, int(share_valid * self._stack.size), bounds, MAX_LEVELS)
+        bounds = (0, 0, *self._scene.grid.shape)
+        plan = self._plan(sample, int(share_valid * self._scene.grid.size), bounds, MAX_LEVELS)
         self._count_first_batch({0: plan})
         thinned, pixels = self.thinned(0)[0], self.summaries[0].moments.count
         if thinned.shape[1] < _THINNED_PIXELS / 8:
@@ -162,7 +163,7 @@ class Census:
         if not all(map(Levels.suit, plan.levels, thinned)):
             self._count_first_batch({0: self._plan(thinned, pixels, bounds, MAX_LEVELS)})
         self.samples = {0: thinned}
-        self._stack.account_for(self._first.tally)
+        account_for(self._scene, self._first.tally)
         return True
 
     def _count_first_batch(self, plans: dict[int, Plan]) -> None:
@@ -173,7 +174,7 @@ class Census:
         self.jobs = [jobs[at : at + size] for at in range(0, len(jobs), size)]
         self.coded: Blocks = self._blocks.map(_code_block, plans)
         needed_again = self._keeps_codes or len(self.jobs) > 1
-        if needed_again and self._stack.size * len(self._stack.bands) <= KEEP_BYTES:
+        if needed_again and self._scene.grid.size * len(self._scene.names) <= KEEP_BYTES:
             self.coded = self.coded.persist()
         self._first = self._count(self.jobs[0], summarise=True)
 
@@ -185,10 +186,10 @@ class Census:
 def _code_block(block: Block, plans: dict[int, Plan]) -> CodedBlock:
     codes, summaries = {}, {}
     for at, plan in plans.items():
-        inside = block.valid & (block.extras[0] == at) if block.extras else block.valid
+        inside = block.valid & (block.layers[STRATA] == at) if block.layers else block.valid
         if not inside.any():
             continue
-        pixels = block.pixels(inside if block.extras else None)
+        pixels = block.pixels(inside if block.layers else None)
         codes[at] = np.empty(pixels.shape, np.uint8)
         for levels, band, out in zip(plan.levels, pixels, codes[at], strict=True):
             levels.code(band, out)

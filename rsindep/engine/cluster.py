@@ -19,13 +19,14 @@ import dask.array as da
 import distributed
 from dask.core import flatten
 from dask.optimization import cull
+from dask.utils import key_split
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 from distributed.versions import VersionMismatchWarning
 
-from rsindep.engine.execute import SHARED_PREFIX
 from rsindep.errors import ClusterError, RsindepError
 from rsindep.phrases import without_secrets
+from rsindep.scene.sources import SHARED_PREFIX
 
 Result = TypeVar("Result")
 
@@ -146,7 +147,7 @@ def fetch_in_turn(client: Client, array: da.Array) -> Iterator[Any]:
 
     queue = deque[Future]()
     with _cluster_faults(client):
-        common = [key for key in graph if str(key).startswith(SHARED_PREFIX)]
+        common = [key for key in graph if key_split(key).startswith(SHARED_PREFIX.rstrip("-"))]
         graph |= zip(common, submit(common), strict=True)
         half = 0  # of the blocks that may be in flight
         while True:

@@ -1,7 +1,6 @@
 """Running dask work on local threads or on the active cluster, with progress."""
 
 import sys
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -11,16 +10,15 @@ from typing import Any, TypeVar
 import dask
 import dask.threaded
 from dask.callbacks import Callback
-from dask.delayed import Delayed
 from dask.system import CPU_COUNT
 
 from rsindep.numerics.blas import one_blas_thread
+from rsindep.scene.sources import shared
 
 Result = TypeVar("Result")
 Listener = Callable[[str, float], None]
 """Is told what is being done, and the share of it that is done."""
 
-SHARED_PREFIX = "shared-"
 KEEP_BYTES = 400 * 2**20
 """How much may stay in memory between two passes, to spare the second a read."""
 
@@ -72,11 +70,6 @@ def on_threads(count: int | None = None) -> Iterator[None]:
 
 def local_threads() -> int:
     return int(dask.config.get("num_workers", None) or CPU_COUNT)
-
-
-def shared(value: Any) -> Delayed:
-    """`value` as a key of its own, which travels to each worker once and not with each task."""
-    return dask.delayed(value, name=f"{SHARED_PREFIX}{uuid.uuid4().hex}", traverse=False)
 
 
 def compute(results: Sequence[Any], label: str, milestones: Sequence[Any] = ()) -> list[Any]:

@@ -1,94 +1,95 @@
-"""Blocks with a rim of their neighbours' pixels, so that a filter leaves no seams."""
+"""Chunks with a rim of their neighbours' pixels, so that a filter leaves no seams.
+
+The results' chunks are moved up and left by the halo's depth. Each then needs only its own read and
+thin strips of those before it. So every block of a file is decoded once, and in row-major order no
+whole chunk waits for another.
+"""
 
 import uuid
-from dataclasses import replace
+from collections.abc import Hashable, Mapping
+from itertools import product
 
-import dask
 import dask.array as da
 import numpy as np
-from dask.base import clone_key
-from dask.task_spec import Alias, Task
+from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task, TaskRef
+from dask.typing import Key
 
-from rsindep.engine.stack import Block, Blocks, Stack, map_objects
+from rsindep.geo.chunks import Chunks, window_of
 from rsindep.geo.grid import Window
+from rsindep.scene.sources import SHARED_PREFIX
+
+INSIDE = "inside the scene"
+"""The key of an image that is false where the halo reaches past the scene's edge."""
+
+Images = Mapping[Hashable, np.ndarray]
+Piece = tuple[Window, Images]
 
 
-def with_halo(stack: Stack, depth: int, *extras: da.Array) -> Blocks:
-    """For each chunk, its `Block` widened by `depth` pixels, which are invalid past the grid.
+def with_halo(images: da.Array, chunks: Chunks, depth: int) -> da.Array:
+    """Cut an array of `Images` into about these `chunks`, each widened by `depth` pixels."""
+    if not depth and chunks == images.chunks:
+        return images
+    moved = _moved(chunks[0], depth), _moved(chunks[1], depth)
+    edges = [np.cumsum([0, *sizes]) for sizes in images.chunks]
+    name, tasks = f"halo-{uuid.uuid4().hex}", dict[Key, Task]()
+    for at in np.ndindex(*map(len, moved)):
+        wide = widened(window_of(moved, at), depth)
+        *neighbours, home = product(*map(_chunks_under, edges, wide))
+        pieces = []
+        for chunk in [*neighbours, home]:
+            is_rim = chunk != home
+            key = (f"{SHARED_PREFIX * is_rim}piece-{name}", *at, *chunk)
+            place = window_of(images.chunks, chunk)
+            tasks[key] = Task(key, _cut, TaskRef((images.name, *chunk)), place, wide, is_rim)
+            pieces.append(TaskRef(key))
+        tasks[(name, *at)] = Task((name, *at), _assembled, wide, *pieces)
+    graph = HighLevelGraph.from_collections(name, tasks, [images])  # type: ignore[list-item]
+    return da.Array(graph, name, moved, meta=np.empty((0, 0), object))
 
-    The rims come from a read of their own. Waiting for the neighbours instead would hold whole rows
-    of chunks in memory.
+
+def widened(window: Window, depth: int) -> Window:
+    rows, cols = (slice(span.start - depth, span.stop + depth) for span in window)
+    return rows, cols
+
+
+def _moved(sizes: tuple[int, ...], depth: int) -> tuple[int, ...]:
     """
-    chunks = tuple(_none_thinner(sizes, depth) for sizes in stack.chunks)
-    blocks = (
-        stack.with_arrays(lambda array: array.rechunk(chunks), stack.grid).blocks(*extras).array
-    )
-    one_each = tuple((1,) * count for count in blocks.numblocks)
-    rims = _computed_apart(
-        da.map_blocks(_rims, blocks, depth, chunks=one_each, meta=np.empty((0, 0), object))
-    )
-    reach = {axis: int(count > 1) for axis, count in enumerate(blocks.numblocks)}
-    around = da.overlap.overlap(rims, depth=reach, boundary="none")
-    return Blocks(map_objects(_widened, blocks, around, depth, chunks=blocks.chunks))
-
-
-def _computed_apart(array: da.Array) -> da.Array:
-    """The same array, sharing no task with the original.
-
-    Dask's own `clone` leaves the dependencies of sliced and delayed inputs unrenamed, and the
-    graph then fails now and then.
+    >>> _moved((10, 10, 5), 2), _moved((1, 10), 2)
+    ((8, 10, 7), (11,))
     """
-    with dask.config.set({"optimization.fuse.active": True}):  # turns every task into a `Task`
-        graph = dict(dask.optimize(array)[0].__dask_graph__())
-    seed = uuid.uuid4().hex
-    names = {key: clone_key(key, seed) for key, x in graph.items() if isinstance(x, Task | Alias)}
-    for key, name in names.items():
-        task = graph.pop(key)
-        graph[name] = task.substitute({x: names.get(x, x) for x in task.dependencies}, name)
-    return da.Array(graph, clone_key(array.name, seed), array.chunks, meta=np.empty((0, 0), object))
+    cuts = np.cumsum(sizes[:-1], dtype=int) - depth
+    return tuple(np.diff([0, *cuts[cuts > 0], sum(sizes)]).tolist())
 
 
-def _none_thinner(sizes: tuple[int, ...], depth: int) -> tuple[int, ...]:
-    """Join inner chunks that a rim would reach across."""
-    joined = [sizes[0]]
-    for size in sizes[1:]:
-        if joined[-1] < depth:
-            joined[-1] += size
-        else:
-            joined.append(size)
-    return tuple(joined)
+def _chunks_under(edges: np.ndarray, span: slice) -> list[int]:
+    return np.flatnonzero((edges[1:] > span.start) & (edges[:-1] < span.stop)).tolist()
 
 
-def _layers(block: Block) -> list[np.ndarray]:
-    return [block.valid, *block.bands, *block.extras]
+def _cut(images: Images, place: Window, wanted: Window, copy: bool) -> Piece:
+    """A rim is copied, since a view would keep its whole chunk in memory while it waits."""
+    part = _within(place, wanted)
+    return place, {
+        key: np.array(image[part], copy=copy or None) if image.ndim else image
+        for key, image in images.items()
+    }
 
 
-def _rims(block: Block, depth: int) -> np.ndarray:
-    """The four edge strips, each as its window and layers, in a 1 x 1 array of objects."""
-    whole, first, last = slice(None), slice(depth), slice(-depth, None)
-    strips = []
-    for cut in (first, whole), (last, whole), (whole, first), (whole, last):
-        rows, cols = (range(s.start, s.stop)[at] for s, at in zip(block.window, cut, strict=True))
-        strips.append(((rows, cols), [layer[cut].copy() for layer in _layers(block)]))
-    holder = np.empty((1, 1), object)
-    holder[0, 0] = strips
-    return holder
-
-
-def _widened(block: Block, around: np.ndarray, depth: int) -> Block:
-    rows, cols = (slice(span.start - depth, span.stop + depth) for span in block.window)
-    layers = [np.pad(layer, depth) for layer in _layers(block)]
-    for strips in around.ravel():
-        for window, parts in strips:
-            for layer, part in zip(layers, parts, strict=True):
-                layer[_within((rows, cols), window)] = part[_within(window, (rows, cols))]
-    bands, extras = layers[1 : 1 + len(block.bands)], layers[1 + len(block.bands) :]
-    return replace(block, valid=layers[0], bands=bands, extras=extras, window=(rows, cols))
+def _assembled(wide: Window, *pieces: Piece) -> Images:
+    shape = tuple(span.stop - span.start for span in wide)
+    whole: dict[Hashable, np.ndarray] = {INSIDE: np.zeros(shape, bool)}
+    for place, _ in pieces:
+        whole[INSIDE][_within(wide, place)] = True
+    for key, first in pieces[0][1].items():
+        whole[key] = np.zeros(shape, first.dtype) if first.ndim else first
+        for place, images in pieces if first.ndim else ():
+            whole[key][_within(wide, place)] = images[key]
+    return whole
 
 
 def _within(window: Window, other: Window) -> tuple[slice, ...]:
     """The part that two windows share, counted from the corner of the first."""
     return tuple(
-        slice(max(b.start - a.start, 0), max(min(a.stop, b.stop) - a.start, 0))
+        slice(max(b.start - a.start, 0), min(a.stop, b.stop) - a.start)
         for a, b in zip(window, other, strict=True)
     )

@@ -2,25 +2,28 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from rsindep.engine.stack import Block, Blocks
+from rsindep.engine.block import Block
+from rsindep.engine.blocks import Blocks
 from rsindep.numerics.priorities import likely_sampled
+
+STRATA = "strata"
+"""The layer that gives each pixel's stratum, or -1 for none."""
 
 
 @dataclass(frozen=True)
 class PixelSample:
     """Up to `size` valid pixels from each stratum.
 
-    `values` is (bands, n), as stored, and `extras` holds the sampled values of the blocks' further
-    extras. `counts` and `bounds` (top, left, bottom, right) describe each whole stratum.
+    `values` is (bands, n), as stored, and `layers` holds the sampled values of the blocks'
+    layers. `counts` and `bounds` (top, left, bottom, right) describe each whole stratum.
     """
 
     size: int
     values: np.ndarray
-    extras: list[np.ndarray]
+    layers: dict[str, np.ndarray]
     rows: np.ndarray
     cols: np.ndarray
     strata: np.ndarray
@@ -33,7 +36,7 @@ class PixelSample:
         return replace(
             self,
             values=self.values[:, which],
-            extras=[extra[which] for extra in self.extras],
+            layers={name: layer[which] for name, layer in self.layers.items()},
             **{name: getattr(self, name)[which] for name in _PER_PIXEL},
         )
 
@@ -50,11 +53,15 @@ _PER_PIXEL = ("rows", "cols", "strata", "priorities")
 
 
 def sample_pixels(
-    blocks: Blocks, size: int, seed: int, n_strata: int | None = None, only: Any = ...
+    blocks: Blocks,
+    size: int,
+    seed: int,
+    n_strata: int | None = None,
+    only: np.ndarray | None = None,
 ) -> PixelSample:
     """Sample in one pass, and return the pixels in row-major order.
 
-    With `n_strata`, the blocks' first extra gives each pixel's stratum, or -1 for none.
+    With `n_strata`, the blocks have the layer `STRATA`.
     `only` is a boolean index of the chunks to read.
     """
     parts = blocks.map(_sample_block, (blocks.array.shape[1], n_strata, size, seed % 2**63))
@@ -64,8 +71,9 @@ def sample_pixels(
 
 def _sample_block(block: Block, settings: tuple[int, int | None, int, int]) -> PixelSample:
     width, n_strata, size, seed = settings
-    extras = block.extras[1:] if n_strata else block.extras
-    strata = block.extras[0].astype(np.int16) if n_strata else np.zeros_like(block.valid, np.int16)
+    strata = (
+        block.layers[STRATA].astype(np.int16) if n_strata else np.zeros_like(block.valid, np.int16)
+    )
     strata[~block.valid] = -1
     top, left = (axis.start for axis in block.window)
     indices, priorities, counts, bounds = likely_sampled(
@@ -75,7 +83,7 @@ def _sample_block(block: Block, settings: tuple[int, int | None, int, int]) -> P
     return PixelSample(
         size,
         block.pixels(where),
-        [extra[where] for extra in extras],
+        {name: layer[where] for name, layer in block.layers.items()},
         where[0] + top,
         where[1] + left,
         strata[where],
@@ -91,7 +99,7 @@ def _merge(a: PixelSample, b: PixelSample) -> PixelSample:
     return PixelSample(
         size=a.size,
         values=np.hstack([a.values, b.values]),
-        extras=[np.concatenate(both) for both in zip(a.extras, b.extras, strict=True)],
+        layers={name: np.concatenate([a.layers[name], b.layers[name]]) for name in a.layers},
         counts=a.counts + b.counts,
         bounds=np.hstack(corners),
         tally=a.tally + b.tally,

@@ -1,19 +1,23 @@
 """Regular subsets of a scene's pixels, which are the same for any chunking."""
 
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 from dask.delayed import Delayed
 
-from rsindep.engine.stack import Block, Stack
+from rsindep.engine.block import Block
+from rsindep.engine.blocks import blocks_of
+from rsindep.engine.halo import widened
 from rsindep.geo.chunks import Chunks
+from rsindep.scene.evaluation import Recipe
+from rsindep.scene.scene import Scene
 
 Piece = tuple[np.ndarray, np.ndarray]
 """Flat places on a thinned grid, and the (bands, n) values there."""
 
-_GLANCE_WINDOW = 256, 2048
-_GLANCE_PIXELS = 2**16
+_WINDOW_SHAPE = 256, 2048  # lies within one chunk, whether the file is in strips or in tiles
+_SAMPLED_PIXELS = 2**16  # gives quantiles to about half a percent
 
 
 @dataclass(frozen=True)
@@ -61,21 +65,30 @@ def joined(pieces: list[Piece]) -> Piece:
     return places[order], np.hstack([values for _, values in pieces])[:, order]
 
 
-def glance(stack: Stack) -> tuple[list[Delayed], int]:
+def sample_in_windows(scene: Scene) -> tuple[list[Delayed], int]:
     """Stored (bands, n) values from nine thinned windows, in pieces; and the pixels looked at.
 
     A small scene is thinned as a whole.
     """
     spans = []
-    for size, side in zip(stack.grid.shape, _GLANCE_WINDOW, strict=True):
+    for size, side in zip(scene.grid.shape, _WINDOW_SHAPE, strict=True):
         starts = [size * sixths // 6 // side * side for sixths in (1, 3, 5)]
         spans.append([(at, at + side) for at in starts] if size > 4 * side else [(0, size)])
     area = math.prod(sum(stop - start for start, stop in axis) for axis in spans)
-    stride = max(math.isqrt(area // _GLANCE_PIXELS), 1)
+    stride = max(math.isqrt(area // _SAMPLED_PIXELS), 1)
     windows = [Thinning(stride, y[0], x[0], y[1], x[1]) for y in spans[0] for x in spans[1]]
-    touched = chunks_within(stack.chunks, np.array([astuple(window)[1:] for window in windows]))
-    pieces = stack.blocks().map(_in_windows, windows).array.to_delayed()[touched]
-    return list(pieces), sum(math.prod(window.shape) for window in windows)
+    pieces, reach = [], Recipe.of(scene).reach
+    for window in windows:
+        part = scene.cropped(
+            widened((slice(window.top, window.bottom), slice(window.left, window.right)), reach)
+        )
+        # Its corner in the cropped scene, which has a rim for the features to reach into.
+        top, left = (min(at, reach) for at in (window.top, window.left))
+        moved = Thinning(
+            stride, top, left, top + window.bottom - window.top, left + window.right - window.left
+        )
+        pieces += list(blocks_of(part).map(_in_window, moved).array.to_delayed().ravel())
+    return pieces, sum(math.prod(window.shape) for window in windows)
 
 
 def chunks_within(chunks: Chunks, bounds: np.ndarray) -> np.ndarray:
@@ -85,5 +98,5 @@ def chunks_within(chunks: Chunks, bounds: np.ndarray) -> np.ndarray:
     return ((y[1:] > top) & (y[:-1] < bottom)).T @ ((x[1:] > left) & (x[:-1] < right))
 
 
-def _in_windows(block: Block, windows: list[Thinning]) -> np.ndarray:
-    return np.hstack([window.of(block, block.valid)[1] for window in windows])
+def _in_window(block: Block, window: Thinning) -> np.ndarray:
+    return window.of(block, block.valid)[1]

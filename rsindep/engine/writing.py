@@ -1,166 +1,120 @@
-"""Streaming lazy maps to GeoTIFFs. Workers only compute; the client writes."""
+"""Writing any xarray map as a GeoTIFF."""
 
-import operator
 import os
-from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from contextlib import suppress
+from dataclasses import replace
 
-import dask.array as da
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from rsindep.engine.execute import active_client, local_threads, on_threads, report
-from rsindep.engine.stack import Blocks, map_objects
-from rsindep.errors import InputError
-from rsindep.geo.chunks import Chunks
-from rsindep.geo.grid import Grid, Window
+from rsindep.engine.block import Block
+from rsindep.engine.blocks import blocks_of
+from rsindep.engine.maps import BlockMap, FilePath, MapBlock, Output
+from rsindep.errors import InputError, OutputError
+from rsindep.geo.resampling import Resampling
 from rsindep.labels.legend import Legend
-from rsindep.labels.rasters import stored_legend
+from rsindep.labels.rasters import legend_of
 from rsindep.output.paths import check_outputs
-from rsindep.output.raster_writer import RasterSpec, RasterWriter, open_writers
-from rsindep.scene.decoding import decoded_bands
-from rsindep.scene.foreign import MADE_FROM_TAG, Scene, as_scene, files_of, own_attrs, spatial_dims
-from rsindep.scene.lazy_reads import window_of
-from rsindep.scene.opening import scaling_of
-from rsindep.scene.validity import mask_names, nodata_of
+from rsindep.scene.attributes import MADE_FROM_TAG, OUTPUT_TAG
+from rsindep.scene.band import Rescaling
+from rsindep.scene.coordinates import require_crs_kept
+from rsindep.scene.evaluation import Recipe, physical
+from rsindep.scene.parsing import parse_layer
+from rsindep.scene.provenance import files_of
+from rsindep.scene.scene import Scene
+
+# The most detailed legends have about 130 classes. Integers with more values are measurements.
+_MOST_CODES = 150
 
 
-@dataclass(frozen=True)
-class Painted:
-    """One chunk of some outputs, each (layers, rows, cols), and counts of what is in it."""
+def write_map(result: xr.Dataset | xr.DataArray, path: FilePath, overwrite: bool = False) -> None:
+    """Write a result of rsindep, or any other raster, chunk by chunk.
 
-    window: Window
-    outputs: dict[str, np.ndarray]
-    tally: Counter[str]
-
-    def __getitem__(self, output: str) -> np.ndarray:
-        return self.outputs[output]
-
-
-def write_map(result: Scene, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-    """Write a result of `classify`, `dependence_map` or `regress`, chunk by chunk.
-
-    A class map is styled for QGIS. A dependence map gets a second band with the decision. Anything
-    else becomes float32 with a band for each variable or class.
+    A class map, or any integer codes, is styled for QGIS. A dependence map gets a second band with
+    the decision. Anything else becomes float32 with a band for each variable or class.
     """
-    path, is_array = os.fspath(path), isinstance(result, xr.DataArray)
-    check_outputs([path], files_of(result), overwrite)
-    if "class" in result.dims and is_array:
-        result = result.rename({"class": "band"}).drop_vars(["code"], errors="ignore")
-    elif not is_array and "classes" in result:
+    check_outputs([os.fspath(path)], files_of(result), overwrite)
+    if isinstance(result, xr.DataArray) and "class" in result.dims:
+        result = result.rename({"class": "band"})
+    elif isinstance(result, xr.Dataset) and "classes" in result and len(result) > 1:
         raise InputError("write one variable a file, or all in one pass with classify_to_file")
-    extra = set(result.dims) - {*spatial_dims(result), "band"}
-    if many := [dim for dim in extra if result.sizes[dim] > 1]:
-        raise InputError(f"a GeoTIFF holds one slice; pick one with .isel({many[0]}=0)")
-    result = result.isel(dict.fromkeys(extra, 0))
-    scene = as_scene(result)
-    names, grid = list(map(str, scene.data_vars)), Grid.of(scene)
-    if "grid_mapping" in result.attrs and result.attrs["grid_mapping"] not in scene.coords:
-        raise InputError('this has lost its CRS; open its file with decode_coords="all"')
-    if "spatial_ref" in scene.coords and not (grid.crs or scene["spatial_ref"].attrs):
-        raise InputError("this has lost its CRS, as happens in xr.where; use .rio.write_crs()")
-    legend = stored_legend(result) if isinstance(result, xr.DataArray) else None
-    decides = own_attrs(result).get("kind") == "dependence"
-    if (legend or decides) and len(names) > 1:
+    require_crs_kept(result)
+    scene = parse_layer(result, trusts_nodata=False)
+    if "files" not in result.encoding:
+        _refuse_a_possible_source(scene, path)
+    decides = result.attrs.get("kind") == "dependence" and all(
+        band.dtype.kind == "f" for band in scene.bands.values()
+    )
+    if len(scene.names) > 1 and (decides or "legend" in result.attrs):
         raise InputError("a GeoTIFF holds one such map; pick one with .isel(band=0)")
+    scene, legend = _as_class_map(scene)
     if legend:
-        tags = {MADE_FROM_TAG: result.attrs.get(MADE_FROM_TAG, "[]")}
-        spec = RasterSpec(path, legend.dtype, ["class"], legend.nodata, legend, tags)
+        made_from = scene.bands[scene.names[0]].tags.get(MADE_FROM_TAG, "[]")
+        output = Output(["class"], legend, {MADE_FROM_TAG: made_from})
     else:
-        layers = names + ["dependent"] * decides
-        spec = RasterSpec(path, np.float32, layers, np.nan, cog=not decides)
-    bands = [_to_write(scene, name, spec) for name in names]
-    # Arithmetic and casts keep an array's attributes, and drop its encoding.
-    suspect = is_array and not result.encoding and nodata_of(scene[names[0]]) == 0
-    paint = partial(_paint, spec, decides, suspect, bands[0].chunks)
-    blocks = Blocks(map_objects(paint, *bands))
-    write_blocks(blocks, {"map": spec}, grid, "Writing", _refuse_a_cast_condition)
+        output = Output([*scene.names, *["dependent"] * decides], cog=not decides)
+    # Each band is a layer, as one's gaps are not the others'.
+    layers = {name: scene.select([name]) for name in scene.names[1:]}
+    rescalings = {name: Recipe.of(layer).rescalings for name, layer in layers.items()}
+    blocks = blocks_of(scene.select(scene.names[:1]), layers).map(_map_block, output, rescalings)
+    BlockMap(scene, blocks, {"map": output}).write({"map": path}, overwrite, "Writing")
 
 
-def _refuse_a_cast_condition(tally: Counter[str]) -> None:
-    if tally["ones"] and not tally["others"]:
-        raise InputError(
-            "this holds only 0 and 1, but has inherited a nodata value of 0; "
-            "use .drop_attrs(deep=False) to write it as numbers"
-        )
+def _refuse_a_possible_source(scene: Scene, path: FilePath) -> None:
+    """Arithmetic forgets where values came from, so only our own outputs are safe to replace."""
+    with suppress(InputError):  # there is no such raster
+        old = parse_layer(path)
+        is_ours = any(OUTPUT_TAG in band.tags for band in old.bands.values())
+        if not is_ours and Resampling(old.grid, scene.grid).overlap():
+            raise OutputError(
+                f"writing {path} would replace the input that this may have been computed from; "
+                "choose another name, or delete that file first"
+            )
 
 
-def _to_write(scene: xr.Dataset, name: str, spec: RasterSpec) -> da.Array:
-    """A band's physical values, with NaN or the file's nodata where they are not valid."""
-    band, nodata = scene[name], nodata_of(scene[name])
-    scaled = scaling_of(band) != (1, 0)
-    if scaled and not band.encoding:
-        raise InputError(
-            f"{name} was computed from stored values, and their scale and offset may no longer "
-            "apply; compute it from .rsindep.decode_scene(), or use .drop_attrs(deep=False) on it "
-            "to write the numbers as they are"
-        )
-    plain = (nodata in (None, spec.nodata) or np.isnan(nodata)) and not scaled  # type: ignore[arg-type]
-    if plain and not mask_names(scene, [name]):
-        return band.data
-    return decoded_bands(scene[[name]], np.result_type(np.float32, band.dtype))[0]
+def _as_class_map(scene: Scene) -> tuple[Scene, Legend | None]:
+    band = scene.bands.get(scene.names[0])
+    if len(scene.names) > 1 or band is None or band.to_physical != Rescaling():
+        return scene, None
+    if band.legend:
+        return scene, legend_of(band)
+    if band.dtype.kind == "f":
+        return scene, None
+    codes: set[int] = blocks_of(scene).map(_some_codes).fold(set.union, "Finding the classes")
+    if band.holds_codes and codes == {1} and band.nodata == (0,):  # a class map's condition, cast
+        scene, codes = scene.with_bands(lambda x: replace(x, nodata=()), scene.names), {0, 1}
+    fits = 0 < len(codes) <= _MOST_CODES and max(map(abs, codes)) < 2**31 - 1
+    return scene, Legend.from_codes(codes, legend_of(band)) if fits else None
 
 
-def write_blocks(
-    blocks: Blocks,
-    specs: Mapping[str, RasterSpec],
-    grid: Grid,
-    label: str,
-    accept: Callable[[Counter[str]], None] = lambda tally: None,
-) -> Counter[str]:
-    """Write `Painted` blocks. `accept` sees their tally, and may raise before any file appears."""
-    with open_writers(list(specs.values()), grid, local_threads()) as opened:
-        writers = dict(zip(specs, opened, strict=True))
-        if client := active_client():
-            from rsindep.engine.cluster import fetch_in_turn
-
-            tally = Counter[str]()
-            for done, painted in enumerate(fetch_in_turn(client, blocks.array), 1):
-                tally += _write(painted, writers)
-                report(label, done / blocks.array.npartitions)
-        else:
-            with on_threads():
-                tally = blocks.map(_write, writers).fold(operator.add, label)
-        accept(tally)
-        report("Finishing the file", 0)
-    return tally
+def _some_codes(block: Block) -> set[int]:
+    return set(pd.unique(block.pixels()[0])[: _MOST_CODES + 1].tolist())
 
 
-def _write(painted: Painted, writers: dict[str, RasterWriter]) -> Counter[str]:
-    for name, writer in writers.items():
-        writer.write(painted.window, painted[name])
-    return painted.tally
-
-
-def _paint(
-    spec: RasterSpec,
-    decides: bool,
-    counts_ones: bool,
-    chunks: Chunks,
-    *bands: np.ndarray,
-    block_id: tuple[int, ...],
-) -> Painted:
-    image = np.empty((len(spec.band_names), *bands[0].shape), spec.dtype)
-    for layer, band in zip(image, bands, strict=False):
-        if spec.legend and band.dtype.kind == "f":
-            band = np.nan_to_num(band, nan=spec.legend.nodata)
-        if spec.legend:
-            _require_codes(band, spec.legend)
-        layer[:] = band
-    if decides:
+def _map_block(block: Block, output: Output, rescalings: dict[str, np.ndarray]) -> MapBlock:
+    bands = [(block.bands[0], block.valid, block.rescalings)]
+    bands += [(block.layers[x], block.layer_validity[x], rescalings[x]) for x in rescalings]
+    image = np.full((len(output.band_names), *block.valid.shape), output.nodata, output.dtype)
+    for layer, (values, valid, rescaling) in zip(image, bands, strict=False):
+        if output.legend:
+            _require_codes(values[valid], output.legend)
+        elif (rescaling[:, :2] != (1, 0)).any():
+            values = physical(values.reshape(1, -1), rescaling).reshape(values.shape)
+        np.copyto(layer, values, "unsafe", valid)
+    if len(image) > len(bands):  # a dependence map's decision
         np.maximum(np.sign(image[0]), 0, out=image[1])
-    tally = Counter[str]()
-    if counts_ones:
-        tally.update(ones=np.sum(image == 1), others=np.sum((np.abs(image) > 0) & (image != 1)))
-    return Painted(window_of(chunks, block_id), {"map": image}, tally)
+    tally = block.tally.copy()
+    tally["valid"] = max(int(np.count_nonzero(valid)) for _, valid, _ in bands)
+    return MapBlock(block.window, {"map": image}, tally)
 
 
-def _require_codes(band: np.ndarray, legend: Legend) -> None:
-    strays = (legend.indices(band) < 0) & (band != legend.nodata) & (band != legend.reject_code)
-    if strays.any():
+def _require_codes(codes: np.ndarray, legend: Legend) -> None:
+    strays = codes[
+        (legend.indices(codes) < 0) & (codes != legend.nodata) & (codes != legend.reject_code)
+    ]
+    if len(strays):
         raise InputError(
-            f"this holds {band[strays][0]:g}, so it is no longer a class map; "
+            f"this holds {strays[0]:g}, so it is no longer a class map; "
             "use .drop_attrs(deep=False) to write it as numbers"
         )

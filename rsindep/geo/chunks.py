@@ -1,22 +1,27 @@
 """How a scene is cut into chunks: a few million pixels each, along the file's own blocks."""
 
 import math
-from collections.abc import Mapping
+import uuid
+from collections.abc import Callable, Mapping
+from functools import partial
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, Literal
-from xml.etree import ElementTree
 
+import dask.array as da
 import numpy as np
-from rasterio.io import DatasetReader
+from numpy.typing import DTypeLike
 
 from rsindep.errors import InputError
+from rsindep.geo.grid import Window
 
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
 ChunkChoice = int | tuple[int, int] | Mapping[str, int] | Literal["auto"] | None
+Layout = tuple[tuple[int, int], list[int], list[int]]
+"""The shape of the blocks that a file is decoded in, and the rows and columns of restarts."""
 
-CHUNK_PIXELS = 2**21
-_CHUNK_VALUES = 2**25
+CHUNK_PIXELS = 2**21  # a task then takes about 0.1 s, beside which dask's overhead is small
+_CHUNK_VALUES = 2**25  # 256 MB as float64, so that each thread's share of memory is bounded
 
 
 def chunk_pixels(bands: int) -> int:
@@ -56,29 +61,10 @@ def _chosen_cut(size: Any, usual: tuple[int, ...]) -> tuple[int, ...]:
     return (sum(usual),) if size == -1 else _cut(sum(usual), int(size), [])
 
 
-def block_layout(file: DatasetReader) -> tuple[tuple[int, int], list[int], list[int]]:
-    """The shape of the blocks that are decoded, and the rows and columns where they restart.
-
-    A VRT reports blocks of its own, but the work is in decoding those of its sources.
-    """
-    block = file.block_shapes[0]
-    rows, cols = [], []
-    on_disk = file.name.lower().endswith(".vrt")  # GDAL aborts on listing a vrt:// name's sources
-    for text in file.tags(1, ns="vrt_sources").values() if on_disk else ():
-        source = ElementTree.fromstring(text)
-        place, properties = source.find("DstRect"), source.find("SourceProperties")
-        if place is not None:
-            rows.append(round(float(place.get("yOff", 0))))
-            cols.append(round(float(place.get("xOff", 0))))
-        if properties is not None and "BlockYSize" in properties.attrib:
-            block = int(properties.attrib["BlockYSize"]), int(properties.attrib["BlockXSize"])
-    return block, rows, cols
-
-
 def file_chunks(
     shape: tuple[int, int],
     origin: tuple[int, int],
-    layout: tuple[tuple[int, int], list[int], list[int]],
+    layout: Layout,
     bands: int,
 ) -> Chunks:
     """Chunks for the part of a file that starts at the row and column `origin`."""
@@ -99,3 +85,46 @@ def _cut(size: int, step: int, restarts: list[int]) -> tuple[int, ...]:
             starts.append(at)
     cuts = {at for start, stop in pairwise([*starts, size]) for at in range(start, stop, step)}
     return tuple(b - a for a, b in pairwise([0, *sorted(at for at in cuts if at > 0), size]))
+
+
+def cropped_chunks(chunks: Chunks, window: Window, step: int = 1) -> Chunks:
+    """The same cuts within a window, on a grid whose pixels are `step` times as wide.
+
+    >>> cropped_chunks(((4, 4), (8,)), (slice(3, 8), slice(0, 8)))
+    ((1, 4), (8,))
+    """
+    rows, cols = (
+        np.diff(
+            np.unique((np.cumsum([0, *sizes]).clip(span.start, span.stop) - span.start) // step)
+        )
+        for sizes, span in zip(chunks, window, strict=True)
+    )
+    return tuple(rows.tolist()), tuple(cols.tolist())
+
+
+def window_of(chunks: Chunks, block_id: tuple[int, ...]) -> Window:
+    rows, cols = (
+        slice(sum(sizes[:at]), sum(sizes[: at + 1]))
+        for sizes, at in zip(chunks, block_id, strict=True)
+    )
+    return rows, cols
+
+
+def map_windows(function: Callable[[Window], object], chunks: Chunks, dtype: DTypeLike) -> da.Array:
+    """An array whose blocks `function` makes from their windows."""
+    return map_chunks(partial(_on_window, function, chunks), dtype=dtype, chunks=chunks)
+
+
+def map_chunks(
+    function: Callable[..., object], *arguments: object, dtype: DTypeLike = object, **layout: Any
+) -> da.Array:
+    """`map_blocks` over a grid's chunks. By default a block is any Python object."""
+    name = getattr(function, "func", function).__name__.strip("_")
+    key = f"{name}-{uuid.uuid4().hex}"  # spares hashing, and a file may change between two opens
+    return da.map_blocks(function, *arguments, meta=np.empty((0, 0), dtype), name=key, **layout)
+
+
+def _on_window(
+    function: Callable[[Window], object], chunks: Chunks, block_id: tuple[int, ...]
+) -> object:
+    return function(window_of(chunks, block_id))

@@ -1,7 +1,6 @@
 """Where a raster's pixels lie on the ground, and how that is kept on an xarray object."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +10,6 @@ import xarray as xr
 from affine import Affine
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
-from rasterio.errors import CRSError
 from rasterio.io import DatasetReader
 from rasterio.rpc import RPC
 from rasterio.transform import GCPTransformer, RPCTransformer, from_gcps
@@ -23,7 +21,8 @@ Window = tuple[slice, slice]
 """Rows and columns, each with a start and a stop."""
 
 _PIXEL_UNITS = "pixel"
-_TO_CENTRE = "offset_to_pixel_centre"
+TO_CENTRE = "offset_to_pixel_centre"
+"""An attribute of coordinates that mark the corners of pixels."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +48,10 @@ class Grid:
     @classmethod
     def of(cls, scene: xr.Dataset | xr.DataArray) -> "Grid":
         """The grid of an object with dimensions `y` and `x`, also after slicing."""
-        holder = xr.Dataset(coords=scene.coords)
+        holder = xr.Dataset(coords={k: x for k, x in scene.coords.variables.items() if not x.ndim})
         gcps, rpcs = tuple(holder.rio.get_gcps() or ()), _stored_rpcs(holder)
         stored = from_gcps(gcps) if gcps else _stored_transform(holder)
-        height, width, crs = scene.sizes["y"], scene.sizes["x"], scene.rio.crs or None
+        height, width, crs = scene.sizes["y"], scene.sizes["x"], _stored_crs(holder)
         whole = cls(height, width, stored, crs, gcps, rpcs)
         if "x" not in scene.coords or "y" not in scene.coords:
             return whole
@@ -100,7 +99,7 @@ class Grid:
     def to_ground(self, cols: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The x and y of places that are given in pixels from the grid's corner."""
         if self.is_affine:
-            return self.transform * (cols, rows)
+            return transformed(self.transform, cols, rows)
         with self._transformer() as transformer:
             x, y = transformer.xy(rows.ravel(), cols.ravel(), offset="ul")
         return np.reshape(x, cols.shape), np.reshape(y, cols.shape)
@@ -109,7 +108,7 @@ class Grid:
         """The fractional columns and rows of places on the ground, in any longitude convention."""
         x = self.nearest_longitudes(x)
         if self.is_affine:
-            return ~self.transform * (x, y)
+            return transformed(~self.transform, x, y)
         with self._transformer() as transformer:
             rows, cols = transformer.rowcol(x.ravel(), y.ravel(), op=float)
         return np.reshape(cols, x.shape), np.reshape(rows, x.shape)
@@ -174,33 +173,12 @@ class Grid:
         return holder.coords
 
 
-def with_grid_from_attrs(scene: Any) -> Any:
-    """Move a CRS and transform that are mere attributes, as stackstac's are, to the coordinates.
-
-    Its coordinates mark the pixels' corners by default. They are noted as such and kept, so that
-    results still line up with the source.
-    """
-    if "crs" in scene.attrs and not any("crs_wkt" in x.attrs for x in scene.coords.values()):
-        with suppress(CRSError):  # then it has none that we can use
-            holder = xr.Dataset().rio.write_crs(scene.attrs["crs"])
-            scene = scene.assign_coords(holder.coords)
-    t = scene.attrs.get("transform")
-    if isinstance(t, Affine) and {"x", "y"} <= set(scene.coords):
-        axes = {"x": (t.c, t.a), "y": (t.f, t.e)}
-        if all(_are_corners(scene[dim].values, *axis) for dim, axis in axes.items()):
-            scene = scene.assign_coords(
-                {dim: scene[dim].assign_attrs({_TO_CENTRE: axes[dim][1] / 2}) for dim in axes}
-            )
-    return scene
-
-
-def _are_corners(coordinates: np.ndarray, start: float, step: float) -> bool:
-    places = (coordinates[:2] - start) / step
-    return bool(np.allclose(places, places.round(), 0, 1e-3) and np.ptp(places.round()) == 1)
-
-
 def _centres(coordinate: xr.DataArray) -> np.ndarray:
-    return coordinate.values + coordinate.attrs.get(_TO_CENTRE, 0)
+    return coordinate.values + coordinate.attrs.get(TO_CENTRE, 0)
+
+
+def transformed(t: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return t.a * x + t.b * y + t.c, t.d * x + t.e * y + t.f
 
 
 def describe_extent(bounds: Bounds, crs: Any) -> str:
@@ -235,6 +213,14 @@ def _resampled_rpcs(rpcs: RPC, to_old_pixels: Affine) -> RPC:
         "line_scale": rpcs.line_scale / to_old_pixels.e,
     }
     return RPC(**rpcs.to_dict() | moved)
+
+
+def _stored_crs(holder: xr.Dataset) -> CRS | None:
+    """From WKT or CF's parameters, in a coordinate of any name."""
+    for coordinate in holder.coords.variables.values():
+        if {"crs_wkt", "spatial_ref", "grid_mapping_name"} & set(coordinate.attrs):
+            return xr.Dataset(coords={"spatial_ref": ((), 0, coordinate.attrs)}).rio.crs or None
+    return None
 
 
 def _stored_rpcs(holder: xr.Dataset) -> RPC | None:

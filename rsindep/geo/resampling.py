@@ -1,17 +1,30 @@
-"""Which pixel of one grid lies under each pixel of another: nearest-neighbour alignment."""
+"""Which pixel of one grid lies under each pixel of another: nearest-neighbour alignment.
+
+GDAL's warper approximates the transformation anew for each window, so its choice of pixels would
+depend on the chunks.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from rasterio.warp import transform, transform_bounds
+from affine import Affine
 
-from rsindep.geo.grid import Bounds, Grid, Window
+from rsindep.geo.grid import Grid, Window, transformed
 
-# Reprojection is exact at every so many pixels and linear between. These knots are counted from
-# the grid's corner, so the result does not depend on the window.
+# The transformation is exact at every 16th pixel and linear between, which errs by far less than
+# a pixel. Knots are counted from the grid's corner, so the result does not depend on the window.
 _KNOT_SPACING = 16
+# Keeps a pixel's centre that lies on the border of two source pixels on the same side each time.
 _ROUNDING = 1e-6
+# Grids that agree to a hundredth of a pixel differ only by how their numbers were rounded.
+_ALIGNED = 0.01
+# Points along each side of an outline. The curve between two is well under a pixel for a tile.
+_OUTLINE_POINTS = 65
+
+Places = tuple[np.ndarray, np.ndarray]
+"""Fractional columns and rows."""
 
 
 @dataclass(frozen=True)
@@ -19,63 +32,96 @@ class Resampling:
     source: Grid
     target: Grid
 
-    @property
-    def reprojects(self) -> bool:
+    @cached_property
+    def _reprojects(self) -> bool:
         """Coordinates without a CRS are taken as they are."""
         return bool(self.source.crs and self.target.crs and self.source.crs != self.target.crs)
 
-    def source_bounds(self) -> Bounds:
-        """The source's extent in the target's CRS."""
-        if self.reprojects:
-            return transform_bounds(self.source.crs, self.target.crs, *self.source.bounds)
-        return self.source.bounds
+    @cached_property
+    def affine(self) -> Affine | None:
+        """From the target's pixels to the source's, where one affine transformation does it."""
+        source, target = self.source, self.target
+        if self._reprojects or _control(source) != _control(target):
+            return None
+        to_source = ~source.transform * target.transform
+        if not (source.in_degrees and source.is_affine):
+            return to_source
+        west, _, east, _ = target.bounds
+        edges = np.array([west, east]) + np.array([0.5, -0.5]) * target.resolution[0]
+        turns = source.nearest_longitudes(edges) - edges
+        if abs(turns[1] - turns[0]) > 180:  # the target spans the source's seam
+            return None
+        return ~source.transform * Affine.translation(turns[0].round(), 0) * target.transform
 
-    def source_resolution(self) -> float:
-        """The side of the source's middle pixel, in the units of the target's CRS."""
-        if not self.reprojects:
-            return float(np.sqrt(abs(self.source.transform.determinant)))
-        middle = np.array([self.source.width, self.source.height]) / 2
-        corners = self.source.transform * tuple((middle + np.array([(0, 0), (1, 0), (0, 1)])).T)
-        moved = np.array(transform(self.source.crs, self.target.crs, *corners))
-        return float(np.sqrt(abs(np.linalg.det(moved[:, 1:] - moved[:, :1]))))
+    @cached_property
+    def offset(self) -> tuple[int, int] | None:
+        """The source row and column of the target's corner, if the target is a plain crop."""
+        if self.affine is None:
+            return None
+        col, row = round(self.affine.c), round(self.affine.f)
+        height, width = self.target.shape
+        corners = np.array([(0, 0), (width, 0), (0, height)])
+        moved = np.array([self.affine * tuple(corner) for corner in corners]) - corners
+        inside = 0 <= row <= self.source.height - height and 0 <= col <= self.source.width - width
+        return (row, col) if inside and np.abs(moved - (col, row)).max() < _ALIGNED else None
+
+    def source_pixel_side(self) -> float:
+        """The side of a source pixel, in target pixels, at the target's middle."""
+        if self.affine is not None:
+            return float(abs(self.affine.determinant) ** -0.5)
+        cols = self.target.width / 2 + np.array([0, 0.1, 0])
+        rows = self.target.height / 2 + np.array([0, 0, 0.1])
+        x, y = self._on_source_ground(cols, rows)
+        corners = np.array(~self.source.transform * (self._unwrapped(x), y))
+        return float(0.1 / np.sqrt(abs(np.linalg.det(corners[:, 1:] - corners[:, :1]))))
+
+    def to_source(self, cols: np.ndarray, rows: np.ndarray) -> Places:
+        if self.affine is not None:
+            return transformed(self.affine, cols, rows)
+        with np.errstate(invalid="ignore"):  # places that the source's CRS cannot show
+            return self.source.to_pixels(*self._on_source_ground(cols, rows))
 
     def overlap(self) -> Window | None:
         """The part of the target whose pixel centres lie within the source's extent."""
-        if self.reprojects:
-            west, south, east, north = self.source_bounds()
-            corners = [(x, y) for x in (west, east) for y in (south, north)]
-        else:
-            height, width = self.source.shape
-            corners = [self.source.transform * (x, y) for x in (0, width) for y in (0, height)]
-        return window_around(self.target, corners, margin=0)
-
-    def offset(self) -> tuple[int, int] | None:
-        """The source row and column of the target's corner, if the target is a plain crop."""
-        if self.reprojects:
+        if self.affine is not None:
+            return window_around(self.target, *~self.affine * outline(self.source))
+        # The outline of a world-wide source misses the target, so its inside is tried too.
+        inner = np.meshgrid(*(np.linspace(0, n, _OUTLINE_POINTS) for n in self.target.shape[::-1]))
+        covered = _within(self.source, *self.to_source(*inner))
+        rim = Resampling(self.target, self.source).to_source(*outline(self.source))
+        near = _within(self.target, *rim)
+        if not covered.any() and not near.any():
             return None
-        to_source = ~self.source.transform * self.target.transform
-        col, row = round(to_source.c), round(to_source.f)
-        height, width = self.target.shape
-        corners = np.array([(0, 0), (width, 0), (0, height)])
-        moved = np.array([to_source * tuple(corner) for corner in corners]) - corners
-        inside = 0 <= row <= self.source.height - height and 0 <= col <= self.source.width - width
-        return (row, col) if inside and np.abs(moved - (col, row)).max() < 0.01 else None
+        known = np.isfinite(rim).all(axis=0)
+        cols, rows = (np.append(a[covered], b[known]) for a, b in zip(inner, rim, strict=True))
+        return window_around(self.target, cols, rows)
 
     def source_window(self, window: Window) -> Window:
         """What `gather` will read for a window of the target."""
-        return self._lookup(window)[0]
+        return self._shifted(window) or self._lookup(window)[0]
 
     def gather(
         self, window: Window, read: Callable[[Window], list[np.ndarray]]
     ) -> tuple[list[np.ndarray], np.ndarray]:
         """Fill a window of the target from `read`, and say which of its pixels are covered."""
+        if shifted := self._shifted(window):
+            return read(shifted), np.asarray(True)
         needed, rows, cols, covered = self._lookup(window)
         if rows.shape[1] == 1 and cols.shape[0] == 1:
             return [part.take(cols[0], 1).take(rows[:, 0], 0) for part in read(needed)], covered
         return [part[rows, cols] for part in read(needed)], covered
 
+    def _shifted(self, window: Window) -> Window | None:
+        if self.offset is None:
+            return None
+        (rows, cols), (down, right) = window, self.offset
+        return (
+            slice(rows.start + down, rows.stop + down),
+            slice(cols.start + right, cols.stop + right),
+        )
+
     def _lookup(self, window: Window) -> tuple[Window, np.ndarray, np.ndarray, np.ndarray]:
-        rows, cols = self._source_pixels(window)
+        cols, rows = (np.floor(places + _ROUNDING) for places in self._source_places(window))
         height, width = self.source.shape
         covered = ((rows >= 0) & (rows < height)) & ((cols >= 0) & (cols < width))
         last = (height - 1, width - 1) if covered.any() else (0, 0)
@@ -85,41 +131,71 @@ class Resampling:
         needed = slice(top, int(rows.max()) + 1), slice(left, int(cols.max()) + 1)
         return needed, rows - top, cols - left, covered
 
-    def _source_pixels(self, window: Window) -> tuple[np.ndarray, np.ndarray]:
-        """Source rows and columns, as arrays that broadcast to the window."""
+    def _source_places(self, window: Window) -> Places:
+        """Where the window's pixel centres lie in the source, as arrays that broadcast to it."""
         y, x = (np.arange(axis.start, axis.stop) + 0.5 for axis in window)
-        if self.reprojects:
-            rows, cols = self._reprojected(y, x)
-        else:
-            t = ~self.source.transform * self.target.transform
+        if (t := self.affine) is not None:
             y, x = y[:, None], x[None, :]
-            rows = t.e * y + t.f + (t.d * x if t.d else 0)
-            cols = t.a * x + t.c + (t.b * y if t.b else 0)
-        return np.floor(rows + _ROUNDING), np.floor(cols + _ROUNDING)
-
-    def _reprojected(self, y: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        from pyproj import Transformer
-
+            return t.a * x + t.c + (t.b * y if t.b else 0), t.e * y + t.f + (t.d * x if t.d else 0)
         (y_knots, y_at, y_share), (x_knots, x_at, x_share) = _knots(y), _knots(x)
-        transformer = Transformer.from_crs(self.target.crs, self.source.crs, always_xy=True)
-        ground = self.target.transform * tuple(np.meshgrid(x_knots, y_knots))
+
+        def between(knots: np.ndarray) -> np.ndarray:
+            wide = knots[:, x_at] + np.diff(knots, axis=1)[:, x_at] * x_share
+            return wide[y_at] + np.diff(wide, axis=0)[y_at] * y_share[:, None]
+
         with np.errstate(invalid="ignore"):  # places that the source's CRS cannot show
-            knots = np.stack(~self.source.transform * transformer.transform(*ground))
-            wide = knots[:, :, x_at] + np.diff(knots, axis=2)[:, :, x_at] * x_share
-            cols, rows = wide[:, y_at] + np.diff(wide, axis=1)[:, y_at] * y_share[:, None]
-        return rows, cols
+            east, north = self._on_source_ground(*np.meshgrid(x_knots, y_knots))
+            if self.source.is_affine:  # longitudes are wrapped last, so that no knots span a seam
+                return self.source.to_pixels(between(self._unwrapped(east)), between(north))
+            cols, rows = self.source.to_pixels(east, north)
+            return between(cols), between(rows)
+
+    def _on_source_ground(self, cols: np.ndarray, rows: np.ndarray) -> Places:
+        x, y = self.target.to_ground(cols, rows)
+        if not self._reprojects:
+            return x, y
+        from pyproj import Transformer  # slow to import, and most scenes have one CRS
+
+        crs = self.target.crs, self.source.crs
+        return Transformer.from_crs(*crs, always_xy=True).transform(x, y)
+
+    def _unwrapped(self, x: np.ndarray) -> np.ndarray:
+        """Longitudes without a jump at 180 degrees."""
+        if not self.source.in_degrees:
+            return x
+        known = np.isfinite(x)
+        x = x.copy()
+        x[known] = np.unwrap(x[known], period=360)
+        return x if x.ndim < 2 or not known.all() else np.unwrap(x, period=360, axis=0)
 
 
-def window_around(grid: Grid, points: list[tuple[float, float]], margin: float) -> Window | None:
-    """The pixels whose centres lie in the points' bounding box, widened by `margin` pixels."""
-    cols, rows = np.array([~grid.transform * point for point in points]).T
+def outline(grid: Grid) -> Places:
+    """Points all round a grid's edge."""
+    along = np.linspace(0, 1, _OUTLINE_POINTS)
+    ends = np.repeat([0, 1], _OUTLINE_POINTS)
+    return grid.width * np.r_[along, along, ends], grid.height * np.r_[ends, along, along]
+
+
+def window_around(grid: Grid, cols: np.ndarray, rows: np.ndarray) -> Window | None:
+    """The pixels whose centres lie in the bounding box of some places."""
     if not np.isfinite([rows, cols]).all():
         return None
-    spans = [
-        slice(max(round(at.min() - margin), 0), min(round(at.max() + margin), size))
-        for at, size in ((rows, grid.height), (cols, grid.width))
-    ]
-    return (spans[0], spans[1]) if all(span.start < span.stop for span in spans) else None
+    tall, wide = (
+        slice(max(round(places.min()), 0), min(round(places.max()), size))
+        for places, size in ((rows, grid.height), (cols, grid.width))
+    )
+    return (tall, wide) if tall.start < tall.stop and wide.start < wide.stop else None
+
+
+def _within(grid: Grid, cols: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return (cols >= 0) & (cols <= grid.width) & (rows >= 0) & (rows <= grid.height)
+
+
+def _control(grid: Grid) -> list[object]:
+    """What a grid that is not affine has in common with its own crops."""
+    if grid.rpcs:
+        return [grid.rpcs.long_off, grid.rpcs.lat_off, *grid.rpcs.line_num_coeff]
+    return [(point.x, point.y) for point in grid.gcps]
 
 
 def _knots(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Which labelled shape each pixel belongs to, one window at a time."""
 
-import logging
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +13,7 @@ from rsindep.geo.chunks import Chunks
 from rsindep.geo.grid import Grid, Window
 from rsindep.geo.vectors.placing import on_another_grid
 from rsindep.labels.kinds import VectorLabels
+from rsindep.notices import logger
 from rsindep.phrases import counted
 
 UNLABELLED, DISPUTED = -1, -2
@@ -112,6 +113,16 @@ class Shapes:
         return csgraph.connected_components(links, directed=False)[1]
 
 
+def report_left_out(tally: Counter[str], title: str, unit: str = "labelled pixel") -> None:
+    """`tally` counts the labelled pixels that are "disputed", and those "lost" to nodata."""
+    if tally["disputed"]:
+        pixels = counted(tally["disputed"], "pixel")
+        logger.warning("Left out %s where different labels overlap.", pixels)
+    if tally["lost"]:
+        lost = counted(tally["lost"], unit)
+        logger.warning("Left out %s where %s is nodata or masked.", lost, title)
+
+
 def _averaged_by_pixel(shapes: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Give points that share a pixel the mean of their targets."""
     points = np.flatnonzero(shapely.get_dimensions(shapes) == 0)
@@ -119,7 +130,7 @@ def _averaged_by_pixel(shapes: np.ndarray, targets: np.ndarray) -> np.ndarray:
     _, pixel_of, sizes = np.unique(pixels, axis=0, return_inverse=True, return_counts=True)
     if len(sizes) == len(points):
         return targets
-    logging.getLogger("rsindep").warning(
+    logger.warning(
         "Took the mean of the points in %s with more than one.",
         counted(int((sizes > 1).sum()), "pixel"),
     )

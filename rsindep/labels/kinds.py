@@ -1,14 +1,21 @@
 """Labels once they are read and placed on a grid."""
 
-from dataclasses import dataclass, replace
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
 
-import dask.array as da
 import numpy as np
+import xarray as xr
 
-from rsindep.geo.chunks import Chunks
 from rsindep.geo.grid import Grid
 from rsindep.labels.legend import Legend
-from rsindep.scene.layer import Layer, LayerSource, open_layer
+from rsindep.scene.scene import Scene
+
+if TYPE_CHECKING:
+    import geopandas
+
+LabelSource: TypeAlias = "str | os.PathLike[str] | xr.DataArray | geopandas.GeoDataFrame"
+"""What a public function takes as labels."""
 
 FOR_MISSING = (-9999, -99999, -32768)
 """What people write for a missing label, declared or not."""
@@ -39,18 +46,13 @@ class VectorLabels(Labels):
 
 @dataclass(frozen=True, eq=False)
 class RasterLabels(Labels):
-    """Class codes, or one band for each numeric target. A code not in the legend is no label."""
+    """A `raster` with the `fields` in use: class codes, or numeric targets.
 
-    bands: tuple[tuple[LayerSource, int | None], ...]
-    declares_nodata: bool
+    A code that is not in the legend is no label.
+    """
 
-    def layers(self, grid: Grid, chunks: Chunks) -> list[Layer]:
-        layers = (open_layer(source, grid, chunks, band) for source, band in self.bands)
-        return [
-            replace(layer, valid=da.map_blocks(_labelled, layer.values, layer.valid, dtype=bool))
-            for layer in layers
-        ]
+    raster: Scene
 
-
-def _labelled(values: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    return valid if values.dtype.kind == "u" else valid & ~np.isin(values, FOR_MISSING)
+    @property
+    def declares_nodata(self) -> bool:
+        return self.raster.bands[self.fields[0]].declares_nodata

@@ -10,11 +10,9 @@ import rasterio.shutil
 from rsindep.labels.colours import REJECT_COLOUR, as_hex, as_rgb, default_colours
 from rsindep.labels.legend import REJECT_NAME, Legend, name_key
 from rsindep.limits import MAX_CLASSES
-from rsindep.phrases import tidy_name
-from rsindep.scene.raster_file import reading
-
-LEGEND_TAG = "RSINDEP_LEGEND"
-"""The legend is also a tag inside the TIFF, so it outlives the sidecar."""
+from rsindep.phrases import tidy_name, without_secrets
+from rsindep.scene.attributes import LEGEND_TAG
+from rsindep.scene.gdal import reading
 
 # GDALRATFieldType and GDALRATFieldUsage, from gdal.h.
 _INTEGER, _TEXT = "0", "2"
@@ -57,7 +55,7 @@ def write_sidecar(raster: Path, legend: Legend, with_reject: bool) -> None:
 
 def legend_of_file(path: str | Path) -> Legend | None:
     with (
-        reading(str(path), str(path).partition("?")[0]) as file,
+        reading(str(path), without_secrets(str(path))) as file,
         rasterio.MemoryFile(ext=".vrt") as description,
     ):
         if LEGEND_TAG in file.tags():

@@ -1,175 +1,230 @@
 """Mapping a measured quantity from field samples, lazily or straight to a file."""
 
-import json
-import logging
 import os
-from dataclasses import dataclass
-from typing import Any, Unpack
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Literal, Unpack
 
+import dask.array as da
 import numpy as np
 import xarray as xr
 
-from rsindep.engine.execute import call_on, compute, run_tasks
-from rsindep.engine.stack import Block, Blocks, Stack, spread
-from rsindep.engine.writing import Painted, write_blocks
+from rsindep.engine.block import Block, as_image
+from rsindep.engine.blocks import blocks_of
+from rsindep.engine.execute import compute
+from rsindep.engine.maps import BlockMap, FilePath, MapBlock, Output
 from rsindep.errors import InputError
+from rsindep.labels.class_layer import class_layer
+from rsindep.labels.kinds import Labels, LabelSource
 from rsindep.labels.reading import read_labels
-from rsindep.learning.samples import class_layer, collect_samples
-from rsindep.learning.training import without_constant_bands
-from rsindep.methods.regression.by_class import FEWEST_A_CLASS, ModelsByClass, Survey
-from rsindep.numerics.folds import group_folds
+from rsindep.learning.extraction import FOLDS, SAMPLES, parse_training_scene, training_samples
+from rsindep.learning.loading import model_of_kind
+from rsindep.learning.mapping import scene_to_write, scenes_to_map
+from rsindep.learning.model import Model
+from rsindep.learning.model_inputs import ModelInputs
+from rsindep.learning.predictors import Estimator, EstimatorRegressor, Regressor, refuse_to_save
+from rsindep.learning.quantity_model import FEWEST_A_CLASS, QuantityModel, Regressors
+from rsindep.learning.samples import Samples
+from rsindep.learning.validation import CrossValidation
+from rsindep.methods.regression.fit import fit_regression
+from rsindep.notices import collecting_notices, logger
 from rsindep.output.paths import check_outputs
-from rsindep.output.raster_writer import RasterSpec
 from rsindep.phrases import list_names
+from rsindep.results import carries_notices, with_facts
 from rsindep.scene.band_names import unique_names
-from rsindep.scene.foreign import Scene, files_of
-from rsindep.scene.layers import on_grid_of
-from rsindep.scene.opening import SceneOptions, prepared
+from rsindep.scene.options import SceneOptions
+from rsindep.scene.parsing import SceneSource, Slices, extra_dims
+from rsindep.scene.provenance import files_of
+from rsindep.scene.scene import Scene
+from rsindep.scene.to_xarray import on_grid_of
 
-logger = logging.getLogger("rsindep")
-
-_FOLDS = 5
-_SAMPLES = 20_000
-_FEWEST_SAMPLES = 5
+_FEWEST_SAMPLES = 5  # one for each fold
 
 
-@dataclass(frozen=True)
-class _Fitted:
-    stack: Stack
-    layers: list[str]
-    blocks: Blocks
-    accuracy: xr.Dataset
+class RegressionOptions(SceneOptions, total=False):
+    """Keyword arguments of `regress` and `regress_to_file`, besides those of any scene.
+
+    field: the labels' numeric field, or several.
+    method: see `KernelRegressor`. estimator: any scikit-learn regressor, in place of the kernels.
+    by, by_field: a class map, or polygons and their field, to fit one model for each class.
+    save: a path for the fitted model. model: a saved model, in place of labels.
+    overwrite: replace outputs that exist, but never an input.
+    """
+
+    field: str | list[str] | None
+    labels_crs: str | int | None
+    method: Literal["auto", "nadaraya-watson", "support-points", "mode", "local-linear"]
+    estimator: Estimator | None
+    by: "LabelSource | None"
+    by_field: str | None
+    seed: int
+    save: FilePath | None
+    model: Model | FilePath | None
+    overwrite: bool
 
 
+@carries_notices
 def regress(
-    scene: Scene,
-    labels: Any,
-    *,
-    field: str | list[str] | None = None,
-    method: str = "auto",
-    by: Any = None,
-    by_field: str | None = None,
-    labels_crs: Any = None,
-    seed: int = 0,
-    **options: Unpack[SceneOptions],
+    scene: SceneSource, labels: "LabelSource | None" = None, **options: Unpack[RegressionOptions]
 ) -> xr.Dataset:
-    """Fit the labels' numeric `field`, or several, now; and predict every pixel lazily.
+    """Fit the labels' numeric field now, or take a saved model; and predict every pixel lazily.
 
     The result has a float32 variable for each field, whose attributes `rmse` and `r_squared` are
     spatially held out, and `outside`, which is 1 where a pixel lies outside the training data.
-    `by` is a class map, or polygons with the class in `by_field`, to fit one model for each class.
-    For `method`, see `KernelRegressor`.
+    See `RegressionOptions`.
     """
-    chosen = prepared(scene, options)
-    fitted = _fit(chosen, labels, field, method, (by, by_field), labels_crs, seed)
+    model, slices = _model_and_scenes(scene, labels, None, options)
+    maps, accuracy = [_map_of(model, part, options) for part in slices.scenes], model.accuracy
     layers = {}
-    for at, name in enumerate(fitted.layers):
-        values = fitted.blocks.layer(np.float32, "map", at)
-        layers[name] = on_grid_of(scene, chosen, fitted.stack.grid, values, inputs=[labels, by])
-        layers[name].attrs["_FillValue"] = np.float32("nan")
-    for at, name in enumerate(fitted.layers[:-1]):
-        layers[name].attrs |= {x: float(fitted.accuracy[x][at]) for x in ("rmse", "r_squared")}
-    return xr.Dataset(layers, attrs=fitted.accuracy.attrs)
+    for at, name in enumerate(maps[0].outputs["map"].band_names):
+        layers[name] = on_grid_of(scene, slices, [x.band("map", at) for x in maps])
+        if at < len(model.targets):
+            layers[name].attrs = {x: float(accuracy[x][at]) for x in ("rmse", "r_squared")}
+    return xr.Dataset(layers, attrs=accuracy.attrs)
 
 
+@carries_notices
 def regress_to_file(
-    scene: Scene,
-    labels: Any,
-    path: str | os.PathLike[str],
-    *,
-    field: str | list[str] | None = None,
-    method: str = "auto",
-    by: Any = None,
-    by_field: str | None = None,
-    labels_crs: Any = None,
-    seed: int = 0,
-    overwrite: bool = False,
-    **options: Unpack[SceneOptions],
+    scene: SceneSource,
+    labels: "LabelSource | None",
+    path: FilePath,
+    **options: Unpack[RegressionOptions],
 ) -> xr.Dataset:
     """Write `regress` as a float COG, and return its held-out predictions and errors."""
-    path, chosen = os.fspath(path), prepared(scene, options)
-    check_outputs([path], files_of(chosen, labels, by), overwrite)
-    fitted = _fit(chosen, labels, field, method, (by, by_field), labels_crs, seed)
-    spec, stack = RasterSpec(path, np.float32, fitted.layers, np.nan), fitted.stack
-    tally = write_blocks(fitted.blocks, {"map": spec}, stack.grid, "Mapping", stack.account_for)
-    return fitted.accuracy.assign_attrs(
-        outputs={"map": path},
+    model, slices = _model_and_scenes(scene, labels, os.fspath(path), options)
+    block_map = _map_of(model, slices.scenes[0], options)
+    tally = block_map.write({"map": path}, options.get("overwrite", False), "Mapping")
+    return with_facts(
+        model.accuracy,
+        title=slices.scenes[0].title,
+        outputs={
+            name: os.fspath(x) for name, x in (("map", path), ("model", options.get("save"))) if x
+        },
         pixels=tally["valid"],
         outside_share=tally["outside"] / tally["valid"],
     )
 
 
-def _fit(
-    scene: xr.Dataset,
-    labels: Any,
-    field: str | list[str] | None,
-    method: str,
-    by: tuple[Any, str | None],
-    crs: Any,
-    seed: int,
-) -> _Fitted:
-    stack = Stack.of_prepared(scene)
-    read = read_labels(labels, stack.grid, field=field, crs=crs, continuous=True)
-    samples = collect_samples(stack, read, per_class=_SAMPLES, seed=seed)
-    if (n := len(samples.values)) < _FEWEST_SAMPLES:
-        raise InputError(
-            f"{read.name} has {n} samples on valid pixels; {_FEWEST_SAMPLES} are needed"
-        )
-    names, samples = without_constant_bands(stack, samples)
-    stack = Stack.of_prepared(scene[names]).in_bounded_chunks()
+def _model_and_scenes(
+    source: SceneSource, labels: "LabelSource | None", path: str | None, options: RegressionOptions
+) -> tuple[QuantityModel, Slices]:
+    if unknown := set(options) - set(RegressionOptions.__annotations__):
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    of_scene: SceneOptions = {k: x for k, x in options.items() if k in SceneOptions.__annotations__}  # type: ignore[assignment]
+    given, save, overwrite = (
+        options.get("model"),
+        options.get("save"),
+        options.get("overwrite", False),
+    )
+    if (given is None) == (labels is None):
+        raise InputError("a regression needs either labels or a saved model")
+    if given is not None:
+        if any(options.get(key) is not None for key in ("field", "estimator", "save")):
+            raise InputError("field, estimator and save go with labels, not with a saved model")
+        model = model_of_kind(given, QuantityModel)
+        model = replace(model, source_files=tuple(files_of(*model.source_files, options.get("by"))))
+        if path:
+            return model, Slices({}, [scene_to_write(model, source, of_scene, [path], overwrite)])
+        return model, scenes_to_map(model, source, of_scene, lazy=True)
+    if save and options.get("estimator") is not None:
+        refuse_to_save()
+    with collecting_notices() as notices:
+        scene = parse_training_scene(source, of_scene)
+        scene = replace(scene, files=tuple(files_of(scene, labels, options.get("by"))))
+        check_outputs([path, os.fspath(save) if save else None], scene.files, overwrite)
+        model = _fit(scene, labels, options, notices)
+    if save:
+        model.save(save, overwrite)
+    sizes = dict.fromkeys(extra_dims(source), 1)
+    return model, Slices(sizes, [scene.select(model.bands)])
 
-    extras, classes, class_names = [], np.full(n, -1), np.array([], str)
-    if by[0] is not None:
-        cover = read_labels(by[0], stack.grid, field=by[1])
-        assert cover.legend is not None
-        extras, class_names = (
-            [class_layer(cover, stack.grid, stack.chunks)],
-            np.array(cover.legend.names),
+
+def _fit(
+    scene: Scene, labels: LabelSource, options: RegressionOptions, notices: list[str]
+) -> QuantityModel:
+    field, crs, seed = options.get("field"), options.get("labels_crs"), options.get("seed", 0)
+    read = read_labels(labels, scene.grid, field=field, crs=crs, continuous=True)
+    samples = training_samples(scene, read, SAMPLES, seed)
+    if len(samples) < _FEWEST_SAMPLES:
+        raise InputError(
+            f"{read.name} has {len(samples)} samples on valid pixels; {_FEWEST_SAMPLES} are needed"
         )
-        [classes] = compute([extras[0].vindex[samples.rows, samples.cols]], "Reading the classes")
-    folds = group_folds(classes, samples.groups, _FOLDS, seed)
-    survey = Survey(samples.values, samples.targets, classes, samples.groups, folds, method, seed)
-    tested = [x for x in np.unique(folds).tolist() if np.count_nonzero(folds != x) >= 2]
-    jobs = [(Survey.fit, None), *((Survey.predict_fold, fold) for fold in tested)]
-    models, *parts = run_tasks(call_on, survey, jobs, "Fitting")
-    if shared := [name for at, name in enumerate(class_names.tolist()) if at not in models.own]:
+    strata: tuple[str, ...] = ()
+    if (cover := _cover(scene, options)) and cover.legend:
+        at_samples = class_layer(cover, scene).vindex[samples.rows, samples.cols]
+        samples = replace(samples, strata=compute([at_samples], "Reading the classes")[0])
+        strata = cover.legend.names
+    samples = samples.in_folds(FOLDS, seed)
+    fit_one: Callable[[Samples], Regressor]
+    fit_one = partial(_fit_kernels, seed=seed, method=options.get("method", "auto"))
+    if (estimator := options.get("estimator")) is not None:
+        fit_one = partial(EstimatorRegressor.fit, seed=seed, estimator=estimator)
+    validation = CrossValidation(
+        samples, partial(Regressors.fit, fit=fit_one), Regressors.at_samples
+    )
+    regressors, predicted = validation.run("Fitting")
+    if small := [name for at, name in enumerate(strata) if at not in regressors.of_class]:
         logger.warning(
             "With under %d samples, these classes use the model of all samples: %s.",
-            *(FEWEST_A_CLASS, list_names(shared)),
+            *(FEWEST_A_CLASS, list_names(small)),
         )
-
-    predicted = np.full(samples.targets.shape, np.nan)
-    for fold, part in zip(tested, parts, strict=True):
-        predicted[folds == fold] = part
-    layers = unique_names([*read.fields, "outside"], taken=scene.coords)
-    accuracy = _held_out_errors(samples.targets, predicted, layers[:-1]).assign_attrs(
-        kind="regression",
-        title=stack.title,
-        bands=names,
-        samples=n,
-        held_out_by=samples.grouped_by,
-        folds=len(tested),
-        method=models.overall.method,
-        class_methods=json.dumps({class_names[at]: x.method for at, x in models.own.items()}),
+    about = {
+        "title": scene.title,
+        "held_out_by": samples.grouped_by,
+        "folds": len(samples.fold_numbers),
+    }
+    return QuantityModel(
+        inputs=ModelInputs.of(scene.select(samples.names)),
+        about=about | {"notices": notices},
+        source_files=scene.files,
+        predictors=regressors,
+        targets=unique_names(read.fields, ["outside"]),
+        strata=strata,
+        observed=samples.targets,
+        predicted=predicted,
     )
-    return _Fitted(stack, layers, stack.blocks(*extras).map(_predict, models), accuracy)
 
 
-def _held_out_errors(observed: np.ndarray, predicted: np.ndarray, names: list[str]) -> xr.Dataset:
-    dims = "sample", "target"
-    result = xr.Dataset(
-        {"observed": (dims, observed), "predicted": (dims, predicted)}, {"target": names}
+def _fit_kernels(samples: Samples, seed: int, method: str) -> Regressor:
+    return fit_regression(
+        samples.values, samples.targets, method=method, groups=samples.groups, seed=seed
     )
-    error = ((result["predicted"] - result["observed"]) ** 2).mean("sample")
-    variance = result["observed"].var("sample")
-    return result.assign(rmse=error**0.5, r_squared=1 - error / variance.where(variance > 0))
 
 
-def _predict(block: Block, models: ModelsByClass) -> Painted:
-    values = np.empty((models.targets + 1, block.tally["valid"]), np.float32)
-    classes = block.extras[0][block.valid] if block.extras else None
+def _cover(scene: Scene, options: RegressionOptions) -> Labels | None:
+    by = options.get("by")
+    return None if by is None else read_labels(by, scene.grid, field=options.get("by_field"))
+
+
+def _map_of(model: QuantityModel, scene: Scene, options: RegressionOptions) -> BlockMap:
+    cover, layers = _cover(scene, options), dict[str, da.Array]()
+    if bool(cover) != bool(model.strata):
+        raise InputError(
+            f"apply the model {'with' if model.strata else 'without'} --by, as it was fitted"
+        )
+    stratum_of = np.full(1, -1)
+    if cover and cover.legend:
+        found = [model.strata.index(x) if x in model.strata else -1 for x in cover.legend.names]
+        if max(found) < 0:
+            raise InputError(
+                f"{cover.name} has none of the model's classes, {list_names(model.strata)}"
+            )
+        layers, stratum_of = {"cover": class_layer(cover, scene)}, np.array([*found, -1])
+    output = Output([*model.targets, "outside"])
+    blocks = blocks_of(scene, layers).map(
+        _predict, model.predictors, stratum_of, len(output.band_names)
+    )
+    return BlockMap(scene, blocks, {"map": output})
+
+
+def _predict(
+    block: Block, regressors: Regressors, stratum_of: np.ndarray, outputs: int
+) -> MapBlock:
+    values = np.empty((outputs, block.tally["valid"]), np.float32)
+    strata = stratum_of[block.layers["cover"][block.valid]] if block.layers else None
     for part, pixels in block.physical_slabs():
-        values[:, part] = models.apply(pixels, None if classes is None else classes[part])
+        values[:, part] = regressors.apply(pixels, None if strata is None else strata[part])
     tally = block.tally.copy()
     tally["outside"] = int(np.count_nonzero(values[-1]))
-    return Painted(block.window, {"map": spread(values, block.valid, np.nan)}, tally)
+    return MapBlock(block.window, {"map": as_image(values, block.valid, np.nan)}, tally)

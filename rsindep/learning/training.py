@@ -1,57 +1,49 @@
 """Training a classifier on a scene and its labels."""
 
-import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Unpack
+from functools import partial
+from typing import Literal, Unpack
 
 import numpy as np
-import xarray as xr
 
 from rsindep.engine.execute import call_on, run_tasks
-from rsindep.engine.stack import Stack
 from rsindep.errors import InputError
-from rsindep.labels.legend import Legend
+from rsindep.labels.kinds import LabelSource
 from rsindep.labels.reading import read_labels
+from rsindep.learning.class_model import ClassModel, Colours
 from rsindep.learning.class_settings import Loss, Priors, loss_array, prior_array
-from rsindep.learning.model import Colours, Model
+from rsindep.learning.extraction import FOLDS, SAMPLES, parse_training_scene, training_samples
 from rsindep.learning.model_inputs import ModelInputs
-from rsindep.learning.samples import Samples, collect_samples
-from rsindep.methods.classification.held_out import Trial
+from rsindep.learning.predictors import (
+    Classifier,
+    Estimator,
+    EstimatorClassifier,
+    fit_kernel_classifier,
+)
+from rsindep.learning.samples import Samples
+from rsindep.learning.validation import (
+    CrossValidation,
+    confusion_of,
+    decided_classes,
+    relevance_in_fold,
+)
+from rsindep.notices import collecting_notices, logger
 from rsindep.phrases import list_names
 from rsindep.scene.band_names import BandChoice, choose_bands
-from rsindep.scene.foreign import Scene, as_scene, files_of
-from rsindep.scene.opening import SceneOptions, adjusted, with_bands
-
-logger = logging.getLogger("rsindep")
-
-_FOLDS = 5
-_SAMPLES = 20_000
-_FEWEST_A_CLASS = 200
-
-
-@dataclass(frozen=True)
-class Labelled:
-    """Samples of the bands that vary among them. `classes` skips the legend's absent classes."""
-
-    title: str
-    names: list[str]
-    legend: Legend
-    samples: Samples
-    classes: np.ndarray
-
-    def trial(self, folds: int, seed: int) -> Trial:
-        counts = self.samples.counts[self.samples.counts > 0]
-        return Trial.of(self.samples.values, self.classes, self.samples.groups, counts, folds, seed)
+from rsindep.scene.options import SceneOptions
+from rsindep.scene.parsing import SceneSource
+from rsindep.scene.provenance import files_of
+from rsindep.scene.scene import Scene
 
 
 def train(
-    scene: Scene,
-    labels: Any,
+    scene: SceneSource,
+    labels: LabelSource,
     *,
     field: str | None = None,
-    labels_crs: Any = None,
+    labels_crs: str | int | None = None,
     kernel: Literal["auto", "local", "class", "identity"] = "auto",
+    estimator: Estimator | None = None,
     priors: Priors = None,
     loss: Loss = None,
     band_groups: Sequence[BandChoice] | None = None,
@@ -59,74 +51,65 @@ def train(
     relevance: bool = False,
     seed: int = 0,
     **options: Unpack[SceneOptions],
-) -> Model:
+) -> ClassModel:
     """Train on polygons, points or a label raster, and measure accuracy on held-out groups.
 
-    `labels` is a path, a GeoDataFrame or a DataArray. `priors` is "equal" or maps classes to
-    shares; by default it follows the labelled pixels. `loss` maps (true, decided) to a cost.
-    The densities of `band_groups` are multiplied. `colours` maps classes to colours, or is a file
-    of them. `relevance` also measures how much the model relies on each band.
+    `labels` is a path, a GeoDataFrame or a DataArray. `estimator` is any scikit-learn classifier,
+    in place of the kernels. `priors` is "equal" or maps classes to shares; by default it follows
+    the labelled pixels. `loss` maps (true, decided) to a cost. The densities of `band_groups` are
+    multiplied. `colours` maps classes to colours, or is a file of them. `relevance` also measures
+    how much the model relies on each band.
     """
-    whole = adjusted(as_scene(scene), options)
-    data = labelled_pixels(with_bands(whole, options), labels, field, labels_crs, seed, _SAMPLES)
-    legend = data.legend
-    counts = data.samples.counts
-    settings = {
-        "kernel": kernel,
-        "priors": prior_array(priors, legend, counts),
-        "loss": loss_array(loss, legend, counts),
-        "band_groups": [
-            [data.names.index(name) for name in choose_bands(data.names, group, data.names)[0]]
-            for group in band_groups or ()
-        ],
-    }
-    trial = replace(data.trial(_FOLDS, seed), settings=settings)
-    folds = trial.fold_numbers
-    jobs = [(Trial.fit, None), *((Trial.confusion, fold) for fold in folds)]
-    jobs += [(Trial.relevance, fold) for fold in folds if relevance]
-    engine, *results = run_tasks(call_on, trial, jobs, "Training")
-
-    confusion = np.zeros((len(legend), len(legend)), np.int64)
-    confusion[np.ix_(counts > 0, counts > 0)] = np.round(sum(results[: len(folds)]))
-    if not trial.assessable.all():
-        untested = np.array(legend.names)[counts > 0][~trial.assessable].tolist()
-        unit = data.samples.grouped_by.removesuffix("s")
-        logger.warning("Not assessable, with a single %s: %s.", unit, list_names(untested, 100))
-    return Model(
-        engine=engine,
-        legend=legend,
-        inputs=ModelInputs.of(whole, data.names),
-        pixel_counts=counts,
+    if estimator is not None and (kernel != "auto" or band_groups):
+        raise InputError("kernel and band_groups are settings of the kernels, not of an estimator")
+    with collecting_notices() as notices:
+        parsed = parse_training_scene(scene, options)
+        read = read_labels(labels, parsed.grid, field=field, crs=labels_crs)
+        samples = training_samples(parsed, read, SAMPLES, seed).in_folds(FOLDS, seed)
+        assert samples.legend is not None
+        settings = {
+            "kernel": kernel,
+            "priors": prior_array(priors, samples.legend, samples.class_pixels),
+            "loss": loss_array(loss, samples.legend, samples.class_pixels),
+            "band_groups": [_columns(group, parsed, samples) for group in band_groups or ()],
+        }
+        fit = (
+            fit_kernel_classifier
+            if estimator is None
+            else partial(EstimatorClassifier.fit, estimator=estimator)
+        )
+        validation = CrossValidation[Classifier](
+            samples, partial(fit, seed=seed, settings=settings), decided_classes
+        )
+        classifier, decided = validation.run("Training")
+        jobs = [(relevance_in_fold, fold, seed) for fold in samples.fold_numbers if relevance]
+        rises = run_tasks(call_on, validation, jobs, "Measuring relevance") if jobs else []
+        confusion = confusion_of(samples, decided[:, 0])
+        untested = (samples.class_pixels > 0) & ~confusion.any(axis=0)
+        if untested.any():
+            names = list_names(np.array(samples.legend.names)[untested].tolist(), 100)
+            logger.warning("Not assessable, with a single %s: %s.", samples.grouped_by[:-1], names)
+    return ClassModel(
+        inputs=ModelInputs.of(parsed.select(samples.names)),
+        about={
+            "kernel": kernel if estimator is None else type(estimator).__name__,
+            "held_out_by": samples.grouped_by,
+            "folds": len(samples.fold_numbers),
+            "notices": notices,
+        },
+        source_files=tuple(files_of(parsed, labels, colours)),
+        predictor=classifier,
+        legend=samples.legend,
+        pixel_counts=samples.class_pixels,
         confusion=confusion,
-        ranges=np.percentile(data.samples.values, [1, 99], axis=0).T,
-        relevance=np.sum(results[len(folds) :], axis=0) if relevance and folds else np.empty(0),
-        about={"kernel": kernel, "held_out_by": data.samples.grouped_by, "folds": len(folds)},
-        source_files=tuple(files_of(whole, labels, colours)),
+        ranges=np.percentile(samples.values, [1, 99], axis=0).T,
+        relevance=np.sum(rises, axis=0) if rises else np.empty(0),
     ).with_colours(colours)
 
 
-def labelled_pixels(
-    scene: xr.Dataset, labels: Any, field: str | None, crs: Any, seed: int, budget: int
-) -> Labelled:
-    """Sample about `budget` labelled pixels of a prepared scene."""
-    stack = Stack.of_prepared(scene)
-    read = read_labels(labels, stack.grid, field=field, crs=crs)
-    assert read.legend is not None
-    per_class = max(budget // len(read.legend), _FEWEST_A_CLASS)
-    samples = collect_samples(stack, read, per_class=per_class, seed=seed)
-    if np.count_nonzero(samples.counts) < 2:
-        raise InputError(f"{read.name} has one class on valid pixels, and training needs two")
-    names, samples = without_constant_bands(stack, samples)
-    classes = np.unique(samples.targets, return_inverse=True)[1]
-    return Labelled(stack.title, names, read.legend, samples, classes)
-
-
-def without_constant_bands(stack: Stack, samples: Samples) -> tuple[list[str], Samples]:
-    varies = np.ptp(samples.values, axis=0) > 0
-    if not varies.any():
-        raise InputError(f"every band of {stack.title} is constant at the labelled pixels")
-    names = np.array(stack.names)
-    if not varies.all():
-        constant = list_names(names[~varies].tolist())
-        logger.warning("Left out as constant at the labelled pixels: %s.", constant)
-    return names[varies].tolist(), replace(samples, values=samples.values[:, varies])
+def _columns(group: BandChoice, scene: Scene, samples: Samples) -> list[int]:
+    """A group's numbers count all the scene's bands, as those of `bands` do."""
+    names = choose_bands(scene.all_names, group, scene.names)[0]
+    if unused := [name for name in names if name not in scene.names]:
+        raise InputError(f"a band group has {list_names(unused)}, which is not in use")
+    return [samples.names.index(name) for name in names if name in samples.names]

@@ -1,6 +1,5 @@
 """Refusing a scene whose pixels are nearly all unlike the model's classes, and saying why."""
 
-import logging
 import uuid
 from collections import Counter
 from functools import partial
@@ -9,48 +8,48 @@ import dask
 import numpy as np
 from dask.delayed import Delayed
 
-from rsindep.engine.execute import SHARED_PREFIX, compute
-from rsindep.engine.stack import Stack, physical
-from rsindep.engine.thinning import glance
+from rsindep.engine.execute import compute
+from rsindep.engine.thinning import sample_in_windows
 from rsindep.errors import InputError
-from rsindep.learning.model import Model
-from rsindep.learning.painter import is_unlike
+from rsindep.learning.class_mapper import is_unlike
+from rsindep.learning.class_model import ClassModel
+from rsindep.notices import logger
+from rsindep.scene.evaluation import Recipe, physical
+from rsindep.scene.scene import Scene
+from rsindep.scene.sources import SHARED_PREFIX
 
-logger = logging.getLogger("rsindep")
-
-_NEARLY_ALL = 0.9
-_FEWEST_PIXELS = 30
+_NEARLY_ALL = 0.9  # a scene that is mostly an unlabelled cover, such as sea, stays below this
+_FEWEST_PIXELS = 30  # a share of fewer could be chance
 
 
-def check_tally(model: Model, stack: Stack, tally: Counter[str]) -> None:
+def check_tally(model: ClassModel, scene: Scene, allowed: bool, tally: Counter[str]) -> None:
     """Judge by the counts of a full pass."""
     share = tally["unlike"] / max(tally["checked"], 1)
-    if share >= _NEARLY_ALL and tally["checked"] >= _FEWEST_PIXELS:
-        sample = np.hstack(compute(glance(stack)[0], "Looking for the cause"))
-        raise _refusal(model, stack.title, physical(sample, stack.scaling), share)
+    if share >= _NEARLY_ALL and tally["checked"] >= _FEWEST_PIXELS and not allowed:
+        sample = np.hstack(compute(sample_in_windows(scene)[0], "Looking for the cause"))
+        raise _refusal(model, scene.title, physical(sample, Recipe.of(scene).rescalings), share)
 
 
-def lazy_check(model: Model, stack: Stack, allowed: bool) -> Delayed:
+def lazy_check(model: ClassModel, scene: Scene, allowed: bool) -> Delayed:
     """A task that judges by a few windows, for a lazy map to wait on."""
-    check = partial(_check_sample, model, stack.title, stack.scaling, allowed)
-    pieces = glance(stack)[0]
+    check = partial(_check_sample, model, scene.title, Recipe.of(scene).rescalings, allowed)
     key = f"{SHARED_PREFIX}{uuid.uuid4().hex}"
-    return dask.delayed(check, name="check")(*pieces, dask_key_name=key)
+    return dask.delayed(check, name="check")(*sample_in_windows(scene)[0], dask_key_name=key)
 
 
 def _check_sample(
-    model: Model, title: str, scaling: np.ndarray, allowed: bool, *pieces: np.ndarray
+    model: ClassModel, title: str, rescalings: np.ndarray, allowed: bool, *pieces: np.ndarray
 ) -> None:
-    sample = physical(np.hstack(pieces), scaling)
+    sample = physical(np.hstack(pieces), rescalings)
     if sample.shape[1] < _FEWEST_PIXELS:
         return
-    share = float(is_unlike(model.engine, sample).mean())
+    share = float(is_unlike(model.predictor, sample).mean())
     if share >= _NEARLY_ALL and not allowed:
         raise _refusal(model, title, sample, share)
     logger.warning("In %s, about %.1f%% of the pixels are unlike any class.", title, 100 * share)
 
 
-def _refusal(model: Model, title: str, sample: np.ndarray, share: float) -> InputError:
+def _refusal(model: ClassModel, title: str, sample: np.ndarray, share: float) -> InputError:
     cause = "it may be from another season, sensor or band order, or be cloudy"
     if sample.size:
         trained, found = model.ranges, np.percentile(sample, [1, 99], axis=1).T

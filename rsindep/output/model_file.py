@@ -17,7 +17,7 @@ from rsindep.limits import MAX_MODEL_BYTES, refuse_above
 from rsindep.output.paths import atomic_path
 
 FORMAT = "rsindep model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _HEADER = "header.json"
 # The names of 1,000 bands and 500 classes take under a hundredth of this.
@@ -46,8 +46,8 @@ def write_model(
             raise OutputError(f"cannot write {path}: a model may have {MAX_MODEL_BYTES:,} bytes")
 
 
-def read_model(path: str | Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The header and the arrays. Nothing is unpickled, and no declared size is trusted."""
+def read_model(path: str | Path) -> tuple[int, dict[str, Any], dict[str, np.ndarray]]:
+    """The version, header and arrays. Nothing is unpickled, and no declared size is trusted."""
     try:
         file = Path(path).open("rb")  # noqa: SIM115
     except OSError as error:
@@ -64,7 +64,7 @@ def read_model(path: str | Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]
 
 def _read_archive(
     archive: zipfile.ZipFile, path: str | Path
-) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+) -> tuple[int, dict[str, Any], dict[str, np.ndarray]]:
     members = archive.infolist()
     refuse_above(MAX_MODEL_BYTES, sum(m.file_size for m in members), f"bytes in the model {path}")
     if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
@@ -81,18 +81,15 @@ def _read_archive(
             f"{path} has model format {record['version']}, and this rsindep reads format "
             f"{FORMAT_VERSION}; upgrade rsindep"
         )
-    if (record["format"], record["version"], type(record["model"])) != (
-        FORMAT,
-        FORMAT_VERSION,
-        dict,
-    ):
+    is_known = record["format"] == FORMAT and record["version"] in range(1, FORMAT_VERSION + 1)
+    if not is_known or type(record["model"]) is not dict:
         raise ValueError("not a model's header")
     arrays = {
         member.filename.removesuffix(".npy"): _read_array(archive, member)
         for member in members
         if member.filename != _HEADER
     }
-    return record["model"], arrays
+    return record["version"], record["model"], arrays
 
 
 def _finite(text: str) -> float:

@@ -18,9 +18,10 @@ from rsindep.errors import OutputError
 from rsindep.geo.grid import Grid, Window
 from rsindep.labels.colours import REJECT_COLOUR, as_rgb
 from rsindep.labels.legend import Legend
-from rsindep.labels.sidecar import LEGEND_TAG, write_sidecar
+from rsindep.labels.sidecar import write_sidecar
 from rsindep.output.paths import SIDECARS, require_tiff_names, reserved, staged, writing
 from rsindep.output.tile_file import TileFile, require_whole
+from rsindep.scene.attributes import LEGEND_TAG
 
 # GDAL's default for a COG, so that the copy reads each tile of the draft once.
 _TILE = 512

@@ -14,16 +14,14 @@ from matplotlib.figure import Figure
 
 import rsindep
 from rsindep.errors import InputError
-from rsindep.labels.legend import Legend
 from rsindep.learning.model import Model
 from rsindep.output.paths import atomic_path, check_outputs
-from rsindep.phrases import counted
-from rsindep.report.gallery import Picture, pictures_of
-from rsindep.report.summary import Summary, Table, listed
-from rsindep.report.words import summarise
-from rsindep.scene.foreign import files_of, own_attrs
+from rsindep.report.kinds import kind_of
+from rsindep.report.summary import Picture, Summary, listed
+from rsindep.results import facts_of
+from rsindep.scene.provenance import files_of
 
-_MOST_PAIRS = 200
+_MOST_ROWS = 200  # a page scrolls, but thousands of rows make it slow
 _STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, so names show in any script
     "svg.hashsalt": "rsindep",
@@ -63,11 +61,15 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
+Result = xr.Dataset | xr.DataArray | Model
+
+
 @dataclass(frozen=True)
 class _Section:
     summary: Summary
     pictures: list[tuple[str, str]]
     settings: dict[str, str]
+    notices: list[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,7 +86,7 @@ class Report:
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         check_outputs([os.fspath(path)], self._files, overwrite)
-        with atomic_path(os.fspath(path)) as temporary:
+        with atomic_path(os.fspath(path), overwrite) as temporary:
             temporary.write_text(self.html, encoding="utf-8")
 
     def _repr_html_(self) -> str:
@@ -100,36 +102,27 @@ class Report:
         return text.encode(errors="replace").decode()  # a file's name need not be valid Unicode
 
 
-def report(result: Any, *more: Any) -> Report:
+def make_report(result: Result, *more: Result) -> Report:
     """A page for one result of rsindep or several. Lazy maps are computed to be drawn."""
     results = result, *more
     return Report(list(map(_section, results)), [x for own in results for x in _files(own)])
 
 
-def _section(result: Any) -> _Section:
+def _section(result: Result) -> _Section:
     result = result.accuracy if isinstance(result, Model) else result
     if not isinstance(result, xr.Dataset | xr.DataArray):
         raise InputError(f"a report shows results of rsindep, not {type(result).__name__}")
     if "pair" in result.coords and "pair" not in result.dims:  # one pair was picked
         sides = ["band_a", "band_b"]
         result = result.reset_coords(sides).expand_dims("pair").set_coords(sides)
-    if isinstance(result, xr.DataArray) and "legend" in own_attrs(result):
-        result = result.to_dataset(name="classes")
+    if isinstance(result, xr.DataArray) and "legend" in result.attrs and result.dtype != bool:
+        result = result.to_dataset(name="classes").assign_attrs(result.attrs)
     if isinstance(result, xr.Dataset) and "legend" in getattr(result.get("classes"), "attrs", ()):
-        kind, summary = "classification", _summarise_class_map(result["classes"])
-    else:
-        summary = summarise(result, _MOST_PAIRS)
-        kind = result.attrs["kind"]
-    return _Section(summary, list(map(_drawn, pictures_of(result, kind))), _settings(result.attrs))
-
-
-def _summarise_class_map(classes: xr.DataArray) -> Summary:
-    legend = Legend.from_json(classes.attrs["legend"])
-    rows = [[name, str(code)] for name, code in zip(legend.names, legend.codes, strict=True)]
-    return Summary(
-        f"Class map: {' x '.join(f'{size:,}' for size in classes.shape)} pixels",
-        [f"The legend has {counted(len(legend), 'class', 'classes')}: {listed(legend.names)}."],
-        [Table("Classes", ["class", "code"], rows)],
+        result = result.assign_attrs(kind="classification")
+    kind, facts = kind_of(result), facts_of(result)
+    pictures = list(map(_drawn, kind.pictures(result)))
+    return _Section(
+        kind.summarise(result, _MOST_ROWS), pictures, _settings(facts), facts.get("notices", [])
     )
 
 
@@ -154,12 +147,10 @@ def _settings(attrs: dict[Any, Any]) -> dict[str, str]:
     return {title: text(attrs[key]) for key, title in _SETTINGS.items() if key in attrs}
 
 
-def _files(result: Any) -> list[str]:
+def _files(result: Result) -> list[str]:
     """The files that a result is known to come from or describe, which a page must not replace."""
     if isinstance(result, Model):
         return list(result.source_files)
-    return [
-        *files_of(result),
-        *(result.attrs.get(key) for key in ("title", "map", "reference")),
-        *result.attrs.get("outputs", {}).values(),
-    ]
+    facts = facts_of(result)
+    named = [facts.get(key) for key in ("title", "map", "reference")]
+    return files_of(result, *named, *facts.get("outputs", {}).values())

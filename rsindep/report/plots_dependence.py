@@ -25,9 +25,8 @@ from rsindep.report.canvas import (
     name_ticks,
     write_in_cell,
 )
-from rsindep.report.dependence_words import VERDICTS
-from rsindep.report.records import within_class
-from rsindep.report.summary import number, percent
+from rsindep.report.rows import within_class
+from rsindep.report.summary import VERDICTS, number, percent
 from rsindep.scene.band_names import find_band
 
 Pair = Sequence[str | int] | None

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from rsindep.labels.colours import REJECT_COLOUR
 from rsindep.labels.legend import REJECT_NAME, Legend
-from rsindep.labels.rasters import distinct_codes, stored_legend
+from rsindep.labels.rasters import distinct_codes, legend_of
 from rsindep.report.canvas import GREY, VERMILION, axes_or_new, colour_bar, label
 from rsindep.report.thumbnail import MapSource, Thumbnail, thumbnail
 
@@ -21,10 +21,10 @@ _NO_DATA = "#eceef1"
 
 def class_map(source: MapSource, *, ax: Axes | None = None) -> Axes:
     """A class map in its legend's colours. The key has the classes that show, up to 24."""
-    small, known = thumbnail(source), stored_legend(source)
+    small = thumbnail(source)
     valid = np.isfinite(small.values)
     codes, places = distinct_codes(small.values[valid], "the map")
-    names, colours = _names_and_colours(codes, known)
+    names, colours = _names_and_colours(codes, legend_of(small.band))
     picture = np.zeros((*valid.shape, 4), np.uint8)
     picture[valid] = np.rint(255 * to_rgba_array(colours))[places]
     ax = axes_or_new(ax, 7.5, 5)

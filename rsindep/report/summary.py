@@ -3,14 +3,17 @@
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
-_LINE = 80
-_LONG_START = 10
-_LONG_NAME = 24
+VERDICTS = {True: "dependent", False: "no dependence found", None: "undecided"}
+MAP_SIZE = (7.6, 5.4)  # in inches: a map with its key, at the page's width
+
+_LINE = 80  # a terminal's usual width
+_LONG_START = 10  # longer than "band_" or a year, which help to read a name
+_LONG_NAME = 24  # two such names and the figures still fit a line
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,16 @@ class Summary:
     title: str
     findings: list[str]
     tables: list[Table] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`draw` takes `ax`, which is a sequence if there are several `panels`. `size` is in inches."""
+
+    caption: str
+    draw: Callable[..., object]
+    size: tuple[float, float] = (5.2, 4.3)
+    panels: int = 1
 
 
 def heading(source: str, facts: str) -> str:

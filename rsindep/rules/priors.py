@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import dask.array as da
 import numpy as np
-import xarray as xr
 
+from rsindep.engine.block import Block
+from rsindep.engine.blocks import Blocks
 from rsindep.engine.execute import run_tasks
-from rsindep.engine.stack import Block, Stack
 from rsindep.errors import InputError
+from rsindep.geo.grid import Grid
 from rsindep.labels.legend import Legend
 from rsindep.methods.pooling.statements import pool_statements, weights_alone
 from rsindep.numerics.jit import compiled
@@ -24,7 +24,6 @@ from rsindep.phrases import list_names
 from rsindep.rules.classes import sample_points, statement_of
 from rsindep.rules.ranges import Regions
 from rsindep.rules.reading import Rules
-from rsindep.rules.regions import regions_of
 from rsindep.rules.signatures import (
     MAX_CELLS,
     CellAreas,
@@ -34,11 +33,11 @@ from rsindep.rules.signatures import (
     count_cells,
 )
 
-_STRIP = 512
+_STRIP = 512  # pixels whose posteriors stay in the first-level cache
 
 
 @dataclass(frozen=True, eq=False)
-class Weigher:
+class CellPriors:
     """`factors` is (classes, cells): the rules' prior over the model's. Cell 0 has no rule."""
 
     regions: Regions
@@ -46,7 +45,7 @@ class Weigher:
     factors: np.ndarray
 
     def cells(self, block: Block) -> np.ndarray:
-        """The cell of each valid pixel, in a block whose first extras are the rules' layers."""
+        """The cell of each valid pixel, in a block with the rules' layers."""
         valid, parts = block.valid.ravel(), [np.zeros(0, np.int32)]
         for part, signatures in self.regions.signatures(block):
             if (cells := self.table.find(signatures, valid[part])) is None:
@@ -61,29 +60,16 @@ class Weigher:
         _reweigh(posteriors, self.factors, cells)
 
 
-@dataclass(frozen=True, eq=False)
-class ExpertPriors:
-    """`weigher` works on `stack.blocks(*layers)`. `statements` has a JSON record for each rule.
-
-    A record's `weight` counts like that many sample points in each cell of the rule, and
-    `weight_kept` is its share, at most 1, of the weight that the rule would have alone.
-    """
-
-    layers: tuple[da.Array, ...]
-    weigher: Weigher
-    statements: list[dict[str, Any]]
-
-
 @dataclass(frozen=True)
-class _Census:
+class _CellCounts:
     """Besides the areas, the signature and the class of each sample point on a valid pixel."""
 
     areas: CellAreas
     point_signatures: np.ndarray
     point_classes: np.ndarray
 
-    def merge(self, other: "_Census") -> "_Census":
-        return _Census(
+    def merge(self, other: "_CellCounts") -> "_CellCounts":
+        return _CellCounts(
             self.areas + other.areas,
             np.hstack([self.point_signatures, other.point_signatures]),
             np.concatenate([self.point_classes, other.point_classes]),
@@ -91,24 +77,24 @@ class _Census:
 
 
 def expert_priors(
-    rules: Rules, scene: xr.Dataset, stack: Stack, legend: Legend, priors: np.ndarray
-) -> ExpertPriors:
-    """Weigh the rules against each other and their sample, in one eager pass over the scene.
+    rules: Rules, regions: Regions, blocks: Blocks, grid: Grid, legend: Legend, priors: np.ndarray
+) -> tuple[CellPriors, list[dict[str, Any]]]:
+    """Weigh the rules against each other and their sample, in one eager pass over the blocks.
 
-    `scene` has every band that a rule may name, `stack` those of the model, and `priors` are the
-    model's own, in the order of `legend`.
+    `priors` are the model's own, in the order of `legend`. Also returns a JSON record for each
+    rule. Its `weight` counts like that many sample points in each cell of the rule, and
+    `weight_kept` is its share, at most 1, of the weight that the rule would have alone.
     """
     statements = [statement_of(rule, legend) for rule in rules.rules]
-    regions, layers = regions_of(rules, scene, stack)
-    points = sample_points(rules.sample, stack.grid, legend)
-    parts = stack.blocks(*layers).map(_take_census, regions, points)
-    census = parts.fold(_Census.merge, "Finding where the rules hold")
+    points = sample_points(rules.sample, grid, legend)
+    parts = blocks.map(_count_cells, regions, points)
+    counts = parts.fold(_CellCounts.merge, "Finding where the rules hold")
 
-    cells = census.areas.in_order()
+    cells = counts.areas.in_order()
     table = CellTable(*cells.signatures.shape)
     table.add(cells.signatures)
     covers = as_flags(cells.signatures, len(statements))
-    observed = table.add(census.point_signatures), census.point_classes
+    observed = table.add(counts.point_signatures), counts.point_classes
     on_threads = partial(run_tasks, operator.call, label="Weighing the rules", local=True)
     pooled = pool_statements(statements, covers, cells.pixels, priors, observed, on_threads)
     factors = np.array(pooled.factors.T, np.float32, order="C")
@@ -130,10 +116,11 @@ def expert_priors(
         logging.getLogger("rsindep").warning(
             "No valid pixel meets the conditions of: %s.", list_names(idle)
         )
-    return ExpertPriors(layers, Weigher(regions, table, factors), records)
+    return CellPriors(regions, table, factors), records
 
 
-def _take_census(block: Block, regions: Regions, points: np.ndarray) -> _Census:
+def _count_cells(block: Block, regions: Regions, points: np.ndarray) -> _CellCounts:
+    block = block.trimmed()
     (rows, cols), valid = block.window, block.valid.ravel()
     y, x, classes = points - np.array([[rows.start], [cols.start], [0]])
     height, width = block.valid.shape
@@ -149,7 +136,7 @@ def _take_census(block: Block, regions: Regions, points: np.ndarray) -> _Census:
         within = (places >= part.start) & (places < part.stop)
         at_points[:, within] = signatures[:, places[within] - part.start]
     areas = CellAreas(table.signatures, pixels[: table.size].copy())
-    return _Census(areas, at_points, classes[here])
+    return _CellCounts(areas, at_points, classes[here])
 
 
 @compiled

@@ -7,25 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from rsindep.engine.stack import Block
+from rsindep.engine.block import Block
 from rsindep.numerics.jit import compiled
 from rsindep.rules.signatures import WORD, all_rules
 
-_SLAB_PIXELS = 2**17
-_STRIP = 2048
+_SLAB_PIXELS = 2**17  # their signatures stay in the second-level cache
+_STRIP = 2048  # and these values in the first
 # A scale or an offset may have passed through float32.
 _SCALING_PRECISION = 2e-7
 
 
 @dataclass(frozen=True)
 class Ranges:
-    """`rules[j]` needs lows[j] <= value <= highs[j], in the one extra of a block at `layers`.
+    """`rules[j]` needs the block's `layer` to be valid, and lows[j] <= value <= highs[j]."""
 
-    With two layers, the value is the normalised difference of their values after `scaling`.
-    """
-
-    layers: tuple[int, ...]
-    scaling: np.ndarray
+    layer: str
     rules: np.ndarray
     lows: np.ndarray
     highs: np.ndarray
@@ -43,12 +39,11 @@ class Regions:
         for top in range(0, height, step):
             rows = slice(top, min(top + step, height))
             signatures = all_rules(self.n_rules, (rows.stop - top) * width)
-            for own in self.ranges:
-                values, *second = (block.extras[at][rows].ravel() for at in own.layers)
-                if second:
-                    values = _normalised_difference(values, second[0], own.scaling)
-                values = values.view(np.uint8) if values.dtype == bool else values
-                _restrict(signatures, values, own.rules, own.lows, own.highs)
+            for ranges in self.ranges:
+                values, valid = (
+                    x[ranges.layer][rows].ravel() for x in (block.layers, block.layer_validity)
+                )
+                _restrict(signatures, values, valid, ranges.rules, ranges.lows, ranges.highs)
             yield slice(top * width, rows.stop * width), signatures
 
 
@@ -84,34 +79,17 @@ def stored_range(
 def _restrict(
     signatures: np.ndarray,
     values: np.ndarray,
+    valid: np.ndarray,
     rules: np.ndarray,
     lows: np.ndarray,
     highs: np.ndarray,
 ) -> None:
-    """Clear each rule's bit where the value is outside its range, or NaN."""
+    """Clear each rule's bit where the value is outside its range, or is not valid."""
     for start in range(0, len(values), _STRIP):
-        strip = values[start : start + _STRIP]
+        strip, counts = values[start : start + _STRIP], valid[start : start + _STRIP]
         for j in range(len(rules)):
             words = signatures[rules[j] // WORD][start : start + _STRIP]
             low, high, others = lows[j], highs[j], np.uint32(~(1 << rules[j] % WORD))
             for i in range(len(strip)):
-                inside = (strip[i] >= low) & (strip[i] <= high)
+                inside = (strip[i] >= low) & (strip[i] <= high) & counts[i]
                 words[i] &= np.uint32(0xFFFFFFFF) if inside else others
-
-
-@compiled
-def _normalised_difference(
-    first: np.ndarray, second: np.ndarray, scaling: np.ndarray
-) -> np.ndarray:
-    """The same values as a scene's index band, in a tenth of numpy's time."""
-    ratio = np.empty(len(first), np.float32)
-    scale_a, offset_a, scale_b, offset_b = (
-        scaling[0, 0],
-        scaling[0, 1],
-        scaling[1, 0],
-        scaling[1, 1],
-    )
-    for i in range(len(first)):
-        a, b = first[i] * scale_a + offset_a, second[i] * scale_b + offset_b
-        ratio[i] = 0.0 if a == b else (a - b) / (a + b)
-    return ratio

@@ -12,7 +12,7 @@ from rsindep.errors import InputError
 from rsindep.limits import MAX_CLASSES, MAX_RULES
 from rsindep.phrases import tidy_name
 from rsindep.rules.fields import Table, shown
-from rsindep.scene.layer import LayerSource
+from rsindep.scene.masks import LayerSource
 
 RulesSource = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 

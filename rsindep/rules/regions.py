@@ -1,42 +1,32 @@
 """The layers that the rules look at, each opened once, and the ranges to check in them."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 
-import dask.array as da
 import numpy as np
-import xarray as xr
 
-from rsindep.engine.stack import Stack
 from rsindep.errors import InputError
 from rsindep.limits import MAX_RULES, refuse_above
 from rsindep.rules.fields import blaming
 from rsindep.rules.ranges import Ranges, Regions, stored_range
 from rsindep.rules.reading import Area, Range, Rules
-from rsindep.scene.band_names import find_band
-from rsindep.scene.layer import open_layer
-from rsindep.scene.validity import valid_pixels
+from rsindep.scene.areas import PolygonSource
+from rsindep.scene.band import Band, Origin
+from rsindep.scene.band_names import distinct_names, find_band
+from rsindep.scene.features import NormalisedDifference
+from rsindep.scene.parsing import only_band, parse_layer
+from rsindep.scene.scene import Scene
 
-_MOST_RASTERS = 32
-
-
-@dataclass(frozen=True)
-class _Quantity:
-    """Stored values. `valid` is None where the model's own valid pixels imply it."""
-
-    values: da.Array
-    valid: da.Array | None
-    scaling: tuple[float, float]
+_MOST_RASTERS = 32  # each is read with every chunk, so this bounds a chunk's memory
+# An index of bands that were rounded to float32 errs by this, and must still lie on its bound.
+_INDEX_ROUNDING = 2e-7
+_OUTWARD = {"min": -1, "below": -1, "max": 1, "above": 1}
 
 
-def regions_of(
-    rules: Rules, scene: xr.Dataset, stack: Stack
-) -> tuple[Regions, tuple[da.Array, ...]]:
-    """The rules' regions, and the layers that they expect as the extras of a block."""
-    builder = _Builder(scene, stack)
+def regions_of(rules: Rules, scene: Scene) -> tuple[Regions, dict[str, Scene]]:
+    """The rules' regions, and the layers that they expect in a block."""
+    builder = _RegionBuilder(scene)
     for number, rule in enumerate(rules.rules):
         for condition in rule.ranges:
             with blaming(condition.place):
@@ -44,88 +34,71 @@ def regions_of(
         for area in rule.areas:
             with blaming(area.place):
                 builder.add_area(number, area)
-    return Regions(len(rules.rules), builder.ranges()), tuple(builder.layers.values())
+    return Regions(len(rules.rules), builder.ranges()), builder.layers
 
 
-class _Builder:
-    def __init__(self, scene: xr.Dataset, stack: Stack) -> None:
-        self.scene, self.stack = scene, stack
-        self.layers: dict[str, da.Array] = {}
-        self._bands: dict[str, _Quantity] = {}
-        self._rasters: dict[Any, _Quantity] = {}
-        self._polygons: dict[Any, da.Array] = {}
-        self._needs: dict[Any, set[tuple[int, Any, Any]]] = defaultdict(set)
+class _RegionBuilder:
+    def __init__(self, scene: Scene) -> None:
+        self.scene = scene
+        self.layers: dict[str, Scene] = {}
+        self._names: dict[str, dict[Hashable, str]] = defaultdict(dict)
+        self._needs: dict[str, set[tuple[int, float, float]]] = defaultdict(set)
 
     def add_range(self, rule: int, condition: Range) -> None:
         if condition.raster is None:
-            parts = [self._band(band) for band in condition.bands]
-        else:
-            parts = [self._raster(condition.raster, *condition.bands)]
-        if len(parts) == 1:
-            self._need(rule, parts[0].values, condition.bounds, parts[0].scaling)
-        elif parts[0] is parts[1]:
-            raise InputError("a normalised difference needs two different bands")
-        else:
-            dtype, scaling = np.dtype(np.float32), tuple(part.scaling for part in parts)
-            layers = tuple(self._place(part.values) for part in parts)
-            self._needs[layers, scaling, dtype].add((rule, *stored_range(condition.bounds, dtype)))
-        for part in parts:
-            if part.valid is not None:
-                self._need(rule, part.valid, {"min": 1})
+            bands = tuple(find_band(self.scene.all_names, band) for band in condition.bands)
+            if (name := self._name("bands", bands)) not in self.layers:
+                self.layers[name] = self._band_or_index(bands)
+        elif (
+            name := self._name("raster", (_identity(condition.raster), condition.bands))
+        ) not in self.layers:
+            refuse_above(_MOST_RASTERS, len(self._names["raster"]), "rasters in the rules")
+            raster = parse_layer(condition.raster, self.scene.grid)
+            self.layers[name] = only_band(raster, *map(int, condition.bands))
+        self._need(rule, name, condition.bounds)
 
     def add_area(self, rule: int, area: Area) -> None:
-        # geopandas is slow to import, and only this needs it.
-        from rsindep.rules.polygons import polygon_layer
-
-        if (key := _identity(area.polygons)) not in self._polygons:
-            refuse_above(MAX_RULES, len(self._polygons) + 1, "sets of polygons in the rules")
-            self._polygons[key] = polygon_layer(area.polygons, self.stack.grid, self.stack.chunks)
-        self._need(rule, self._polygons[key], {"min": 1} if area.inside else {"max": 0})
+        if (name := self._name("polygons", _identity(area.polygons))) not in self.layers:
+            refuse_above(MAX_RULES, len(self._names["polygons"]), "sets of polygons in the rules")
+            source = PolygonSource.of(area.polygons, self.scene.grid, "the GeoDataFrame")
+            inside = {name: Band(source.channel(1), np.dtype(np.uint8), Origin("uint8"))}
+            self.layers[name] = replace(
+                self.scene, bands=inside, names=(name,), features=(), sources={source.key: source}
+            )
+        self._need(rule, name, {"min": 1} if area.inside else {"max": 0})
 
     def ranges(self) -> list[Ranges]:
         ranges = []
-        for (layers, scaling, dtype), needs in self._needs.items():
+        for name, needs in self._needs.items():
             rules, lows, highs = zip(*sorted(needs), strict=True)
-            bounds = np.array(lows, dtype), np.array(highs, dtype)
-            ranges.append(Ranges(layers, np.array(scaling, float), np.array(rules), *bounds))
+            dtype = self._stored_as(name)[0]
+            ranges.append(
+                Ranges(name, np.array(rules), np.array(lows, dtype), np.array(highs, dtype))
+            )
         return ranges
 
-    def _need(
-        self,
-        rule: int,
-        layer: da.Array,
-        bounds: Mapping[str, float],
-        scaling: tuple[float, float] = (1, 0),
-    ) -> None:
-        dtype = np.dtype(np.uint8) if layer.dtype == bool else layer.dtype
-        needs = self._needs[(self._place(layer),), (), dtype]
-        needs.add((rule, *stored_range(bounds, dtype, *scaling)))
+    def _name(self, kind: str, key: Hashable) -> str:
+        return self._names[kind].setdefault(key, f"{kind} {len(self._names[kind])}")
 
-    def _place(self, layer: da.Array) -> int:
-        self.layers.setdefault(layer.name, layer)
-        return list(self.layers).index(layer.name)
+    def _need(self, rule: int, name: str, bounds: Mapping[str, float]) -> None:
+        if self.layers[name].names[0] not in self.layers[name].bands:
+            bounds = {key: x + _INDEX_ROUNDING * _OUTWARD[key] for key, x in bounds.items()}
+        self._needs[name].add((rule, *stored_range(bounds, *self._stored_as(name))))
 
-    def _band(self, band: str | int) -> _Quantity:
-        name = find_band([str(name) for name in self.scene.data_vars], band)
-        if name not in self._bands:
-            own = Stack.of_prepared(self.scene[[name]])
-            (values,), valid = own.bands, None
-            if values.name not in (used.name for used in self.stack.bands):
-                valid = da.map_blocks(partial(_valid, own.nodata), values, *own.masks, dtype=bool)
-            self._bands[name] = _Quantity(values, valid, tuple(own.scaling[0]))
-        return self._bands[name]
+    def _stored_as(self, name: str) -> tuple[np.dtype, float, float]:
+        layer = self.layers[name]
+        band = layer.bands.get(layer.names[0])
+        return (band.dtype, *band.to_physical) if band else (np.dtype(np.float32), 1, 0)
 
-    def _raster(self, source: Any, band: Any = None) -> _Quantity:
-        if (key := (_identity(source), band)) not in self._rasters:
-            refuse_above(_MOST_RASTERS, len(self._rasters) + 1, "rasters in the rules")
-            layer = open_layer(source, self.stack.grid, self.stack.chunks, band)
-            self._rasters[key] = _Quantity(layer.values, layer.valid, (layer.scale, layer.offset))
-        return self._rasters[key]
+    def _band_or_index(self, bands: tuple[str, ...]) -> Scene:
+        if len(bands) == 1:
+            return self.scene.select(bands)
+        if bands[0] == bands[1]:
+            raise InputError("a normalised difference needs two different bands")
+        [name] = distinct_names(["index"], self.scene.all_names)
+        index = NormalisedDifference((bands[0], bands[1]), (name,))
+        return self.scene.with_features([index]).select([name])
 
 
-def _identity(source: Any) -> str | int:
+def _identity(source: object) -> str | int:
     return source if isinstance(source, str) else id(source)
-
-
-def _valid(nodata: tuple[float | None, ...], values: np.ndarray, *masks: np.ndarray) -> np.ndarray:
-    return valid_pixels([values], nodata, masks)

@@ -1,8 +1,7 @@
 """Bands' names, and the choice of bands by name, number, range or exclusion."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
@@ -13,7 +12,8 @@ BandChoice = str | int | Sequence[str | int]
 
 _EXCLUSION_MARKS = ("-", "^", "!")
 _QUALITY_NAME = re.compile(
-    r"(^|[\W_])(scl|c?fmask|b?qa(\d\d)?|qa_?pixel|msk_\w+|cloud[ _]?mask)([\W_]|$)", re.IGNORECASE
+    r"(^|[\W_])(scl|c?fmask|b?qa(\d\d)?|qa_?pixel|udm2|msk_\w+|cloud[ _]?mask)([\W_]|$)",
+    re.IGNORECASE,
 )
 
 
@@ -46,21 +46,25 @@ def band_code(name: str) -> str | None:
     return codes[-1] if codes and not is_positional(name) else None
 
 
-def unique_names(names: Iterable[str], taken: Iterable[Any] = ()) -> list[str]:
-    """
+def unique_names(names: Iterable[str], taken: Iterable[Hashable] = ()) -> list[str]:
+    """Names for a Dataset's variables, which must differ from its coordinates too.
+
     >>> unique_names(["red", "red", "x"])
     ['red', 'red_2', 'x_2']
     """
-    used = {"x", "y", "spatial_ref", *taken}
-    unique = []
+    return distinct_names(names, ["x", "y", "spatial_ref", "time", *taken])
+
+
+def distinct_names(names: Iterable[str], taken: Iterable[Hashable] = ()) -> list[str]:
+    used, distinct = set(taken), []
     for name in names:
         candidate, copy = name, 1
         while candidate in used:
             copy += 1
             candidate = f"{name}_{copy}"
         used.add(candidate)
-        unique.append(candidate)
-    return unique
+        distinct.append(candidate)
+    return distinct
 
 
 def choose_bands(
@@ -108,6 +112,10 @@ def find_band(names: Sequence[str], item: str | int) -> str:
     return names[at]
 
 
+def _is_bare_code(name: str) -> bool:
+    return bool(re.fullmatch(r"((SR|ST)_)?B\d+A?", name))
+
+
 def _span(names: Sequence[str], item: str | int) -> list[str]:
     if isinstance(item, str) and position_of(names, item) is None:
         for mark in re.finditer(r"[-:]", item):
@@ -128,6 +136,10 @@ def position_of(names: Sequence[str], item: str | int) -> int | None:
         if not alike and (band_code(item) or is_quality_name(item)):
             word = re.compile(rf"(?<![^\W_]){re.escape(item)}(?![^\W_])", re.IGNORECASE)
             alike = [at for at, name in enumerate(names) if word.search(name)]
+        if (
+            not alike and (code := band_code(item)) and not re.search(r"[-:]", item)
+        ):  # B4 for B04, or a file's name for its code
+            alike = [at for at, x in enumerate(names) if _is_bare_code(x) and band_code(x) == code]
         if len(alike) == 1 or not item.isdecimal():
             return alike[0] if len(alike) == 1 else None
     return int(item) - 1 if 1 <= int(item) <= len(names) else None

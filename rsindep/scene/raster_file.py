@@ -1,159 +1,265 @@
-"""What a raster file says about itself: its grid, bands, masks and blocks."""
+"""A raster file as a source: its grid, its bands as it describes them, and reads of its windows."""
 
+import hashlib
 import os
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import platform
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from xml.etree import ElementTree
 
+import dask.array as da
 import numpy as np
-import rasterio
 from rasterio import windows
+from rasterio.crs import CRS
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from rsindep.errors import InputError
-from rsindep.geo.chunks import block_layout
+from rsindep.geo.chunks import Chunks, Layout
 from rsindep.geo.grid import Grid, Window
+from rsindep.geo.resampling import Resampling
 from rsindep.limits import MAX_BANDS, refuse_above
+from rsindep.phrases import without_secrets
+from rsindep.scene.attributes import LEGEND_TAG, QUALITY, has_flags, missing_values, valid_range
+from rsindep.scene.band import COVERED, Band, Channel, Origin, PixelMask, Rescaling, is_positive
+from rsindep.scene.gdal import absolute_name, gdal_settings, reading
+from rsindep.scene.sources import Images, Source, gathered
 
-# A scene without georeferencing is ordinary input. Reads run in threads, where
-# `warnings.catch_warnings` is not safe.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning)
-
+# Reading bands apart spares those not in use, but each costs an open of the file.
+_MOST_BANDS_READ_APART = 16
+# Small enough to lie in one block of a file, and large enough to show a band's values.
 _PROBE_SIDE = 64
-_CF_FLAGS = {"flag_values", "flag_masks", "flag_meanings"}
+# A mask with a soft edge has a few grey levels. A measurement has many.
+_FEW_LEVELS = 16
+
+Stamp = tuple[int, int]
+"""A file's size and the time of its last change."""
 
 
-@dataclass(frozen=True)
-class FileBand:
-    """`mask_index` is the band whose GDAL mask applies, where that adds to nodata and alpha."""
+@dataclass(frozen=True, eq=False)
+class FileSource(Source):
+    """`stamps` holds the local files that it is made of, as they were when it was opened.
 
-    index: int
-    dtype: str
-    description: str
-    nodata: float | None
-    scale: float
-    offset: float
-    mask_index: int | None
-    not_a_feature: str
+    The file is open for one read only. Closing it empties its part of GDAL's block cache, which
+    would otherwise grow to 5% of the machine's memory.
+    """
+
+    path: str
+    title: str
+    grid: Grid
+    stamps: Mapping[str, Stamp]
+    settings: Mapping[str, str]
+    decodes_bands_apart: bool
+
+    def reads_for(self, numbers: Sequence[int]) -> list[list[int]]:
+        apart = self.decodes_bands_apart and len(numbers) <= _MOST_BANDS_READ_APART
+        return [[number] for number in numbers] if apart else [list(numbers)]
+
+    def read(self, numbers: Sequence[int], grid: Grid, chunks: Chunks) -> da.Array:
+        here = replace(self, settings={**gdal_settings(), **self.settings})
+        return Source.read(here, numbers, grid, chunks)
+
+    def read_window(self, numbers: Sequence[int], grid: Grid, window: Window) -> Images:
+        read = partial(self._read, [number for number in numbers if number != COVERED])
+        return gathered(numbers, Resampling(self.grid, grid), window, read)
+
+    def _read(self, numbers: list[int], window: Window) -> Images:
+        ranges, images, failure = windows.Window.from_slices(*window), {}, ""
+        try:
+            with reading(self.path, self.title, self.settings) as file:
+                by_dtype, dtypes = defaultdict(list), file.dtypes
+                for number in numbers:
+                    if number < 0:
+                        images[number] = file.read_masks(-number, window=ranges)
+                    else:
+                        by_dtype[dtypes[number - 1]].append(number)
+                for alike in by_dtype.values():  # rasterio reads one type at a time
+                    images.update(zip(alike, file.read(alike, window=ranges), strict=True))
+        except InputError as error:
+            failure = str(error)  # raised anew, as GDAL's errors behind it cannot leave a worker
+        self._require_unchanged()
+        if failure:
+            raise InputError(failure)
+        return [images[number] for number in numbers]
+
+    def _require_unchanged(self) -> None:
+        for path, stamp in self.stamps.items():
+            if (now := _stamp(path)) is None:
+                raise InputError(
+                    f"{platform.node()} cannot see {path}; it has gone, or this is a worker "
+                    "that needs a shared folder or a URL"
+                )
+            if now != stamp:
+                raise InputError(f"{path} has changed since it was opened; open it again")
 
 
 @dataclass(frozen=True)
 class RasterFile:
-    path: str
-    title: str
-    grid: Grid
-    bands: tuple[FileBand, ...]
+    """`bands` and their `descriptions` are keyed by number, and leave out the `alpha` bands."""
+
+    source: FileSource
+    bands: dict[int, Band]
+    descriptions: dict[int, str]
     alpha: tuple[int, ...]
-    decodes_bands_apart: bool
-    layout: tuple[tuple[int, int], list[int], list[int]]
-    tags: dict[str, str]
+    layout: Layout
     parts: tuple[str, ...]
 
 
-@contextmanager
-def reading(path: str, title: str) -> Iterator[DatasetReader]:
-    """Open a raster; whatever GDAL cannot read in it becomes one line that names the file."""
-    try:
-        with rasterio.open(path) as file:
-            try:
-                yield file
-            except RasterioError as error:
-                cause = _first_cause(error)
-                raise InputError(f"{title} is truncated or damaged: {cause}") from error
-    except RasterioError as error:
-        cause = _first_cause(error)
-        if "not recognized as" in cause:
-            cause = "it is not a raster in a format that GDAL knows"
-        raise InputError(f"cannot open {title}: {cause.removeprefix(f'{path}: ')}") from error
-
-
-def describe_file(source: str | os.PathLike[str]) -> RasterFile:
-    title = os.fspath(source)
-    # Workers may have another working directory.
-    path = str(Path(title).absolute()) if Path(title).exists() else title
-    title = title.partition("?")[0] if "://" in title else title  # signed URLs hold secrets
+def describe_files(name: str | os.PathLike[str]) -> list[RasterFile]:
+    """A raster, or each variable of a NetCDF or HDF file, if they all lie on one grid."""
+    path, title = absolute_name(os.fspath(name)), without_secrets(os.fspath(name))
     with reading(path, title) as file:
-        _check_usable(file, title)
-        alpha = tuple(
-            index
-            for index, meaning in zip(file.indexes, file.colorinterp, strict=True)
-            if meaning == ColorInterp.alpha and file.count > 1 and _is_transparency(file, index)
+        if file.count:
+            return [_described(file, path, title)]
+        subdatasets = [x for key, x in file.tags(ns="SUBDATASETS").items() if key.endswith("NAME")]
+    refuse_above(MAX_BANDS, len(subdatasets), f"variables in {title}")
+    # Tables of the bounds of an axis are two columns wide.
+    found = [x for x in map(describe_file, subdatasets) if min(x.source.grid.shape) > 2]
+    if len({x.source.grid.shape for x in found}) != 1:
+        examples = without_secrets(", ".join(subdatasets[:3]))
+        raise InputError(f"{title} has no bands on one grid; name its subdatasets: {examples}")
+    return found
+
+
+def describe_file(name: str | os.PathLike[str]) -> RasterFile:
+    file, *others = describe_files(name)
+    if others:
+        raise InputError(
+            f"{without_secrets(os.fspath(name))} has several variables; name one, as in "
+            f"{file.source.title}"
         )
-        return RasterFile(
-            path=path,
-            title=title,
-            grid=Grid.of_file(file),
-            bands=tuple(band for band in _bands(file) if band.index not in alpha),
-            alpha=alpha,
-            decodes_bands_apart=file.interleaving == Interleaving.band,
-            layout=block_layout(file),
-            tags=file.tags(),
-            parts=tuple(file.files),
-        )
+    return file
 
 
-def has_flag_attributes(attrs: dict[Any, Any]) -> bool:
-    """Whether CF attributes mark a variable as a quality layer."""
-    return not _CF_FLAGS.isdisjoint(attrs)
-
-
-def spread_windows(shape: tuple[int, int], per_side: int) -> list[Window]:
-    """Small windows spread evenly over a raster, from corner to corner."""
-    rows, cols = (
-        [
-            slice(start, min(start + _PROBE_SIDE, size))
-            for start in np.unique(np.linspace(0, max(size - _PROBE_SIDE, 0), per_side, dtype=int))
-        ]
-        for size in shape
-    )
-    return [(row, col) for row in rows for col in cols]
-
-
-def _first_cause(error: BaseException) -> str:
-    while error.__cause__:
-        error = error.__cause__
-    return " ".join(str(error).split())
-
-
-def _check_usable(file: DatasetReader, title: str) -> None:
-    if not file.count:
-        examples = ", ".join(file.subdatasets[:3])
-        raise InputError(f"{title} has no bands of its own; name its subdatasets: {examples}")
+def _described(file: DatasetReader, path: str, title: str) -> RasterFile:
     refuse_above(MAX_BANDS, file.count, f"bands in {title}")
     if any(dtype.startswith("complex") for dtype in file.dtypes):
         raise InputError(f"{title} holds complex values; convert them to amplitude or phase first")
+    parts = tuple(file.files)
+    # QGIS rewrites statistics and overviews while a run goes on, which changes no pixel.
+    watched = (part for part in parts if not part.endswith((".aux.xml", ".ovr")))
+    stamps = {part: stamp for part in watched if (stamp := _stamp(part))}
+    _require_whole(file, title, stamps)
+    source = FileSource(
+        *(path, title, _grid(file), stamps, gdal_settings()),
+        decodes_bands_apart=file.interleaving == Interleaving.band,
+        key=hashlib.sha256(repr((path, stamps)).encode()).hexdigest(),  # one file is read once
+    )
+    alpha = tuple(
+        number
+        for number, meaning in zip(file.indexes, file.colorinterp, strict=True)
+        if meaning == ColorInterp.alpha and file.count > 1 and _is_transparency(file, number)
+    )
+    bands = {band.channel.number: band for band in _bands(file, source, alpha)}
+    descriptions = dict(zip(file.indexes, file.descriptions, strict=True))
+    described = {number: (descriptions[number] or "").strip() for number in bands}
+    return RasterFile(source, bands, described, alpha, _layout(file), parts)
 
 
-def _bands(file: DatasetReader) -> Iterator[FileBand]:
+def _stamp(path: str) -> Stamp | None:
+    try:
+        status = Path(path).stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def _require_whole(file: DatasetReader, title: str, stamps: Mapping[str, Stamp]) -> None:
+    """GDAL pads a short ENVI file with zeros, as that format may be sparse while it is written."""
+    header = file.tags(ns="ENVI")
+    if file.driver == "ENVI" and file.name in stamps and "file_compression" not in header:
+        values = file.count * file.height * file.width * np.dtype(file.dtypes[0]).itemsize
+        if (size := stamps[file.name][0]) < (
+            needed := values + int(header.get("header_offset", 0))
+        ):
+            raise InputError(f"{title} is truncated: it has {size:,} of {needed:,} bytes")
+
+
+def _grid(file: DatasetReader) -> Grid:
+    """CF files often state no CRS beside their axes in degrees."""
+    grid = Grid.of_file(file)
+    in_degrees = any(k.endswith("#units") and v == "degrees_east" for k, v in file.tags().items())
+    placed = not grid.transform.is_identity
+    return (
+        replace(grid, crs=CRS.from_epsg(4326)) if in_degrees and placed and not grid.crs else grid
+    )
+
+
+def _bands(file: DatasetReader, source: FileSource, alpha: tuple[int, ...]) -> Iterator[Band]:
     envi_flags = file.tags(ns="ENVI").get("bbl", "").strip("{} ").split(",")
     bad = {at for at, flag in enumerate(envi_flags, 1) if flag.strip() and not float(flag)}
+    tags = {key: text for key, text in file.tags().items() if key.startswith("RSINDEP_")}
+    legend = tags.pop(LEGEND_TAG, None)
+    shown: dict[int, PixelMask] = {}
     # Each of these properties builds its whole tuple at every access.
-    columns = file.dtypes, file.descriptions, file.nodatavals, file.scales, file.offsets
-    rows = zip(file.indexes, file.mask_flag_enums, *columns, strict=True)
-    for index, flags, dtype, description, nodata, scale, offset in rows:
-        mask_index = None
+    columns = file.dtypes, file.nodatavals, file.scales, file.offsets, file.colorinterp
+    for number, flags, *row in zip(file.indexes, file.mask_flag_enums, *columns, strict=True):
+        if number in alpha:
+            continue
+        dtype, nodata, scale, offset, meaning = row
+        masks = list(alpha)
         if MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags:
-            mask_index = 1
+            masks.append(-1)
         elif not flags:
-            mask_index = index
-        reason = "a quality layer" if has_flag_attributes(file.tags(index)) else ""
-        reason = "bad by the ENVI header" if index in bad else reason
-        name = (description or "").strip()
-        yield FileBand(index, dtype, name, nodata, scale, offset, mask_index, reason)
+            masks.append(-number)
+        for mask in masks:
+            shown.setdefault(mask, PixelMask((Channel(source.key, mask),), is_positive))
+        attributes, rescaling = file.tags(number), Rescaling(scale, offset)
+        missing = missing_values({**attributes, "_FillValue": nodata})
+        left_out_as = "bad by the ENVI header" if number in bad else QUALITY * has_flags(attributes)
+        yield Band(
+            channel=source.channel(number),
+            dtype=np.dtype(dtype),
+            origin=Origin(dtype, frozenset([f"{Path(source.title).name}:{number}"]), source.grid),
+            nodata=missing,
+            valid_range=valid_range(attributes),
+            masks=tuple(shown[mask] for mask in masks),
+            declares_nodata=bool(missing or masks),
+            rescaling=rescaling,
+            tagged=rescaling,
+            left_out_as=left_out_as,
+            holds_codes=bool(legend) or meaning == ColorInterp.palette,
+            legend=legend,
+            file=source.path,
+            tags=tags,
+        )
 
 
-def _is_transparency(file: DatasetReader, index: int) -> bool:
+def _layout(file: DatasetReader) -> Layout:
+    """A VRT reports blocks of its own, but the work is in decoding those of its sources."""
+    block = file.block_shapes[0]
+    rows, cols = [], []
+    on_disk = file.name.lower().endswith(".vrt")  # GDAL aborts on listing a vrt:// name's sources
+    for text in file.tags(1, ns="vrt_sources").values() if on_disk else ():
+        source = ElementTree.fromstring(text)
+        place, properties = source.find("DstRect"), source.find("SourceProperties")
+        if place is not None:
+            rows.append(round(float(place.get("yOff", 0))))
+            cols.append(round(float(place.get("xOff", 0))))
+        if properties is not None and "BlockYSize" in properties.attrib:
+            block = int(properties.attrib["BlockYSize"]), int(properties.attrib["BlockXSize"])
+    return block, rows, cols
+
+
+def _is_transparency(file: DatasetReader, number: int) -> bool:
     """Whether a band tagged as alpha is one: near infrared often carries that tag."""
     for per_side in (3, 9):
-        probes = [windows.Window.from_slices(*w) for w in spread_windows(file.shape, per_side)]
-        values = np.concatenate([file.read(index, window=probe).ravel() for probe in probes])
-        visible = values[values > 0]
-        if visible.size:
-            opaque = visible.max()
-            return opaque in (1, 255, 32767, 65535) and np.mean(visible == opaque) > 0.5
+        rows, cols = (
+            np.linspace(0, max(n - _PROBE_SIDE, 0), per_side, dtype=int) for n in file.shape
+        )
+        corners = {(col, row) for row in rows for col in cols}
+        probes = [windows.Window(*corner, _PROBE_SIDE, _PROBE_SIDE) for corner in corners]
+        values = np.concatenate([file.read(number, window=probe).ravel() for probe in probes])
+        if opaque := values.max():
+            grey = values[(values > 0) & (values < opaque)]
+            # Many levels of grey can only be the soft edge of a larger, clear area.
+            is_edge = len(np.unique(grey)) <= _FEW_LEVELS or len(grey) < np.sum(values == 0)
+            return (
+                opaque in (1, 255, 32767, 65535)
+                and len(grey) < np.sum(values == opaque)
+                and is_edge
+            )
     return True

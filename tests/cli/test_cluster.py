@@ -85,7 +85,7 @@ def test_the_accessor_uses_the_active_client_and_sends_a_model_once(cluster, mod
         scene.rsindep.classify_to_file(model, tmp_path / "map.tif")
     keys = [str(task["key"]) for task in stream.data]
     assert len({task["worker"] for task in stream.data}) == 2
-    assert len([key for key in keys if "paint" in key]) == 25
+    assert len([key for key in keys if "classify_block" in key]) == 25
     assert len([key for key in keys if key.startswith("shared-")]) <= 1
     assert (rsindep.open_scene(tmp_path / "map.tif")["class"] == expected).all()
     with Client(cluster.address):

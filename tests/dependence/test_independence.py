@@ -123,7 +123,7 @@ def test_a_correction_that_varies_across_the_scene_is_no_dependence():
 def test_a_large_scene_is_planned_from_windows_and_again_if_they_mislead(monkeypatch, cloud):
     values = noise(2, 1100, 1000, "float32")
     values[:, :250] += 1000 * cloud  # the windows start below this
-    monkeypatch.setattr("rsindep.engine.thinning._GLANCE_WINDOW", (128, 128))
+    monkeypatch.setattr("rsindep.engine.thinning._WINDOW_SHAPE", (128, 128))
     values[:, 128:256] = values[:, 400:528]
     expected = independence_test(in_memory(*values))
     monkeypatch.setattr(census, "_GLANCE_ABOVE_PIXELS", 0)

@@ -7,13 +7,10 @@ import pytest
 import rasterio
 import rioxarray
 import xarray as xr
-from dask.task_spec import DataNode
 from scipy.ndimage import gaussian_filter
 
 import rsindep
 from rsindep import InputError, OutputError, classify, classify_to_file, open_scene
-from rsindep.engine.halo import _computed_apart
-from rsindep.engine.stack import Stack
 from rsindep.methods.classification.context import REACH, SIGMA
 from tests.rasters import CountingScheduler, in_memory, origin, two_covers, write
 from tests.shared_data import ROOT, SAMPLE
@@ -201,8 +198,8 @@ def test_a_model_of_format_1_opens_and_gives_its_map():
     "damage",
     [
         lambda header: header.pop("legend"),
-        lambda header: header.pop("folds"),
-        lambda header: header["inputs"]["features"].pop(),
+        lambda header: header["about"].pop("folds"),
+        lambda header: header["inputs"]["names"].pop(),
         lambda header: header["inputs"]["bands"]["red"].pop("scale"),
         lambda header: header.update(inputs=[]),
     ],
@@ -282,17 +279,6 @@ def test_what_is_derived_from_a_map_is_not_written_as_one(covers, tmp_path):
             np.testing.assert_array_equal(file.read(1), derived)
 
 
-def test_the_rims_of_context_share_no_task_with_their_chunks():
-    stack = Stack.of(in_memory(*two_covers()[0]).chunk(y=25).isel(x=slice(5, None)))
-    blocks = stack.blocks().array
-    apart = _computed_apart(blocks)
-    graph = dict(apart.dask)
-    assert all(task.dependencies <= graph.keys() for task in graph.values())
-    assert all(isinstance(graph[key], DataNode) for key in graph.keys() & blocks.dask.keys())
-    last = apart.to_delayed()[-1, 0].compute()
-    assert np.array_equal(last.bands, two_covers()[0][:, 50:, 5:])
-
-
 def files_a_band(folder, values, names):
     return [write(folder / f"{name}.tif", band) for name, band in zip(names, values, strict=True)]
 
@@ -301,9 +287,7 @@ def files_a_band(folder, values, names):
     ("trained_on", "options", "applied_to", "order", "again"),
     [
         ("June_B02 June_B04 June_B08", {"bands": "B08,B02"}, "May_B02 May_B08", [0, 2], False),
-        ("red green nir", {}, "green red nir08", [1, 0, 2], False),
         ("red nir swir", {}, "2023_nir 2023_red 2023_swir", [1, 0, 2], False),
-        ("a_B1 a_B2 a_B3", {}, "b_B2 b_B3 b_B4", [0, 1, 2], False),
         ("a b c", {"bands": "n,1-3", "index": "n=3,2"}, "d e f", [0, 1, 2], True),
         ("a b c", {"bands": "1,n", "index": "n=3,2"}, "d e f", [0, 1, 2], True),
     ],
@@ -316,6 +300,27 @@ def test_files_of_another_date(tmp_path, trained_on, options, applied_to, order,
     second = open_scene(files_a_band(tmp_path, values[order], applied_to.split()))
     found = second.rsindep.classify(model, confidence=True, **(options if again else {}))
     xr.testing.assert_equal(found, expected)
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "applied_to", "order"),
+    [
+        ("red green nir", "green red nir08", [1, 0, 2]),
+        ("a_B1 a_B2 a_B3", "b_B2 b_B3 b_B4", [0, 1, 2]),
+    ],
+)
+def test_names_that_speak_against_their_order_are_not_guessed(
+    tmp_path, trained_on, applied_to, order
+):
+    values, labels = two_covers()
+    first = open_scene(files_a_band(tmp_path, values, trained_on.split()))
+    model = first.rsindep.train(write(tmp_path / "labels.tif", labels))
+    expected = first.rsindep.classify(model).compute()
+    (tmp_path / "later").mkdir()
+    second = open_scene(files_a_band(tmp_path / "later", values[order], applied_to.split()))
+    with pytest.raises(InputError, match="choose the bands in the order"):
+        second.rsindep.classify(model)
+    xr.testing.assert_equal(second.rsindep.classify(model, bands=np.add(order, 1)), expected)
 
 
 def test_numbered_bands_in_another_order_are_not_guessed(tmp_path):
@@ -341,7 +346,7 @@ def test_a_chosen_order_outranks_band_codes(tmp_path, caplog):
     assert "matched by their order: b_B3 as a_B1" in caplog.text
     shuffled = open_scene(files_a_band(tmp_path, values[::-1], ["c_B3", "c_B2", "c_B1"]))
     assert np.array_equal(classify(shuffled, model), expected)
-    assert "not by their order: c_B1 as a_B1" in caplog.text
+    assert "by their names: c_B1 as a_B1" in caplog.text
 
 
 def test_a_remembered_scale_spares_a_band_that_training_never_saw(tmp_path):

@@ -6,7 +6,7 @@ import shapely
 
 import rsindep
 from rsindep import InputError, classify, open_scene, train
-from rsindep.methods.classification import held_out
+from rsindep.learning import predictors
 from rsindep.numerics.folds import group_folds
 from tests.rasters import UTM, two_covers, write
 from tests.shared_data import SAMPLE, SHARED, needs_shared_data
@@ -43,13 +43,13 @@ def test_accuracy_is_held_out_by_whole_polygons(tmp_path):
 
 
 def test_each_fold_tunes_without_its_held_out_groups(scene, monkeypatch):
-    seen, fit = [], held_out.fit_model
+    seen, fit = [], predictors.fit_model
 
     def spy(samples, classes, **options):
         seen.append(frozenset(options["groups"]))
         return fit(samples, classes, **options)
 
-    monkeypatch.setattr(held_out, "fit_model", spy)
+    monkeypatch.setattr(predictors, "fit_model", spy)
     train(scene, squares(*BOTH))
     left_out = [group for groups in seen for group in set(range(8)) - groups]
     assert sorted(left_out) == list(range(8))
@@ -64,7 +64,8 @@ def test_folds_keep_groups_whole_and_spread_each_class():
 
 def test_absent_and_lone_classes_are_named(scene, caplog):
     accuracy = train(scene, squares(*BOTH, ("lone", 8, 25), ("away", 500, 500))).accuracy
-    assert (accuracy.absent, accuracy.not_assessable) == (["away"], ["lone"])
+    record = accuracy.rsindep.as_record()
+    assert (record["absent"], record["not_assessable"]) == (["away"], ["lone"])
     assert np.isnan(accuracy.f1.sel({"class": "lone"}))
     assert "Not assessable, with a single polygon: lone" in caplog.text
 
@@ -85,7 +86,7 @@ def test_priors_come_from_the_full_counts(tmp_path):
     model = train(
         open_scene(write(tmp_path / "a.tif", values)), write(tmp_path / "l.tif", labels, nodata=0)
     )
-    np.testing.assert_allclose(model.engine.priors, [10 / 11, 1 / 11])
+    np.testing.assert_allclose(model.predictor.priors, [10 / 11, 1 / 11])
     assert model.accuracy.reference_count.values.tolist() == [30_000, 3000]
 
 
@@ -99,9 +100,9 @@ def test_priors_losses_groups_and_colours_by_name(scene):
         colours={"dark": "#102030"},
     )
     assert model.legend.names == ("bright", "dark")
-    np.testing.assert_allclose(model.engine.priors, [0.1, 0.9])
-    assert model.engine.loss.tolist() == [[0, 7], [1, 0]]
-    assert {tuple(term.bands) for term in model.engine.terms} == {(0,), (1, 2)}
+    np.testing.assert_allclose(model.predictor.priors, [0.1, 0.9])
+    assert model.predictor.loss.tolist() == [[0, 7], [1, 0]]
+    assert {tuple(term.bands) for term in model.predictor.terms} == {(0,), (1, 2)}
     assert model.legend.colours[1] == "#102030"
     with pytest.raises(InputError, match="priors name 'wood'"):
         train(scene, squares(*BOTH), priors={"wood": 0.5})
@@ -161,4 +162,4 @@ def test_small_plots_are_held_out_in_blocks_like_points(scene):
 
 def test_priors_as_a_series_go_by_name(scene):
     model = train(scene, squares(*BOTH), priors=pd.Series({"dark": 0.7, "bright": 0.3}))
-    np.testing.assert_allclose(model.engine.priors, [0.3, 0.7])
+    np.testing.assert_allclose(model.predictor.priors, [0.3, 0.7])

@@ -33,7 +33,7 @@ def npy(shape, descr="<f8", data=b""):
 
 
 def assert_is_the_model(path):
-    header, arrays = read_model(path)
+    _, header, arrays = read_model(path)
     assert header == HEADER
     np.testing.assert_equal(arrays, ARRAYS)
 
@@ -59,7 +59,7 @@ def test_damage_gives_one_line_or_does_no_harm(tmp_path_factory, data):
 
 def test_a_newer_format_is_refused(tmp_path):
     with pytest.raises(InputError, match="upgrade rsindep"):
-        read_model(archive_of(tmp_path / "model", version=2))
+        read_model(archive_of(tmp_path / "model", version=3))
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ import pytest
 
 import rsindep
 from rsindep import InputError, OutputError, plots
-from rsindep.report.page import report
-from rsindep.report.words import summarise
+from rsindep.report.page import make_report as report
+from rsindep.report.records import summarise
 from tests.rasters import two_covers, write
 
 pytestmark = pytest.mark.filterwarnings("error:Glyph", "error:.*layout")

@@ -14,7 +14,9 @@ from hypothesis import strategies as st
 from rasterio.crs import CRS
 
 import rsindep
-from rsindep.engine.stack import Stack, spread
+from rsindep.engine.block import as_image
+from rsindep.engine.blocks import blocks_of
+from rsindep.engine.maps import BlockMap, MapBlock, Output
 from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
 from rsindep.labels.legend import Legend
@@ -23,7 +25,8 @@ from rsindep.rules import signatures
 from rsindep.rules.priors import expert_priors
 from rsindep.rules.ranges import stored_range
 from rsindep.rules.reading import read_rules
-from rsindep.scene.opening import adjusted
+from rsindep.rules.regions import regions_of
+from rsindep.scene.parsing import parse_all_bands
 from tests.shared_data import SAMPLE
 
 GRID = Grid(40, 50, Affine(10, 0, 5e5, 0, -10, 5e6), CRS.from_epsg(32632))
@@ -36,7 +39,9 @@ X, Y = GRID.transform * (COLS + 0.5, ROWS + 0.5)
 
 
 def raster(values, grid=GRID, **attrs):
-    return xr.DataArray(values, grid.coords(), ("y", "x"), attrs=attrs)
+    array = xr.DataArray(values, grid.coords(), ("y", "x"), attrs=attrs)
+    array.encoding["dtype"] = array.dtype  # as a reader leaves it
+    return array
 
 
 def frame(shapes, **columns):
@@ -57,23 +62,25 @@ def prepare(rules, chunks=(17, 23), legend=LEGEND):
     bands = {"red": RED, "nir": NIR, "swir": SWIR}
     bands = {name: raster(x, scale_factor=1e-4, _FillValue=0) for name, x in bands.items()}
     scene = xr.Dataset(bands).chunk(dict(zip("yx", chunks, strict=True)))
-    scene = adjusted(scene, {"index": "ndvi=nir,red"})
-    stack = Stack.of_prepared(scene[["red", "nir"]])
-    return stack, expert_priors(read_rules(rules), scene, stack, legend, PRIORS)
+    scene = parse_all_bands(scene, {"index": "ndvi=nir,red"}).select(["red", "nir"])
+    regions, layers = regions_of(read_rules(rules), scene)
+    blocks = blocks_of(scene, layers)
+    return blocks, *expert_priors(read_rules(rules), regions, blocks, GRID, legend, PRIORS)
 
 
 def pixel_priors(rules, **options):
     """The (classes, rows, cols) priors that the rules give, and the rules' records."""
-    stack, priors = prepare(rules, **options)
+    blocks, priors, records = prepare(rules, **options)
 
-    def paint(block, weigher):
-        cells = weigher.cells(block)
+    def map_priors(block, priors):
+        cells = priors.cells(block)
         posteriors = np.repeat(PRIORS[:, None], len(cells), axis=1).astype(np.float32)
-        weigher.apply(posteriors, cells)
-        return {"priors": spread(posteriors, block.valid, np.nan)}
+        priors.apply(posteriors, cells)
+        return MapBlock(block.window, {"priors": as_image(posteriors, block.valid, np.nan)}, {})
 
-    blocks = stack.blocks(*priors.layers).map(paint, pickle.loads(pickle.dumps(priors.weigher)))
-    return blocks.layers(np.float32, "priors", 3).compute(scheduler="sync"), priors.statements
+    mapped = blocks.map(map_priors, pickle.loads(pickle.dumps(priors)))
+    image = BlockMap(None, mapped, {"priors": Output("abc")}).bands("priors")
+    return image.compute(scheduler="sync"), records
 
 
 def assert_region(expected, *where):
@@ -215,7 +222,7 @@ def test_weight_is_kept_alone_and_lost_to_an_opponent(caplog):
     dark, bright = {"band": "red", "below": 0.2}, {"band": "red", "min": 0.2}
     opponent = rule(bright, probability=0.1, confidence=0.9)
     rules = [rule(dark), rule(bright), opponent, rule({"band": "red", "min": 1500})]
-    alone, lost, _, idle = prepare(rules)[1].statements
+    alone, lost, _, idle = prepare(rules)[2]
     assert alone["weight_kept"] == 1
     assert lost["weight_kept"] == pytest.approx(lost["weight"] / alone["weight"], abs=1e-6)
     assert lost["weight_kept"] < 0.2
@@ -276,10 +283,10 @@ def test_too_many_cells_are_refused(monkeypatch):
 
 def test_a_raster_that_changes_between_the_passes_is_refused(tmp_path):
     raster(np.zeros(GRID.shape, np.uint8)).rio.to_raster(path := tmp_path / "a.tif")
-    stack, priors = prepare([rule({"raster": path, "min": 1})])
+    blocks, priors, _ = prepare([rule({"raster": path, "min": 1})])
     raster(np.ones(GRID.shape, np.uint8)).rio.to_raster(path)
     with pytest.raises(InputError, match="changed"):
-        stack.blocks(*priors.layers).map(priors.weigher.cells).fold(np.append, "")
+        blocks.map(priors.cells).fold(np.append, "")
 
 
 @pytest.fixture(scope="module")

@@ -314,7 +314,7 @@ def test_another_sensors_item_keeps_its_names(tmp_path):
         ("red", 1, 0.5, 7, ""),
         ("nir", 2, 0.5, 7, ""),
         ("height", None, None, None, ""),
-        ("clouds", None, None, None, "quality layer"),
+        ("clouds", None, None, None, "a quality layer"),
     ]
     assert product.band("red").path == assets["image"]["href"]
 

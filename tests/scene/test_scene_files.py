@@ -23,7 +23,7 @@ def values_of(scene):
     return np.stack([band.values for band in scene.values()])
 
 
-def test_opening_is_lazy_and_keeps_types_and_georeferencing(tmp_path):
+def test_opening_is_lazy_and_gives_floats_with_georeferencing(tmp_path):
     paths = [
         write(tmp_path / "red.tif", noise(1, dtype="uint8")),
         write(tmp_path / "b.tif", noise(1, dtype="float32"), names=["nir"]),
@@ -32,14 +32,10 @@ def test_opening_is_lazy_and_keeps_types_and_georeferencing(tmp_path):
     with dask.config.set(scheduler=(scheduler := CountingScheduler())):
         scene = open_scene(*paths, f"dem={paths[0]}", paths[0])
     assert scheduler.computes == 0
-    assert {name: band.dtype.name for name, band in scene.items()} == {
-        "red": "uint8",
-        "nir": "float32",
-        "c_1": "int16",
-        "c_2": "int16",
-        "dem": "uint8",
-        "red_2": "uint8",
-    }
+    assert list(scene) == ["red", "nir", "c_1", "c_2", "dem", "red_2"]
+    assert {band.dtype.name for band in scene.values()} == {"float32"}
+    assert not any(band.attrs for band in scene.values())
+    assert set(scene.coords) == {"x", "y", "spatial_ref"}
     assert scene.rio.crs == UTM
     assert scene["nir"].rio.transform() == origin()
 

@@ -88,7 +88,7 @@ def test_a_zero_border_is_fill_judged_on_all_bands(tmp_path, caplog, bands):
     path = write(tmp_path / "a.tif", bordered(bands))
     for scene in open_scene(path), rioxarray.open_rasterio(path), in_memory(*bordered(bands)):
         assert rsindep.independence_test(scene, bands="1,2").pixels == 40 * 43
-    assert "280 pixels (14.0%) are a fill border" in caplog.text
+    assert "280 pixels (14.0%) are undeclared fill" in caplog.text
 
 
 def test_the_border_of_a_large_scene_is_found_from_a_few_windows(tmp_path):
@@ -102,11 +102,11 @@ def test_nodata_overrides_the_border(tmp_path):
     assert valid_mask(open_scene(path), nodata=60_000).all()
 
 
-def test_zeros_are_values_in_bands_of_flags_and_inside_a_scene():
+def test_zeros_are_values_in_bands_of_flags_but_not_where_clouds_are_burnt_in():
     assert valid_mask(in_memory(*(bordered() > 125).astype("uint8"))).all()
     values = noise()
     values[:, 10:20, 10:20] = 0
-    assert valid_mask(in_memory(*values)).all()
+    assert np.array_equal(valid_mask(in_memory(*values)), values[0] > 0)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 Ring = tuple[tuple[float, float], ...]
 
-QUALITY = "quality layer"
+QUALITY = "a quality layer"
 
 
 @dataclass(frozen=True)

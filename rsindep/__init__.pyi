@@ -1,0 +1,30 @@
+from . import plots as plots
+from .assessment.assess import assess as assess
+from .dependence.dependence_map import dependence_map as dependence_map
+from .dependence.independence import independence_test as independence_test
+from .engine.writing import write_map as write_map
+from .errors import ClusterError as ClusterError
+from .errors import InputError as InputError
+from .errors import OutputError as OutputError
+from .errors import RsindepError as RsindepError
+from .learning.classification import classify as classify
+from .learning.classification import classify_to_file as classify_to_file
+from .learning.extraction import extract_samples as extract_samples
+from .learning.loading import load_model as load_model
+from .learning.model import Model as Model
+from .learning.regression import regress as regress
+from .learning.regression import regress_to_file as regress_to_file
+from .learning.selection import select_bands as select_bands
+from .learning.training import train as train
+from .methods.classification.estimator import KernelClassifier as KernelClassifier
+from .methods.density.criterion import ClosedFormCriterion as ClosedFormCriterion
+from .methods.density.estimator import KernelDensity as KernelDensity
+from .methods.regression.estimator import KernelRegressor as KernelRegressor
+from .report.page import make_report as make_report
+from .report.records import as_record as as_record
+from .scene.info import describe_scene as describe_scene
+from .scene.masks import Mask as Mask
+from .scene.to_xarray import decode_scene as decode_scene
+from .scene.to_xarray import open_scene as open_scene
+
+__version__: str

@@ -1,0 +1,79 @@
+"""One chunk of a scene, as a step of a reduction or a map sees it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from rsindep.engine.halo import widened
+from rsindep.geo.grid import Window
+from rsindep.scene.evaluation import physical
+
+_SLAB_VALUES = 2**19  # 4 MB as float64, which stays in the processor's cache
+_FEWEST_SLAB_PIXELS = 1024  # with fewer, the calls would cost more than the arithmetic
+
+Where = np.ndarray | tuple[np.ndarray, ...] | None
+"""A mask, or rows and columns, or None for the valid pixels."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """The values in use, as stored, and where all of them are valid.
+
+    `window` and every image include a rim of `halo` pixels. `layers` are the further images that
+    were asked for, by name; one that is a scene's band has its own `layer_validity`. Without the
+    halo, `tally` counts the "valid" pixels, "all" within the area in use, and those that each mask
+    hides.
+    """
+
+    bands: Sequence[np.ndarray]
+    valid: np.ndarray
+    window: Window
+    rescalings: np.ndarray
+    tally: Counter[str]
+    layers: Mapping[str, np.ndarray] = field(default_factory=dict)
+    layer_validity: Mapping[str, np.ndarray] = field(default_factory=dict)
+    halo: int = 0
+
+    def pixels(self, where: Where = None) -> np.ndarray:
+        """Stored values as (bands, n)."""
+        everything = where is None and self.valid.all()
+        where = self.valid if where is None else where
+        return np.stack([band.ravel() if everything else band[where] for band in self.bands])
+
+    def physical_pixels(self, where: Where = None) -> np.ndarray:
+        return physical(self.pixels(where), self.rescalings)
+
+    def physical_slabs(self, results: int = 1) -> Iterator[tuple[slice, np.ndarray]]:
+        """The valid pixels' physical values, in pieces that fit the cache with their `results`."""
+        pixels = self.pixels()
+        size = max(_SLAB_VALUES // max(len(pixels), results), _FEWEST_SLAB_PIXELS)
+        for start in range(0, pixels.shape[1], size):
+            part = slice(start, min(start + size, pixels.shape[1]))
+            yield part, physical(pixels[:, part], self.rescalings)
+
+    def trimmed(self, keep: int = 0) -> "Block":
+        """The block with only `keep` pixels of its halo."""
+        if not (depth := self.halo - keep):
+            return self
+        inner = slice(depth, -depth), slice(depth, -depth)
+        return replace(
+            self,
+            bands=[band[inner] for band in self.bands],
+            valid=self.valid[inner],
+            window=widened(self.window, -depth),
+            layers={name: layer[inner] for name, layer in self.layers.items()},
+            layer_validity={name: valid[inner] for name, valid in self.layer_validity.items()},
+            halo=keep,
+        )
+
+
+def as_image(values: np.ndarray, valid: np.ndarray, fill: float) -> np.ndarray:
+    """Lay (layers, n) values of the valid pixels out as (layers, rows, cols)."""
+    if values.shape[1] == valid.size:
+        return values.reshape(-1, *valid.shape)
+    image = np.full((len(values), *valid.shape), fill, values.dtype)
+    for layer, of_valid in zip(image, values, strict=True):
+        layer[valid] = of_valid
+    return image

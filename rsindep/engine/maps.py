@@ -1,0 +1,124 @@
+"""A map as blocks of results, which become lazy arrays or stream to GeoTIFFs.
+
+Workers only compute; the client writes.
+"""
+
+import operator
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import DTypeLike
+
+from rsindep.engine.blocks import Blocks, account_for
+from rsindep.engine.execute import active_client, local_threads, on_threads, report
+from rsindep.geo.chunks import map_chunks
+from rsindep.geo.grid import Window
+from rsindep.labels.legend import Legend
+from rsindep.output.raster_writer import RasterSpec, RasterWriter, open_writers
+from rsindep.scene.attributes import OUTPUT_TAG
+from rsindep.scene.scene import Scene
+
+FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class MapBlock:
+    """One chunk of some outputs, each (bands, rows, cols), and counts of what is in it."""
+
+    window: Window
+    outputs: Mapping[str, np.ndarray]
+    tally: Counter[str]
+
+
+@dataclass(frozen=True)
+class Output:
+    """With a `legend` it is a class map, and else floats with NaN for nodata."""
+
+    band_names: Sequence[str]
+    legend: Legend | None = None
+    tags: Mapping[str, str] = field(default_factory=dict)
+    cog: bool = True
+
+    @property
+    def dtype(self) -> DTypeLike:
+        return self.legend.dtype if self.legend else np.float32
+
+    @property
+    def nodata(self) -> float:
+        return self.legend.nodata if self.legend else np.nan
+
+
+@dataclass(frozen=True)
+class BlockMap:
+    """`blocks` holds a `MapBlock` of the `outputs` for each chunk of the scene."""
+
+    scene: Scene
+    blocks: Blocks
+    outputs: Mapping[str, Output]
+
+    def after(self, check: Delayed) -> "BlockMap":
+        """The same map, of which no block is given before a check has passed."""
+        return replace(self, blocks=Blocks(map_chunks(_checked, self.blocks.array, check)))
+
+    def band(self, output: str, at: int = 0) -> da.Array:
+        return map_chunks(_pick, self.blocks.array, output, at, dtype=self.outputs[output].dtype)
+
+    def bands(self, output: str) -> da.Array:
+        """All of an output's bands, as (bands, rows, cols)."""
+        about = self.outputs[output]
+        chunks = ((len(about.band_names),), *self.blocks.chunks)
+        meta = np.empty((0, 0, 0), about.dtype)
+        return da.map_blocks(
+            _pick, self.blocks.array, output, ..., meta=meta, new_axis=0, chunks=chunks
+        )
+
+    def write(
+        self,
+        paths: Mapping[str, FilePath],
+        overwrite: bool,
+        label: str,
+        accept: Callable[[Counter[str]], None] = lambda tally: None,
+    ) -> Counter[str]:
+        """Write some outputs in one pass. `accept` may refuse the tally before any file appears."""
+        specs = [_spec(path, self.outputs[name]) for name, path in paths.items()]
+        with open_writers(specs, self.scene.grid, local_threads(), overwrite) as opened:
+            writers = dict(zip(paths, opened, strict=True))
+            if client := active_client():
+                from rsindep.engine.cluster import fetch_in_turn
+
+                tally = Counter[str]()
+                for done, block in enumerate(fetch_in_turn(client, self.blocks.array), 1):
+                    tally += _write(block, writers)
+                    report(label, done / self.blocks.array.npartitions)
+            else:
+                with on_threads():
+                    tally = self.blocks.map(_write, writers).fold(operator.add, label)
+            account_for(self.scene, tally)
+            accept(tally)
+            report("Finishing the file", 0)
+        return tally
+
+
+def _spec(path: FilePath, output: Output) -> RasterSpec:
+    tags = {OUTPUT_TAG: "1", **output.tags}
+    about = output.dtype, output.band_names, output.nodata, output.legend
+    return RasterSpec(os.fspath(path), *about, tags, output.cog)
+
+
+def _write(block: MapBlock, writers: Mapping[str, RasterWriter]) -> Counter[str]:
+    for name, writer in writers.items():
+        writer.write(block.window, block.outputs[name])
+    return block.tally
+
+
+def _checked(block: MapBlock, check: None) -> MapBlock:
+    return block
+
+
+def _pick(block: MapBlock, output: str, at: int) -> np.ndarray:
+    return block.outputs[output][at]

@@ -1,0 +1,117 @@
+"""Classifying one block: posteriors, expert priors, context, the decision and the reject class."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rsindep.engine.block import Block, as_image
+from rsindep.engine.maps import MapBlock
+from rsindep.labels.legend import Legend
+from rsindep.learning.predictors import Classifier
+from rsindep.methods.classification.context import REACH, smoothed
+
+if TYPE_CHECKING:
+    from rsindep.rules.priors import CellPriors
+
+UNLIKE_SHARE = 0.01
+"""A pixel is unlike any class if only this share of the labelled pixels is as far from one."""
+_CHECK_EVERY = 16  # the share of unlike pixels is known well enough from a sixteenth of them
+_STRIP_ROWS = 64  # the smoothed posteriors of a strip stay in the cache
+
+
+@dataclass(frozen=True)
+class ClassMapper:
+    """`codes` are those of the classifier's classes. `reject_above` is a bound on novelty.
+
+    `context` holds the classes' weights in the smoothing; blocks then come with a halo.
+    """
+
+    classifier: Classifier
+    legend: Legend
+    codes: np.ndarray
+    probabilities: bool
+    confidence: bool
+    context: np.ndarray | None
+    reject_above: float | None
+    cell_priors: "CellPriors | None" = None
+
+    def map(self, block: Block) -> MapBlock:
+        inner, n = block.trimmed(), block.tally["valid"]
+        outputs = {"classes": np.empty((1, n), self.legend.dtype)}
+        if self.confidence:
+            outputs["confidence"] = np.empty((1, n), np.float32)
+        if self.probabilities:
+            outputs["probabilities"] = np.empty((len(self.codes), n), np.float32)
+        counts = np.zeros(len(self.codes), np.int64)
+        rejected = self._rejected(inner)
+        parts = (
+            self._posteriors(block)
+            if self.context is None
+            else self._in_context(block, self.context)
+        )
+        for part, posteriors in parts:
+            decided = self.classifier.decide(posteriors)
+            outputs["classes"][0, part] = self.codes[decided]
+            kept = decided if rejected is None else decided[~rejected[part]]
+            counts += np.bincount(kept, minlength=len(counts))
+            if self.confidence:
+                outputs["confidence"][:, part] = np.take_along_axis(posteriors, decided[None], 0)
+            if self.probabilities:
+                outputs["probabilities"][:, part] = posteriors
+        if rejected is not None:
+            outputs["classes"][0, rejected] = self.legend.reject_code
+        tally = block.tally + self._unlike(inner)
+        tally.update({f"class {code}": int(n) for code, n in zip(self.codes, counts, strict=True)})
+        images = {
+            name: as_image(values, inner.valid, self.legend.nodata if name == "classes" else np.nan)
+            for name, values in outputs.items()
+        }
+        return MapBlock(inner.window, images, tally)
+
+    def _posteriors(self, block: Block) -> Iterator[tuple[slice, np.ndarray]]:
+        cells = self.cell_priors.cells(block) if self.cell_priors else None
+        for part, pixels in block.physical_slabs(len(self.codes)):
+            posteriors = self.classifier.posteriors(pixels)
+            if self.cell_priors and cells is not None:
+                self.cell_priors.apply(posteriors, cells[part])
+            yield part, posteriors
+
+    def _in_context(self, block: Block, weights: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        image = np.zeros((len(self.codes), block.valid.size), np.float32)
+        places = None if block.valid.all() else np.flatnonzero(block.valid)
+        for part, posteriors in self._posteriors(block):
+            image[:, part if places is None else places[part]] = posteriors
+        image = image.reshape(-1, *block.valid.shape)
+        valid, start = block.trimmed().valid, 0
+        for top in range(0, len(valid), _STRIP_ROWS):
+            bottom = top + _STRIP_ROWS
+            strip = smoothed(np.ascontiguousarray(image[:, top : bottom + 2 * REACH]), weights)
+            strip = strip.reshape(len(strip), -1).compress(valid[top:bottom].ravel(), axis=1)
+            yield slice(start, start + strip.shape[1]), strip
+            start += strip.shape[1]
+
+    def _rejected(self, block: Block) -> np.ndarray | None:
+        if self.reject_above is None:
+            return None
+        rejected = np.empty(block.tally["valid"], bool)
+        for part, pixels in block.physical_slabs():
+            rejected[part] = self.classifier.novelty(pixels) > self.reject_above
+        return rejected
+
+    def _unlike(self, block: Block) -> Counter[str]:
+        """Count the pixels unlike any class, along diagonals of the whole grid."""
+        rows, cols = (np.arange(span.start, span.stop) % _CHECK_EVERY for span in block.window)
+        where = np.divmod(np.flatnonzero(block.valid & (rows[:, None] == cols)), len(cols))
+        unlike = is_unlike(self.classifier, block.physical_pixels(where))
+        return Counter(checked=len(unlike), unlike=int(unlike.sum()))
+
+
+def is_unlike(classifier: Classifier, pixels: np.ndarray) -> np.ndarray:
+    return classifier.novelty(pixels) > classifier.reject_threshold(UNLIKE_SHARE)
+
+
+def classify_block(block: Block, mapper: ClassMapper) -> MapBlock:
+    return mapper.map(block)

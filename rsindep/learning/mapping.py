@@ -1,0 +1,32 @@
+"""Getting a scene ready for any model, for a lazy map and for a file alike."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+from rsindep.learning.model import Model
+from rsindep.notices import logger
+from rsindep.output.paths import check_outputs
+from rsindep.scene.options import SceneOptions
+from rsindep.scene.parsing import SceneSource, Slices, require_one_slice
+from rsindep.scene.scene import Scene
+
+
+def scenes_to_map(model: Model, source: SceneSource, options: SceneOptions, lazy: bool) -> Slices:
+    """Each slice with the model's inputs in use. No output may replace the model's files either."""
+    slices = model.inputs.found_in(source, options, lazy)
+    first = slices.scenes[0]
+    if first.coarsest_step > 1:
+        side = math.sqrt(abs(first.grid.transform.determinant))
+        logger.warning("Coarser bands are repeated on the map's grid, with pixels of %g.", side)
+    files = (*first.files, *model.source_files)
+    return replace(slices, scenes=[replace(scene, files=files) for scene in slices.scenes])
+
+
+def scene_to_write(
+    model: Model, source: SceneSource, options: SceneOptions, paths: Iterable[str], overwrite: bool
+) -> Scene:
+    require_one_slice(source)
+    [scene] = scenes_to_map(model, source, options, lazy=False).scenes
+    check_outputs(paths, scene.files, overwrite)
+    return scene

@@ -1,0 +1,90 @@
+"""What the reports on a model's accuracy and on an assessment share."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import xarray as xr
+
+from rsindep.report.rows import record_of, rows_of
+from rsindep.report.summary import Picture, Table, number, percent
+from rsindep.results import facts_of
+
+_WIDEST_CONFUSION = 12  # more columns would not fit a terminal
+
+
+def relevance_note(result: xr.Dataset) -> str:
+    return (
+        "Relevance: the rise in held-out Brier score with the band fixed at its mean; a band of "
+        f"noise gets {number(result['control_relevance'].item())}."
+    )
+
+
+def weak_spots(result: xr.Dataset) -> list[str]:
+    errors = result["confusion"].where(result["mapped"] != result["reference"], 0)
+    if not errors.any():
+        return []
+    worst = errors.isel(errors.argmax(...))  # type: ignore[arg-type]
+    return [
+        f"The commonest error is {worst['reference'].item()} mapped as {worst['mapped'].item()} "
+        f"({percent(worst.item() / errors.sum().item(), 0)} of the errors)."
+    ]
+
+
+def accuracy_tables(result: xr.Dataset, count: str, unit: str) -> list[Table]:
+    rows = rows_of(result, "class")
+    cells = [
+        [
+            row["class"],
+            str(row["code"]),
+            f"{row[count]:,}",
+            percent(row["producers_accuracy"]),
+            percent(row["users_accuracy"]),
+            number(row["f1"], 2),
+        ]
+        for row in rows
+    ]
+    note = "Producer's: how much of a class is found. User's: how much of a mapped class is right."
+    tables = [
+        Table("Classes", ["class", "code", unit, "producer's", "user's", "F1"], cells, note=note)
+    ]
+    if len(rows) <= _WIDEST_CONFUSION:
+        counts = result["confusion"].values
+        cells = [[row["class"], *map(str, own)] for row, own in zip(rows, counts, strict=True)]
+        columns = ["mapped as", *(str(row["code"]) for row in rows)]
+        tables.append(Table("Confusion", columns, cells, note="Columns: the true class, by code."))
+    return tables
+
+
+def relevance_pictures(result: xr.Dataset) -> Iterator[Picture]:
+    from rsindep.report import plots_accuracy
+
+    if "relevance" in result:
+        caption = "How much the model relies on each band. The line is a generated band of noise."
+        yield Picture(caption, partial(plots_accuracy.relevance, result))
+
+
+def accuracy_pictures(result: xr.Dataset) -> Iterator[Picture]:
+    from rsindep.report import plots_accuracy
+
+    if result["confusion"].any():
+        counted = facts_of(result).get("unit", "held-out pixels")
+        caption = f"Counts of {counted}. Those off the diagonal are errors."
+        size = (5.2, 4.3) if result.sizes["class"] <= 10 else (6.9, 6.2)
+        yield Picture(caption, partial(plots_accuracy.confusion_matrix, result), size)
+    if "area_share" in result:
+        caption = "Areas corrected for the map's errors, with 95% intervals."
+        yield Picture(caption, partial(plots_accuracy.class_areas, result))
+    yield from relevance_pictures(result)
+
+
+def accuracy_record(result: xr.Dataset) -> dict[str, Any]:
+    record = record_of(result) | {
+        "classes": rows_of(result, "class"),
+        "confusion": result["confusion"].values,
+    }
+    if "relevance" in result:
+        record["relevance"] = dict(
+            zip(result["band"].values, result["relevance"].values, strict=True)
+        )
+    return record

@@ -1,0 +1,106 @@
+"""Looking at a few windows of a scene for fill that nobody declared, and for empty bands."""
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import dask
+import numpy as np
+
+from rsindep.errors import InputError
+from rsindep.geo.chunks import window_of
+from rsindep.geo.grid import Window
+from rsindep.methods.fill import Fill, find_fill, sample_windows
+from rsindep.phrases import list_names
+from rsindep.scene.band import Band, PixelMask
+from rsindep.scene.evaluation import Channels, Recipe, look_at, windows_lazily
+from rsindep.scene.scene import Scene
+from rsindep.scene.sources import SHARED_PREFIX, PendingSource
+
+FILL = "undeclared fill"
+EMPTY = "nodata everywhere"
+
+# Lies in one block of a file, and shows whether its bands have values.
+_PROBE_SIDE = 32
+
+
+def with_fill_hidden(scene: Scene, lazy: bool = False) -> Scene:
+    """Mask the fill of the bands that declare no nodata. With `lazy`, no dask graph is computed."""
+    names = [name for name, band in scene.bands.items() if _may_hide_fill(band)]
+    if not names:
+        return scene
+    judged = _unmasked(scene, names)
+    recipe, windows = Recipe.of(judged), sample_windows(scene.grid.shape, len(names))
+    channels = [scene.bands[name].channel for name in names]
+    decide = partial(_certain_fill, recipe, scene.title)
+    if lazy and judged.is_lazy:
+        key = f"{SHARED_PREFIX}{uuid.uuid4().hex}"
+        looks = windows_lazily(judged, recipe.channels, windows)
+        pending = PendingSource(dask.delayed(decide, name="fill")(*looks, dask_key_name=key))
+        mask = PixelMask((pending.channel(1), *channels), _outside_pending_fill, FILL)
+        return scene.with_mask(mask, {pending.key: pending})
+    for fill in decide(*look_at(judged, recipe.channels, windows)):
+        alone = replace(fill, bands=tuple(range(len(fill.bands))))
+        mask = PixelMask(tuple(channels[at] for at in fill.bands), partial(_outside, [alone]), FILL)
+        hidden = scene.bands if fill.bands[1:] else [names[fill.bands[0]]]
+        scene = scene.with_bands(partial(Band.with_mask, mask=mask), hidden)
+    return scene
+
+
+def without_empty_bands(scene: Scene) -> Scene:
+    """Leave out the bands that are nodata everywhere, beside others that are not."""
+    names = [x for x, band in scene.bands.items() if not (band.is_examined or band.left_out_as)]
+    if len(names) < 2:
+        return scene
+    rows, cols = (slice(n // 2, min(n // 2 + _PROBE_SIDE, n)) for n in scene.grid.shape)
+    empty = _empty_in(scene, names, [(rows, cols)])
+    if empty:
+        empty = _empty_in(scene, empty, sample_windows(scene.grid.shape, len(empty)))
+    if len(empty) == len(names):
+        return scene
+    for at in np.ndindex(*map(len, scene.chunks)):  # only a whole read proves it
+        empty = empty and _empty_in(scene, empty, [window_of(scene.chunks, at)])
+    return scene.with_bands(lambda band: replace(band, left_out_as=EMPTY), empty)
+
+
+def _may_hide_fill(band: Band) -> bool:
+    return not (band.declares_nodata or band.is_examined or band.left_out_as or band.holds_codes)
+
+
+def _unmasked(scene: Scene, names: Sequence[str]) -> Scene:
+    """What is fill must not depend on a cloud mask or on the area of interest."""
+    return scene.with_bands(lambda band: replace(band, masks=band.coverage), names).select(names)
+
+
+def _validity(recipe: Recipe, look: Channels) -> list[np.ndarray]:
+    return [recipe.only(name).evaluate(look).valid for name in recipe.names]
+
+
+def _empty_in(scene: Scene, names: list[str], windows: Sequence[Window]) -> list[str]:
+    recipe = Recipe.of(_unmasked(scene, names))
+    looks = look_at(scene, recipe.channels, windows)
+    filled = np.any([[valid.any() for valid in _validity(recipe, look)] for look in looks], axis=0)
+    return [name for name, has_values in zip(names, filled, strict=True) if not has_values]
+
+
+def _certain_fill(recipe: Recipe, title: str, *looks: Channels) -> tuple[Fill, ...]:
+    stored = [[look[band.channel] for band in recipe.bands.values()] for look in looks]
+    found = find_fill(stored, [[~valid for valid in _validity(recipe, look)] for look in looks])
+    if found.doubtful:
+        value = found.doubtful[0].values[0]
+        names = [recipe.names[x.bands[0]] for x in found.doubtful if x.values[0] == value]
+        raise InputError(
+            f"{title} declares no nodata, and has sharp patches of {value:g} in "
+            f"{list_names(names)}; give --nodata {value:g} if they are fill, or --nodata nan if "
+            "they were measured"
+        )
+    return found.certain
+
+
+def _outside(fills: Sequence[Fill], *bands: np.ndarray) -> np.ndarray:
+    return ~np.logical_or.reduce([fill.pixels(bands) for fill in fills])
+
+
+def _outside_pending_fill(fills: np.ndarray, *bands: np.ndarray) -> np.ndarray:
+    return _outside(fills.item(), *bands)

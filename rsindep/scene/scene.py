@@ -1,0 +1,138 @@
+"""The typed, frozen value that every function works on."""
+
+import datetime
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from affine import Affine
+
+from rsindep.geo.chunks import Chunks, chunk_pixels, chunk_shape, cropped_chunks, regular_chunks
+from rsindep.geo.grid import Grid, Window
+from rsindep.geo.resampling import Resampling
+from rsindep.notices import logger
+from rsindep.scene.band import Band, PixelMask
+from rsindep.scene.features import Feature
+from rsindep.scene.sources import Source
+
+# Reprojection changes a pixel's side by some percent, which makes no band a coarser one.
+_SAME_SIDE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Bands on one grid, and features made from them. `names` lists those in use, in order.
+
+    A band is put on `grid` only when it is read, so a crop or a coarser grid costs nothing.
+    `sources` is keyed by the bands' channels. No output may replace one of the `files`.
+    """
+
+    title: str
+    grid: Grid
+    chunks: Chunks
+    bands: Mapping[str, Band]
+    names: tuple[str, ...]
+    sources: Mapping[str, Source]
+    features: tuple[Feature, ...] = ()
+    files: tuple[str, ...] = ()
+    date: datetime.date | None = None
+
+    @property
+    def all_names(self) -> list[str]:
+        """Every band and feature, in the order that their numbers refer to."""
+        return [*self.bands, *(name for feature in self.features for name in feature.outputs)]
+
+    @property
+    def default_names(self) -> list[str]:
+        return [x for x in self.all_names if x not in self.bands or not self.bands[x].left_out_as]
+
+    @property
+    def nbytes(self) -> int:
+        """The size of the values in use. A feature is float32."""
+        sizes = (self.bands[x].dtype.itemsize if x in self.bands else 4 for x in self.names)
+        return self.grid.size * sum(sizes)
+
+    @property
+    def is_lazy(self) -> bool:
+        """Whether a look at some pixels would run the user's own dask graph."""
+        return any(source.is_lazy for source in self.sources.values())
+
+    def select(self, names: Iterable[str]) -> "Scene":
+        return replace(self, names=tuple(names))
+
+    def needed_for(self, names: Sequence[str]) -> tuple[list[str], list[Feature]]:
+        """The bands and the features that `names` are, or are made from."""
+        wanted = dict.fromkeys(names)
+        features: list[Feature] = []
+        for feature in reversed(self.features):
+            if not wanted.keys().isdisjoint(feature.outputs):
+                features.insert(0, feature)
+                wanted |= dict.fromkeys(feature.inputs)
+        return [name for name in wanted if name in self.bands], features
+
+    def known_as(self, name: str) -> frozenset[str]:
+        """A name, those of the bands behind it, and their places in files."""
+        bands = self.needed_for([name])[0]
+        origins = [self.bands[band].origin for band in bands]
+        return frozenset([name, *bands, *(x for o in origins for x in (*o.places, *o.index_of))])
+
+    def with_features(self, features: Iterable[Feature]) -> "Scene":
+        """Add features, which replace any with the same outputs. `names` stays as it is."""
+        by_outputs = {feature.outputs: feature for feature in (*self.features, *features)}
+        return replace(self, features=tuple(by_outputs.values()))
+
+    def with_bands(self, change: Callable[[Band], Band], names: Iterable[str]) -> "Scene":
+        return replace(self, bands={**self.bands, **{x: change(self.bands[x]) for x in names}})
+
+    def with_mask(self, mask: PixelMask, sources: Mapping[str, Source]) -> "Scene":
+        """Hide pixels in every band. `sources` are those of the mask's channels."""
+        masked = self.with_bands(lambda band: band.with_mask(mask), self.bands)
+        return replace(masked, sources={**self.sources, **sources})
+
+    def on_grid_of(self, other: "Scene") -> "Scene":
+        return replace(self, grid=other.grid, chunks=other.chunks)
+
+    def cropped(self, window: Window) -> "Scene":
+        """The part of the scene that lies in a window."""
+        rows, cols = (
+            slice(max(x.start, 0), min(x.stop, n))
+            for x, n in zip(window, self.grid.shape, strict=True)
+        )
+        window, chunks = (rows, cols), cropped_chunks(self.chunks, (rows, cols))
+        return replace(self, grid=self.grid.crop(window), chunks=chunks)
+
+    def pixel_side(self, name: str) -> float:
+        """How many of the grid's pixels span one that the band, or a feature's inputs, measured."""
+        grids = [self.bands[band].origin.grid for band in self.needed_for([name])[0]]
+        others = [grid for grid in grids if grid is not None and grid is not self.grid]
+        return max((Resampling(x, self.grid).source_pixel_side() for x in others), default=1.0)
+
+    @property
+    def coarsest_step(self) -> int:
+        """How many pixels along a row the coarsest band in use repeats."""
+        one_for_each_grid = {
+            id(self.bands[name].origin.grid): name for name in self.needed_for(self.names)[0]
+        }
+        return math.ceil(max(map(self.pixel_side, one_for_each_grid.values())) - _SAME_SIDE)
+
+    def at_coarsest_resolution(self) -> "Scene":
+        """Skip the pixels that are only copies of a coarser band's."""
+        step = self.coarsest_step
+        if step <= 1 or min(self.grid.shape) < step:
+            return self
+        side = step * math.sqrt(abs(self.grid.transform.determinant))
+        logger.warning("Using the coarsest grid of the bands, with pixels of %g.", side)
+        height, width = (size // step for size in self.grid.shape)
+        window = slice(0, height * step), slice(0, width * step)
+        grid = self.grid.resampled(Affine.scale(step), height, width)
+        return replace(self, grid=grid, chunks=cropped_chunks(self.chunks, window, step))
+
+    def in_working_chunks(self) -> "Scene":
+        """For a reduction: join chunks so small that their overhead would tell."""
+        rows, cols = map(max, self.chunks)
+        # A coarser grid's chunks stand for many pixels of the finer bands, so they stay.
+        finest = min(map(self.pixel_side, self.names[:: len(self.names) // 16 + 1]))
+        if rows * cols >= chunk_pixels(len(self.names)) * min(finest, 1) ** 2 / 4:
+            return self
+        shape = chunk_shape(self.grid.width, (rows, cols), len(self.names))
+        return replace(self, chunks=regular_chunks(self.grid.shape, shape))
