@@ -42,6 +42,7 @@ def assess(
     *,
     field: str | None = None,
     labels_crs: str | int | None = None,
+    labels_encoding: str | None = None,
     probability_sample: bool = False,
 ) -> xr.Dataset:
     """The accuracy of a class map. Every reference point, or else every reference pixel, counts.
@@ -53,7 +54,9 @@ def assess(
     if isinstance(classes, xr.Dataset):
         classes = classes["classes"] if "classes" in classes else classes.to_dataarray("band")
     scene, known = _open_map(classes)
-    labels = read_labels(reference, scene.grid, field=field, crs=labels_crs)
+    labels = read_labels(
+        reference, scene.grid, field=field, crs=labels_crs, encoding=labels_encoding
+    )
     only_points = isinstance(labels, VectorLabels) and labels.only_points
     if probability_sample and not only_points:
         raise InputError(

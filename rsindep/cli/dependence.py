@@ -11,6 +11,7 @@ from rsindep.cli.options import (
     Field,
     Labels,
     LabelsCrs,
+    LabelsEncoding,
     Running,
     SceneArguments,
     Seed,
@@ -48,6 +49,7 @@ def test(
     ] = None,
     field: Field = None,
     labels_crs: LabelsCrs = None,
+    labels_encoding: LabelsEncoding = None,
     seed: Seed = 0,
 ) -> None:
     """Test which bands depend on each other, and how strongly."""
@@ -61,6 +63,7 @@ def test(
             by=by,
             field=field,
             labels_crs=labels_crs,
+            labels_encoding=labels_encoding,
             seed=seed,
             **source.choice,
         )
@@ -78,10 +81,15 @@ def map_dependence(
     if running.csv:
         raise typer.BadParameter("a map has no table for --csv")
     with opened(source, running, maps=[output]) as scene:
-        pairs = source.bands or ()
+        from rsindep.scene.parsing import parse_scene
+
+        pairs = [
+            parse_scene(scene, {"bands": x, "index": source.index}).names
+            for x in source.bands or ()
+        ]
         ratio = rsindep.dependence_map(
             scene,
-            *(pair.split(",") for pair in pairs),
+            *pairs,
             bandwidth=bandwidth,
             seed=seed,
             index=source.index,
@@ -97,11 +105,19 @@ def select(
     labels: Labels = None,
     field: Field = None,
     labels_crs: LabelsCrs = None,
+    labels_encoding: LabelsEncoding = None,
     seed: Seed = 0,
 ) -> None:
     """Choose the bands that keep the most signal or, with --labels, that classify best."""
     with opened(source, running, labels) as scene:
         result = rsindep.select_bands(
-            scene, k, labels, field=field, labels_crs=labels_crs, seed=seed, **source.choice
+            scene,
+            k,
+            labels,
+            field=field,
+            labels_crs=labels_crs,
+            labels_encoding=labels_encoding,
+            seed=seed,
+            **source.choice,
         )
         deliver(running, result)

@@ -10,6 +10,7 @@ from rsindep.cli.options import (
     Field,
     Labels,
     LabelsCrs,
+    LabelsEncoding,
     Running,
     SceneArguments,
     Seed,
@@ -113,6 +114,7 @@ def assess(
     running: Running,
     field: Field = None,
     labels_crs: LabelsCrs = None,
+    labels_encoding: LabelsEncoding = None,
     probability_sample: Annotated[
         bool,
         option("--probability-sample", help="The points are a random sample: also estimate areas."),
@@ -126,6 +128,7 @@ def assess(
             reference,
             field=field,
             labels_crs=labels_crs,
+            labels_encoding=labels_encoding,
             probability_sample=probability_sample,
         )
         deliver(running, result)
@@ -156,6 +159,7 @@ def regress(
         str | None, option(help="The field of --by with the class.", metavar="NAME")
     ] = None,
     labels_crs: LabelsCrs = None,
+    labels_encoding: LabelsEncoding = None,
     seed: Seed = 0,
 ) -> None:
     """Map a measured quantity by kernel regression."""
@@ -173,6 +177,7 @@ def regress(
             by=by,
             by_field=by_field,
             labels_crs=labels_crs,
+            labels_encoding=labels_encoding,
             seed=seed,
             overwrite=running.overwrite,
             **source.choice,

@@ -45,6 +45,9 @@ Seed = Annotated[int, option(help="Seed of every random choice (0).", metavar="N
 Labels = Annotated[str | None, option(help="Polygons, points or a label raster.", metavar="FILE")]
 Field = Annotated[str | None, option(help="The labels' field with the class.", metavar="NAME")]
 LabelsCrs = Annotated[str | None, option(help="Replaces the labels' own CRS.", metavar="CRS")]
+LabelsEncoding = Annotated[
+    str | None, option(help="The labels' text encoding (UTF-8).", metavar="NAME")
+]
 Bandwidth = Annotated[
     float | None,
     option(help="The kernel's half-width in standard deviations (cross-validated).", metavar="C"),
@@ -122,6 +125,9 @@ class SceneArguments:
 class TrainingOptions:
     field: Annotated[str | None, _model("The labels' field with the class.", "NAME")] = None
     labels_crs: Annotated[str | None, _model("Replaces the labels' own CRS.", "CRS")] = None
+    labels_encoding: Annotated[str | None, _model("The labels' text encoding (UTF-8).", "NAME")] = (
+        None
+    )
     kernel: Annotated[
         Literal["auto", "local", "class", "identity"],
         _model("auto tunes itself; local, class and identity are the published rules.", "NAME"),
@@ -161,7 +167,7 @@ class TrainingOptions:
             colours = dict(_assignments(colours, "--colours"))
         same = {
             name: getattr(self, name)
-            for name in ("field", "labels_crs", "kernel", "relevance", "seed")
+            for name in ("field", "labels_crs", "labels_encoding", "kernel", "relevance", "seed")
         }
         return same | {
             "priors": priors,

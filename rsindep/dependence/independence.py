@@ -82,6 +82,7 @@ def independence_test(
     by: Any = None,
     field: str | None = None,
     labels_crs: Any = None,
+    labels_encoding: str | None = None,
     seed: int = 0,
     **options: Unpack[SceneOptions],
 ) -> xr.Dataset:
@@ -111,7 +112,7 @@ def independence_test(
         refuse_above(MAX_JOINT_BANDS, len(names), "bands in the joint test")
     if by is not None and not spatial:
         raise InputError("`by` needs a scene; group the rows of a table yourself")
-    classes, strata, made_from = _classes(scene, by, field, labels_crs)
+    classes, strata, made_from = _classes(scene, by, field, labels_crs, labels_encoding)
     settings = _Settings(estimator, bandwidth, alpha, joint, seed, spatial, made_from)
 
     pairs = list(combinations(range(len(names)), 2))
@@ -151,7 +152,7 @@ def _check(estimator: str, bandwidth: float | None, alpha: float, seed: int) -> 
 
 
 def _classes(
-    scene: Scene, by: Any, field: str | None, crs: Any
+    scene: Scene, by: Any, field: str | None, crs: Any, encoding: str | None
 ) -> tuple[Sequence[str], tuple[da.Array, int] | None, frozenset[str]]:
     """The class names, each pixel's class, and the bands that the classes were made from."""
     if by is None:
@@ -160,7 +161,7 @@ def _classes(
     from rsindep.labels.kinds import RasterLabels
     from rsindep.labels.reading import read_labels
 
-    labels = read_labels(by, scene.grid, field=field, crs=crs)
+    labels = read_labels(by, scene.grid, field=field, crs=crs, encoding=encoding)
     assert labels.legend is not None
     made_from = []
     if isinstance(labels, RasterLabels):

@@ -39,6 +39,7 @@ def extract_samples(
     *,
     field: str | list[str] | None = None,
     labels_crs: str | int | None = None,
+    labels_encoding: str | None = None,
     continuous: bool = False,
     size: int | None = None,
     seed: int = 0,
@@ -54,7 +55,14 @@ def extract_samples(
     import geopandas
 
     parsed = parse_scene(scene, options)
-    read = read_labels(labels, parsed.grid, field=field, crs=labels_crs, continuous=continuous)
+    read = read_labels(
+        labels,
+        parsed.grid,
+        field=field,
+        crs=labels_crs,
+        encoding=labels_encoding,
+        continuous=continuous,
+    )
     samples = collect_samples(
         parsed, read, size or parsed.grid.size * len(read.legend or [0]), seed
     )

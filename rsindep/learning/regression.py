@@ -54,6 +54,7 @@ class RegressionOptions(SceneOptions, total=False):
 
     field: str | list[str] | None
     labels_crs: str | int | None
+    labels_encoding: str | None
     method: Literal["auto", "nadaraya-watson", "support-points", "mode", "local-linear"]
     estimator: Estimator | None
     by: "LabelSource | None"
@@ -144,7 +145,14 @@ def _fit(
     scene: Scene, labels: LabelSource, options: RegressionOptions, notices: list[str]
 ) -> QuantityModel:
     field, crs, seed = options.get("field"), options.get("labels_crs"), options.get("seed", 0)
-    read = read_labels(labels, scene.grid, field=field, crs=crs, continuous=True)
+    read = read_labels(
+        labels,
+        scene.grid,
+        field=field,
+        crs=crs,
+        continuous=True,
+        encoding=options.get("labels_encoding"),
+    )
     samples = training_samples(scene, read, SAMPLES, seed)
     if len(samples) < _FEWEST_SAMPLES:
         raise InputError(
@@ -194,7 +202,13 @@ def _fit_kernels(samples: Samples, seed: int, method: str) -> Regressor:
 
 def _cover(scene: Scene, options: RegressionOptions) -> Labels | None:
     by = options.get("by")
-    return None if by is None else read_labels(by, scene.grid, field=options.get("by_field"))
+    return (
+        None
+        if by is None
+        else read_labels(
+            by, scene.grid, field=options.get("by_field"), encoding=options.get("labels_encoding")
+        )
+    )
 
 
 def _map_of(model: QuantityModel, scene: Scene, options: RegressionOptions) -> BlockMap:

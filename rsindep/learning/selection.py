@@ -41,6 +41,7 @@ def select_bands(
     *,
     field: str | None = None,
     labels_crs: str | int | None = None,
+    labels_encoding: str | None = None,
     seed: int = 0,
     **options: Unpack[SceneOptions],
 ) -> xr.Dataset:
@@ -65,7 +66,9 @@ def select_bands(
             )
         chosen, gains = forward_selection(spread, k, monotone_copies(values))
     else:
-        read = read_labels(labels, candidates.grid, field=field, crs=labels_crs)
+        read = read_labels(
+            labels, candidates.grid, field=field, crs=labels_crs, encoding=labels_encoding
+        )
         samples = training_samples(candidates, read, _SAMPLES, seed).in_folds(_FOLDS, seed)
         names, attrs["held_out_by"] = list(samples.names), samples.grouped_by
         values, spread = _scene_spread(candidates.select(names))

@@ -42,6 +42,7 @@ def train(
     *,
     field: str | None = None,
     labels_crs: str | int | None = None,
+    labels_encoding: str | None = None,
     kernel: Literal["auto", "local", "class", "identity"] = "auto",
     estimator: Estimator | None = None,
     priors: Priors = None,
@@ -64,7 +65,9 @@ def train(
         raise InputError("kernel and band_groups are settings of the kernels, not of an estimator")
     with collecting_notices() as notices:
         parsed = parse_training_scene(scene, options)
-        read = read_labels(labels, parsed.grid, field=field, crs=labels_crs)
+        read = read_labels(
+            labels, parsed.grid, field=field, crs=labels_crs, encoding=labels_encoding
+        )
         samples = training_samples(parsed, read, SAMPLES, seed).in_folds(FOLDS, seed)
         assert samples.legend is not None
         settings = {

@@ -46,7 +46,9 @@ def sample_points(sample: Sample | None, grid: Grid, legend: Legend) -> np.ndarr
     if sample is None:
         return np.zeros((3, 0), np.intp)
     with blaming(sample.place):
-        labels = read_labels(sample.points, grid, field=sample.field, crs=sample.crs)
+        labels = read_labels(
+            sample.points, grid, field=sample.field, crs=sample.crs, encoding=sample.encoding
+        )
         if not isinstance(labels, VectorLabels) or not labels.only_points:
             raise InputError(f"{labels.name} must hold points only, placed at random")
         assert labels.legend is not None

@@ -70,6 +70,7 @@ class Sample:
     points: Any
     field: str | None
     crs: str | None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)
@@ -225,6 +226,6 @@ def _bounds(table: Table, kind: str) -> dict[str, float]:
 
 
 def _sample(table: Table) -> Sample:
-    table.allow_only("points", "field", "crs")
-    field, crs = (table.text(key) if key in table else None for key in ("field", "crs"))
-    return Sample(table.at("points"), table.source("points", raster=False), field, crs)
+    table.allow_only("points", "field", "crs", "encoding")
+    details = (table.text(key) if key in table else None for key in ("field", "crs", "encoding"))
+    return Sample(table.at("points"), table.source("points", raster=False), *details)
