@@ -32,7 +32,7 @@ def strips(grid, spec):
 
 
 def ours(grid, spec):
-    with open_writers([spec], grid, threads=2) as (writer,):
+    with open_writers([spec], grid, threads=2, overwrite=True) as (writer,):
         for window, block in strips(grid, spec):
             writer.write(window, block)
 

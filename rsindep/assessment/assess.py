@@ -14,13 +14,14 @@ from rsindep.engine.block import Block
 from rsindep.engine.blocks import blocks_of
 from rsindep.errors import InputError
 from rsindep.geo.cell_areas import CellAreas
+from rsindep.labels.background import CUSTOMARY
 from rsindep.labels.burning import DISPUTED, Shapes, report_left_out
 from rsindep.labels.class_layer import class_layer
 from rsindep.labels.colours import REJECT_COLOUR
 from rsindep.labels.confusion import accuracy_dataset
-from rsindep.labels.kinds import FOR_MISSING, Labels, LabelSource, VectorLabels
+from rsindep.labels.kinds import Labels, LabelSource, VectorLabels
 from rsindep.labels.legend import REJECT_NAME, Legend
-from rsindep.labels.rasters import GROUNDS, distinct_codes, legend_of
+from rsindep.labels.rasters import distinct_codes, legend_of, without_background
 from rsindep.labels.reading import read_labels
 from rsindep.methods.assessment import accuracy
 from rsindep.methods.assessment.area import estimate_areas
@@ -57,6 +58,8 @@ def assess(
     labels = read_labels(
         reference, scene.grid, field=field, crs=labels_crs, encoding=labels_encoding
     )
+    classes_known = [code for legend in (known, labels.legend) if legend for code in legend.codes]
+    scene = without_background(scene, classes_known)
     only_points = isinstance(labels, VectorLabels) and labels.only_points
     if probability_sample and not only_points:
         raise InputError(
@@ -170,7 +173,7 @@ def _count_pairs(block: Block, where: Any, reference: np.ndarray, job: _Comparis
 def _refuse_a_likely_background(counts: _Agreement, labels: Labels, title: str) -> None:
     assert labels.legend is not None
     met = {code for code, _ in counts.pairs} | set(counts.areas)
-    suspects = met & {*GROUNDS, *FOR_MISSING} - set(labels.legend.codes)
+    suspects = met & set(CUSTOMARY) - set(labels.legend.codes)
     if suspects and len(met) > 2 and not labels.legend.has_names:
         raise InputError(
             f"{title} declares no nodata and holds {min(suspects)}, which {labels.name} lacks; "

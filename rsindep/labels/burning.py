@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import shapely
 from affine import Affine
 from rasterio.features import rasterize
 
 from rsindep.geo.chunks import Chunks
 from rsindep.geo.grid import Grid, Window
-from rsindep.geo.vectors.placing import on_another_grid
+from rsindep.geo.vectors.placing import on_another_grid, tell_of_features
 from rsindep.labels.kinds import VectorLabels
 from rsindep.notices import logger
 from rsindep.phrases import counted
 
 UNLABELLED, DISPUTED = -1, -2
+# Shared edges part by less than this when their vertices are rounded or reprojected.
 _TOUCHING_PIXELS = 0.01
 
 
@@ -30,6 +32,7 @@ class Shapes:
     shapes: np.ndarray
     targets: np.ndarray
     kinds: np.ndarray
+    features: pd.Index
 
     @classmethod
     def of(cls, labels: VectorLabels, grid: Grid) -> "Shapes":
@@ -40,7 +43,7 @@ class Shapes:
             targets = _averaged_by_pixel(shapes, targets)
         kinds = targets if labels.legend else np.unique(targets, axis=0, return_inverse=True)[1]
         order = np.lexsort((shapely.get_dimensions(shapes), kinds.ravel()))
-        return cls(shapes[order], targets[order], kinds.ravel()[order])
+        return cls(shapes[order], targets[order], kinds.ravel()[order], labels.features[order])
 
     @cached_property
     def is_point(self) -> np.ndarray:
@@ -101,16 +104,44 @@ class Shapes:
         """The kind of each owner, which for classes is the legend's index, and -1 for none."""
         return np.append(self.kinds, [-1, -1]).astype(self.kinds.dtype)[owners]
 
+    def tally_pixels(self, owners: np.ndarray, valid: np.ndarray) -> Counter[str]:
+        """Which shapes have pixels that are not valid, and which have some that are."""
+        owned = owners >= 0
+        lost, kept = pd.unique(owners[owned & ~valid]), pd.unique(owners[owned & valid])
+        return Counter([*(f"lost {at}" for at in lost), *(f"kept {at}" for at in kept)])
+
+    def report_lost_features(self, tally: Counter[str], source: str) -> None:
+        """List the features that, by `tally_pixels`, have pixels but no valid one."""
+        lost, kept = (
+            self.features[[int(key.split()[1]) for key in tally if key.startswith(f"{word} ")]]
+            for word in ("lost", "kept")
+        )
+        tell_of_features(
+            "Found only nodata or masked pixels under {}", lost.difference(kept), source
+        )
+
     def patches(self) -> np.ndarray:
         """A number for each shape, shared by polygons of one kind that touch or overlap."""
-        from scipy.sparse import coo_array, csgraph
+        numbers, polygons = np.arange(len(self.shapes)), np.flatnonzero(~self.is_point)
+        for members in np.split(polygons, np.flatnonzero(np.diff(self.kinds[polygons])) + 1):
+            if len(members) > 1:
+                numbers[members] = members[_first_in_touch(self.shapes[members])]
+        return np.unique(numbers, return_inverse=True)[1]
 
-        polygons = self.shapes.copy()
-        polygons[self.is_point] = None
-        a, b = shapely.STRtree(polygons).query(polygons, "dwithin", _TOUCHING_PIXELS)
-        agree = self.kinds[a] == self.kinds[b]
-        links = coo_array((np.ones(agree.sum()), (a[agree], b[agree])), (len(polygons),) * 2)
-        return csgraph.connected_components(links, directed=False)[1]
+
+def _first_in_touch(polygons: np.ndarray) -> np.ndarray:
+    """For each polygon, the first one that a chain of touches joins it to."""
+    from scipy.sparse import coo_array, csgraph
+
+    # Dissolved first, since n polygons that overlap have n * n pairs.
+    parts = shapely.get_parts(shapely.union_all(shapely.make_valid(polygons)))
+    tree = shapely.STRtree(parts)
+    a, b = tree.query(parts, "dwithin", _TOUCHING_PIXELS)
+    links = coo_array((np.ones(len(a)), (a, b)), (len(parts),) * 2)
+    joined = csgraph.connected_components(links, directed=False)[1]
+    patches = joined[tree.nearest(shapely.point_on_surface(polygons))]
+    _, first, inverse = np.unique(patches, return_index=True, return_inverse=True)
+    return first[inverse]
 
 
 def report_left_out(tally: Counter[str], title: str, unit: str = "labelled pixel") -> None:

@@ -1,6 +1,5 @@
 """Which field of a table holds the labels, and what its values mean."""
 
-import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -13,6 +12,8 @@ from rsindep.geo.vectors.spelled_numbers import is_missing, is_number, parse_num
 from rsindep.labels.kinds import FOR_MISSING
 from rsindep.labels.legend import Legend, name_key
 from rsindep.limits import MAX_CLASSES, refuse_above
+from rsindep.methods.fill import find_fill_in_column
+from rsindep.notices import logger
 from rsindep.phrases import list_names, tidy_name
 
 _CLASS_WORD = "label|class|landcover|landuse|lulc|cover|category|klasse|classe|clase|класс"
@@ -103,7 +104,7 @@ def read_classes(column: pd.Series, marks: str, where: str) -> tuple[Legend, np.
     legend = Legend.from_names(first for first, *_ in spellings.values())
     merged = [" = ".join(map(repr, alike)) for alike in spellings.values() if len(alike) > 1]
     if merged:
-        logging.getLogger("rsindep").warning(
+        logger.warning(
             "Took these spellings in %s as one class each: %s.", where, "; ".join(merged)
         )
     index = {text: legend.find(text) for text in uses}
@@ -138,3 +139,17 @@ def read_numbers(column: pd.Series, marks: str, where: str) -> np.ndarray:
     else:
         values = parse_numbers(_texts(column), marks, where)
     return np.where(np.isfinite(values) & ~np.isin(values, FOR_MISSING), values, np.nan)
+
+
+def read_measurements(column: pd.Series, marks: str, where: str) -> np.ndarray:
+    """As `read_numbers`, with NaN also for codes such as -999 that lie far from the rest."""
+    values = read_numbers(column, marks, where)
+    fill, doubtful = find_fill_in_column(values)
+    if doubtful:
+        raise InputError(
+            f"{doubtful[0]:g} is repeated in {where}, apart from its other values; empty those "
+            "cells if it means that there is none, or change it slightly if it was measured"
+        )
+    if fill:
+        logger.warning("Took %s in %s as no value.", list_names(f"{x:g}" for x in fill), where)
+    return np.where(np.isin(values, fill), np.nan, values)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from rsindep.geo.grid import Grid
@@ -37,10 +38,12 @@ class VectorLabels(Labels):
 
     `targets` holds each shape's index in the legend, or its row of numbers. `only_points` tells
     that the source held nothing else; a polygon that is smaller than a pixel also becomes a point.
+    `features` names the feature that each shape is a part of.
     """
 
     shapes: np.ndarray
     targets: np.ndarray
+    features: pd.Index
     only_points: bool
 
 

@@ -169,10 +169,3 @@ def name_key(name: str) -> str:
     """What is left of a name when case, spaces and a final full stop do not count."""
     key = unicodedata.normalize("NFKC", tidy_name(name)).casefold().replace(" ", "")
     return key.rstrip(".") or key
-
-
-def read_legend(path: str | Path) -> Legend | None:
-    """The legend of a class map: ours, or GDAL's attribute table or category names."""
-    from rsindep.labels.sidecar import legend_of_file
-
-    return legend_of_file(path)

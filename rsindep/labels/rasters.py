@@ -1,7 +1,6 @@
 """Labels from a raster or a DataArray, and the class codes that such a raster holds."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import dask
@@ -13,16 +12,23 @@ from rasterio.crs import CRS
 from rsindep.errors import InputError
 from rsindep.geo.chunks import chunk_shape, map_chunks, regular_chunks
 from rsindep.geo.grid import Grid
+from rsindep.labels.background import CUSTOMARY, find_background
 from rsindep.labels.fields import field_names, find_field, whole_codes
 from rsindep.labels.kinds import FOR_MISSING, RasterLabels
-from rsindep.labels.legend import Legend, read_legend
+from rsindep.labels.legend import Legend
+from rsindep.labels.pictures import classes_of_picture
+from rsindep.labels.sidecar import legend_of_file
 from rsindep.notices import logger
 from rsindep.phrases import list_names
 from rsindep.scene.band import Band
 from rsindep.scene.evaluation import stored_values
+from rsindep.scene.fill import with_fill_hidden
 from rsindep.scene.parsing import parse_layer
+from rsindep.scene.scene import Scene
 
-GROUNDS = (0, -1, 255, 65535)
+_FILL_ADVICE = (
+    "declare {0:g} as its nodata if they are fill, or another value if they were measured"
+)
 
 
 def read_raster_labels(
@@ -31,6 +37,7 @@ def read_raster_labels(
     field: str | Sequence[str] | None,
     crs: CRS | None,
     continuous: bool,
+    encoding: str | None = None,
 ) -> RasterLabels:
     """`field` picks among several bands, by name or number."""
     raster = parse_layer(source, grid, crs)
@@ -44,51 +51,62 @@ def read_raster_labels(
         if not all(found):
             raise InputError(f"{name} has the bands {list_names(bands)}, not {list_names(wanted)}")
         bands = found
-    if len(bands) > 1 and not continuous:
+    raster = raster.select(bands)
+    if continuous:
+        measured = with_fill_hidden(raster, advice=_FILL_ADVICE)
+        if measured is not raster:
+            logger.warning("Left out the undeclared fill in %s.", name)
+        return RasterLabels(name, grid, tuple(bands), None, measured)
+    if len(bands) == 1:
+        return RasterLabels(name, grid, tuple(bands), _legend_in_use(raster, encoding), raster)
+    if field or not (picture := classes_of_picture(raster)):
         raise InputError(
             f"say with --field which band of {name} holds the classes: {list_names(bands)}"
         )
-    labels = RasterLabels(name, grid, tuple(bands), None, raster.select(bands))
-    return labels if continuous else replace(labels, legend=_legend_in_use(labels))
+    return RasterLabels(name, grid, picture[0].names, picture[1], picture[0])
 
 
 def _without_missing_labels(band: Band) -> Band:
     return band if band.dtype.kind == "u" else replace(band, nodata=(*band.nodata, *FOR_MISSING))
 
 
-def _legend_in_use(labels: RasterLabels) -> Legend:
-    per_chunk = map_chunks(_count_codes, *stored_values(labels.raster), labels.name)
-    counts: Counter[int] = sum(dask.compute(*per_chunk.to_delayed().ravel()), Counter())
-    band = labels.raster.bands[labels.fields[0]]
-    known = legend_of(band)
+def _legend_in_use(raster: Scene, encoding: str | None) -> Legend:
+    band, codes = raster.bands[raster.names[0]], _codes_in(raster)
+    known = legend_of(band, codes, encoding)
     if known and band.legend:
-        del counts[known.reject_code], counts[known.nodata]
-    elif (ground := _background(counts, known)) is not None and not labels.declares_nodata:
-        logger.warning(
-            "%d is the commonest value in %s, which declares no nodata, so it is taken as "
-            "unlabelled. Declare another nodata value to make it a class.",
-            *(ground, labels.name),
-        )
-        del counts[ground]
-    if not counts:
-        raise InputError(f"{labels.name} has no labelled pixel inside the scene")
-    return Legend.from_codes(counts, known)
+        codes -= {known.reject_code, known.nodata}
+    else:
+        codes -= {_background_of(raster, codes, known.codes if known else ())}
+    if not codes:
+        raise InputError(f"{raster.title} has no labelled pixel inside the scene")
+    return Legend.from_codes(codes, known)
 
 
-def _background(counts: Counter[int], known: Legend | None) -> int | None:
-    """Rasterized polygons lie on a ground such as 0. In a map of two values, both are classes."""
-    if len(counts) <= 2:
+def without_background(raster: Scene, classes: Collection[int]) -> Scene:
+    """A class map with its undeclared background as nodata. No code in `classes` can be that."""
+    band = raster.bands[raster.names[0]]
+    if band.declares_nodata or band.legend:
+        return raster
+    raster = raster.with_bands(_without_missing_labels, raster.names)
+    if (ground := _background_of(raster, _codes_in(raster), classes)) is None:
+        return raster
+    return raster.with_bands(lambda x: replace(x, nodata=(*x.nodata, ground)), raster.names)
+
+
+def _background_of(raster: Scene, codes: set[int], classes: Collection[int]) -> int | None:
+    if raster.bands[raster.names[0]].declares_nodata:
         return None
-    commonest = max(GROUNDS, key=counts.__getitem__)
-    is_named = known is not None and commonest in known.codes
-    return commonest if counts[commonest] == max(counts.values()) and not is_named else None
+    suspects = {code: str(code) for code in CUSTOMARY if code not in classes}
+    return find_background(*stored_values(raster), codes, suspects, raster.title)
 
 
-def legend_of(band: Band) -> Legend | None:
-    """A class map's legend. Its reject code applies only in our maps, with a `band.legend`."""
+def legend_of(
+    band: Band, in_use: Collection[int] | None = None, encoding: str | None = None
+) -> Legend | None:
+    """A class map's legend. Its reject code applies only in our maps, which have `band.legend`."""
     if band.legend:
         return Legend.from_json(band.legend)
-    return read_legend(band.file) if band.file else None
+    return legend_of_file(band.file, in_use, encoding) if band.file else None
 
 
 def distinct_codes(values: np.ndarray, where: str) -> tuple[list[int], np.ndarray]:
@@ -97,6 +115,10 @@ def distinct_codes(values: np.ndarray, where: str) -> tuple[list[int], np.ndarra
     return [int(code) for code in whole_codes(distinct, where)], places
 
 
-def _count_codes(values: np.ndarray, valid: np.ndarray, where: str) -> Counter[int]:
-    codes, places = distinct_codes(values[valid], where)
-    return Counter(dict(zip(codes, np.bincount(places).tolist(), strict=True)))
+def _codes_in(raster: Scene) -> set[int]:
+    per_chunk = map_chunks(_valid_codes, *stored_values(raster), raster.title)
+    return set().union(*dask.compute(*per_chunk.to_delayed().ravel()))
+
+
+def _valid_codes(values: np.ndarray, valid: np.ndarray, where: str) -> set[int]:
+    return {int(code) for code in whole_codes(pd.unique(values[valid]), where)}

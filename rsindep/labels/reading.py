@@ -4,29 +4,29 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import rasterio
 import xarray as xr
 from rasterio.crs import CRS
-from rasterio.errors import CRSError, RasterioIOError
+from rasterio.errors import CRSError
 
 from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
-from rsindep.labels.kinds import Labels
+from rsindep.labels.kinds import Labels, LabelSource
 from rsindep.labels.rasters import read_raster_labels
 from rsindep.phrases import without_secrets
+from rsindep.scene.gdal import reading
 
 _RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".img")
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 
 
 def read_labels(
-    source: Any,
+    source: LabelSource,
     grid: Grid,
     *,
     field: str | Sequence[str] | None = None,
-    crs: Any = None,
+    crs: str | int | CRS | None = None,
     continuous: bool = False,
     encoding: str | None = None,
 ) -> Labels:
@@ -42,20 +42,20 @@ def read_labels(
             crs = CRS.from_user_input(crs) if crs else None
     except (CRSError, ValueError) as error:
         raise InputError(f"{crs!r} is not a CRS; give one such as EPSG:4326") from error
-    if _is_raster(source):
-        return read_raster_labels(source, grid, field, crs, continuous)
+    if isinstance(source, str | xr.DataArray) and _is_raster(source):
+        return read_raster_labels(source, grid, field, crs, continuous, encoding)
     # geopandas is slow to import, and only this needs it.
     from rsindep.labels.vectors import read_vector_labels
 
     return read_vector_labels(source, grid, field, crs, continuous, encoding)
 
 
-def _is_raster(source: Any) -> bool:
+def _is_raster(source: object) -> bool:
     if not isinstance(source, str):
         return isinstance(source, xr.DataArray)
     suffix = Path(without_secrets(source)).suffix.lower()
     # GDAL would take a table of points for a raster in XYZ format.
     if suffix not in _RASTER_SUFFIXES + _TABLE_SUFFIXES:
-        with suppress(RasterioIOError), rasterio.open(source) as file:
+        with suppress(InputError), reading(source, "") as file:
             return bool(file.count)
     return suffix in _RASTER_SUFFIXES

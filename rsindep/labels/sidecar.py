@@ -1,12 +1,28 @@
 """Class names and colours as GDAL keeps them: categories and an attribute table in XML."""
 
 from collections import Counter
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from xml.etree import ElementTree as xml
 
 import rasterio
 import rasterio.shutil
 
+from rsindep.errors import InputError
+from rsindep.labels.attribute_tables import (
+    ALPHA,
+    BLUE,
+    GREEN,
+    INTEGER,
+    NAME,
+    RED,
+    TEXT,
+    VALUE,
+    arcgis_rows,
+    gdal_rows,
+    rows_by_code,
+)
 from rsindep.labels.colours import REJECT_COLOUR, as_hex, as_rgb, default_colours
 from rsindep.labels.legend import REJECT_NAME, Legend, name_key
 from rsindep.limits import MAX_CLASSES
@@ -14,16 +30,13 @@ from rsindep.phrases import tidy_name, without_secrets
 from rsindep.scene.attributes import LEGEND_TAG
 from rsindep.scene.gdal import reading
 
-# GDALRATFieldType and GDALRATFieldUsage, from gdal.h.
-_INTEGER, _TEXT = "0", "2"
-_NAME, _VALUE, _RED, _GREEN, _BLUE, _ALPHA = "2", "5", "6", "7", "8", "9"
 _COLUMNS = (
-    ("Value", _INTEGER, _VALUE),
-    ("Class", _TEXT, _NAME),
-    ("Red", _INTEGER, _RED),
-    ("Green", _INTEGER, _GREEN),
-    ("Blue", _INTEGER, _BLUE),
-    ("Alpha", _INTEGER, _ALPHA),
+    ("Value", INTEGER, VALUE),
+    ("Class", TEXT, NAME),
+    ("Red", INTEGER, RED),
+    ("Green", INTEGER, GREEN),
+    ("Blue", INTEGER, BLUE),
+    ("Alpha", INTEGER, ALPHA),
 )
 
 
@@ -53,7 +66,10 @@ def write_sidecar(raster: Path, legend: Legend, with_reject: bool) -> None:
     path.write_text(xml.tostring(root, encoding="unicode"), encoding="utf-8")
 
 
-def legend_of_file(path: str | Path) -> Legend | None:
+def legend_of_file(
+    path: str | Path, in_use: Collection[int] | None = None, encoding: str | None = None
+) -> Legend | None:
+    """`in_use` are the raster's codes, if known, for a table whose rows are ranges of codes."""
     with (
         reading(str(path), without_secrets(str(path))) as file,
         rasterio.MemoryFile(ext=".vrt") as description,
@@ -71,32 +87,14 @@ def legend_of_file(path: str | Path) -> Legend | None:
         code: as_hex([entry.get(part) for part in ("c1", "c2", "c3")])
         for code, entry in enumerate(band.iter("Entry"))
     }
-    for row in _table_rows(band):
-        code = int(float(row[_VALUE]))
-        names[code] = row.get(_NAME) or names.get(code, "")
-        rgb = [row.get(part, "") for part in (_RED, _GREEN, _BLUE)]
-        if all(part.isdecimal() and int(part) < 256 for part in rgb):
-            colours[code] = as_hex(rgb)
+    rows = arcgis_rows(str(path), encoding) or gdal_rows(band)
+    for code, row in rows_by_code(rows, in_use, Path(path).name.partition("?")[0]):
+        names[code] = row.get(NAME) or names.get(code, "")
+        with suppress(InputError):
+            colours[code] = as_hex([row.get(part) for part in (RED, GREEN, BLUE)])
     names = {c: tidy_name(n) for c, n in sorted(names.items()) if tidy_name(n) and c != nodata}
     if not 0 < len(names) <= MAX_CLASSES:
         return None
     uses = Counter(map(name_key, names.values()))
     unique = tuple(n if uses[name_key(n)] == 1 else f"{n} ({c})" for c, n in names.items())
     return Legend(tuple(names), unique, tuple(map(colours.get, names, default_colours(unique))))
-
-
-def _table_rows(band: xml.Element) -> list[dict[str, str]]:
-    """Each row's cells by usage. With no name column, the first column of text serves."""
-    columns = list(band.iter("FieldDefn"))
-    usages = [
-        _VALUE if column.findtext("Name", "").lower() == "value" else column.findtext("Usage", "")
-        for column in columns
-    ]
-    texts = [index for index, column in enumerate(columns) if column.findtext("Type") == _TEXT]
-    if _NAME not in usages and texts:
-        usages[texts[0]] = _NAME
-    return [
-        {_VALUE: str(index)}
-        | {use: cell.text or "" for use, cell in zip(usages, row, strict=False)}
-        for index, row in enumerate(band.iter("Row"))
-    ]

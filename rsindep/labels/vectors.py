@@ -16,7 +16,7 @@ from rsindep.geo.vectors.placing import (
     to_pixels,
 )
 from rsindep.geo.vectors.reading import read_frame
-from rsindep.labels.fields import choose_fields, read_classes, read_numbers
+from rsindep.labels.fields import choose_fields, read_classes, read_measurements
 from rsindep.labels.kinds import VectorLabels
 from rsindep.phrases import list_names
 
@@ -35,7 +35,7 @@ def read_vector_labels(
     marks = frame.attrs.get("decimal_marks", ".")
     columns = [(table[f], marks, f"field {f!r} of {name}") for f in fields]
     if continuous:
-        legend, targets = None, np.column_stack([read_numbers(*column) for column in columns])
+        legend, targets = None, np.column_stack([read_measurements(*column) for column in columns])
         labelled = ~np.isnan(targets).any(axis=1)
     else:
         legend, targets = read_classes(*columns[0])
@@ -59,5 +59,6 @@ def read_vector_labels(
         legend=legend,
         shapes=shrink_small_polygons(placed[inside]),
         targets=targets[labelled][rows[inside]],
+        features=features[rows[inside]],
         only_points=bool((shapely.get_dimensions(shapes[inside]) == 0).all()),
     )

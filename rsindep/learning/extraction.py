@@ -94,6 +94,7 @@ def collect_samples(scene: Scene, labels: Labels, budget: int, seed: int) -> Sam
         if not touched.any():
             raise InputError(f"the labels in {labels.name} miss {scene.title}")
         sample = sample_pixels(blocks.map(_under_shapes, shapes), size, seed, n_strata, touched)
+        shapes.report_lost_features(sample.tally, labels.name)
         owners = sample.layers["owners"]
         targets = shapes.targets[owners]
         patches = np.where(shapes.is_point, -1, shapes.patches())[owners]
@@ -175,6 +176,7 @@ def _under_shapes(block: Block, shapes: Shapes) -> Block:
     is_class = shapes.targets.ndim == 1
     strata = shapes.kinds_of(owners) if is_class else (owners >= 0).astype(np.int16) - 1
     tally = block.tally + Counter(disputed=int(np.count_nonzero(owners == DISPUTED)))
+    tally += shapes.tally_pixels(owners, block.valid)
     return _with_losses(replace(block, layers={STRATA: strata, "owners": owners}, tally=tally))
 
 

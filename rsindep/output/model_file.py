@@ -32,7 +32,7 @@ _DAMAGE = (
 
 
 def write_model(
-    path: str | Path, header: Mapping[str, Any], arrays: Mapping[str, Any], overwrite: bool = True
+    path: str | Path, header: Mapping[str, Any], arrays: Mapping[str, Any], overwrite: bool = False
 ) -> None:
     """Write a model. The same model always gives the same bytes."""
     record = {"format": FORMAT, "version": FORMAT_VERSION, "model": header}

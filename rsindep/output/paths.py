@@ -141,7 +141,7 @@ def reserved(paths: Iterable[str | Path], overwrite: bool) -> Iterator[None]:
 
 
 @contextmanager
-def atomic_path(path: str | Path, overwrite: bool = True) -> Iterator[Path]:
+def atomic_path(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
     """A temporary name to write to, which becomes `path` if the block succeeds."""
     with staged(path) as temporary, writing(path):
         yield temporary
@@ -149,7 +149,7 @@ def atomic_path(path: str | Path, overwrite: bool = True) -> Iterator[Path]:
             temporary.replace(path)
 
 
-def write_csv(frame: pd.DataFrame, target: str | Path | TextIO, overwrite: bool = True) -> None:
+def write_csv(frame: pd.DataFrame, target: str | Path | TextIO, overwrite: bool = False) -> None:
     """Write the columns as UTF-8. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = frame.astype(object).map(_as_text).rename(columns=_as_text)
     if isinstance(target, str | os.PathLike):

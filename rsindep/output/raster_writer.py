@@ -44,7 +44,7 @@ class RasterSpec:
 
 @contextmanager
 def open_writers(
-    specs: Sequence[RasterSpec], grid: Grid, threads: int = 1, overwrite: bool = True
+    specs: Sequence[RasterSpec], grid: Grid, threads: int = 1, overwrite: bool = False
 ) -> Iterator[list["RasterWriter"]]:
     """A writer for each output. No file gets its name until all of them are finished."""
     require_tiff_names(spec.path for spec in specs)

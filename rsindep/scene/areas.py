@@ -40,10 +40,10 @@ class PolygonSource(Source):
         import shapely
 
         from rsindep.geo.vectors.placing import simple_parts, to_pixels
-        from rsindep.geo.vectors.reading import read_frame
+        from rsindep.geo.vectors.reading import ANY_BYTES, read_frame
 
         if isinstance(polygons, str | os.PathLike):
-            polygons, called = read_frame(os.fspath(polygons), None)
+            polygons, called = read_frame(os.fspath(polygons), encoding=ANY_BYTES)
         series = (
             polygons.geometry if hasattr(polygons, "geometry") else geopandas.GeoSeries([polygons])
         )

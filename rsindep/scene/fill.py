@@ -21,11 +21,13 @@ from rsindep.scene.sources import SHARED_PREFIX, PendingSource
 FILL = "undeclared fill"
 EMPTY = "nodata everywhere"
 
+_ADVICE = "give --nodata {0:g} if they are fill, or --nodata nan if they were measured"
+
 # Lies in one block of a file, and shows whether its bands have values.
 _PROBE_SIDE = 32
 
 
-def with_fill_hidden(scene: Scene, lazy: bool = False) -> Scene:
+def with_fill_hidden(scene: Scene, lazy: bool = False, advice: str = _ADVICE) -> Scene:
     """Mask the fill of the bands that declare no nodata. With `lazy`, no dask graph is computed."""
     names = [name for name, band in scene.bands.items() if _may_hide_fill(band)]
     if not names:
@@ -33,7 +35,7 @@ def with_fill_hidden(scene: Scene, lazy: bool = False) -> Scene:
     judged = _unmasked(scene, names)
     recipe, windows = Recipe.of(judged), sample_windows(scene.grid.shape, len(names))
     channels = [scene.bands[name].channel for name in names]
-    decide = partial(_certain_fill, recipe, scene.title)
+    decide = partial(_certain_fill, recipe, scene.title, advice)
     if lazy and judged.is_lazy:
         key = f"{SHARED_PREFIX}{uuid.uuid4().hex}"
         looks = windows_lazily(judged, recipe.channels, windows)
@@ -84,7 +86,7 @@ def _empty_in(scene: Scene, names: list[str], windows: Sequence[Window]) -> list
     return [name for name, has_values in zip(names, filled, strict=True) if not has_values]
 
 
-def _certain_fill(recipe: Recipe, title: str, *looks: Channels) -> tuple[Fill, ...]:
+def _certain_fill(recipe: Recipe, title: str, advice: str, *looks: Channels) -> tuple[Fill, ...]:
     stored = [[look[band.channel] for band in recipe.bands.values()] for look in looks]
     found = find_fill(stored, [[~valid for valid in _validity(recipe, look)] for look in looks])
     if found.doubtful:
@@ -92,8 +94,7 @@ def _certain_fill(recipe: Recipe, title: str, *looks: Channels) -> tuple[Fill, .
         names = [recipe.names[x.bands[0]] for x in found.doubtful if x.values[0] == value]
         raise InputError(
             f"{title} declares no nodata, and has sharp patches of {value:g} in "
-            f"{list_names(names)}; give --nodata {value:g} if they are fill, or --nodata nan if "
-            "they were measured"
+            f"{list_names(names)}; {advice.format(value)}"
         )
     return found.certain
 

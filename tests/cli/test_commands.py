@@ -253,7 +253,9 @@ def test_an_undeclared_background_is_no_measurement(covers):
     heights = np.zeros((60, 80), "float32")
     heights[::4, ::4] = two_covers()[0][0, ::4, ::4] / 100
     arguments = "regress", "scene.tif", "-o", "height.tif", "--labels"
-    assert "nearly all 0" in cli(*arguments, write("zeros.tif", heights), status=1).stderr
+    assert (
+        "declare 0 as its nodata" in cli(*arguments, write("zeros.tif", heights), status=1).stderr
+    )
     marked = write("marked.tif", np.stack([np.where(heights, heights, -9999)] * 2), ["a", "b"])
     record = as_json(*arguments, marked, "--field", "a,b")
     assert (record["samples"], len(record["targets"])) == (300, 2)

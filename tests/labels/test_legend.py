@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from rsindep.errors import InputError
 from rsindep.labels.colours import as_rgb
-from rsindep.labels.legend import Legend, read_legend
+from rsindep.labels.legend import Legend
+from rsindep.labels.sidecar import legend_of_file
 from rsindep.limits import MAX_CLASSES
 
 CODES = st.sampled_from([0, 1, 2, 254, 255, 256, 65534, 65535, 65536, -1, -2, 2**31 - 2])
@@ -127,10 +128,10 @@ def test_names_and_colours_of_another_tools_map(tmp_path):
     path = tmp_path / "map.tif"
     with rasterio.open(path, "w", "GTiff", 2, 2, 1, None, Affine.scale(2), "uint8", 0) as file:
         file.write_colormap(1, {1: (1, 2, 3), 3: (4, 5, 6)})
-    assert read_legend(path) is None
+    assert legend_of_file(path) is None
     names = "".join(f"<Category>{name}</Category>" for name in ("none", "wood", "", "sea"))
     (tmp_path / "map.tif.aux.xml").write_text(
         f'<PAMDataset><PAMRasterBand band="1"><CategoryNames>{names}</CategoryNames>'
         "</PAMRasterBand></PAMDataset>"
     )
-    assert read_legend(path) == Legend((1, 3), ("wood", "sea"), ("#010203", "#040506"))
+    assert legend_of_file(path) == Legend((1, 3), ("wood", "sea"), ("#010203", "#040506"))

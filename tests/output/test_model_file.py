@@ -46,7 +46,7 @@ def test_round_trip(tmp_path):
 @given(st.data())
 def test_damage_gives_one_line_or_does_no_harm(tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "damaged.model"
-    write_model(path, HEADER, ARRAYS)
+    write_model(path, HEADER, ARRAYS, overwrite=True)
     content = bytearray(path.read_bytes())
     place = data.draw(st.integers(0, len(content) - 1))
     content[place] ^= data.draw(st.integers(1, 255))

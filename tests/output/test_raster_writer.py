@@ -20,8 +20,8 @@ from rasterio.transform import from_gcps
 from rsindep.errors import OutputError
 from rsindep.geo.grid import Grid
 from rsindep.labels.colours import as_rgb
-from rsindep.labels.legend import REJECT_NAME, Legend, read_legend
-from rsindep.labels.sidecar import LEGEND_TAG
+from rsindep.labels.legend import REJECT_NAME, Legend
+from rsindep.labels.sidecar import LEGEND_TAG, legend_of_file
 from rsindep.output.raster_writer import RasterSpec, open_writers
 
 UTM = CRS.from_epsg(32632)
@@ -59,7 +59,7 @@ def test_windows_of_any_shape_in_any_order(tmp_path_factory, row_cuts, col_cuts,
     random.shuffle(windows)
     skipped = windows.pop()
     spec = RasterSpec(path, "float32", ["a", "b"], np.nan, cog=False)
-    with open_writers([spec], GRID, 2) as (writer,), ThreadPoolExecutor(3) as pool:
+    with open_writers([spec], GRID, 2, True) as (writer,), ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda window: writer.write(window, values[:, *window]), windows))
     values[:, *skipped] = np.nan
     with rasterio.open(path) as file:
@@ -86,11 +86,11 @@ def test_a_class_map_is_a_styled_cog(tmp_path, codes):
 
 def test_names_stay_text_in_the_tag_and_in_the_attribute_table(tmp_path):
     write_map(tmp_path / "map.tif", extra=[LEGEND.reject_code])
-    assert read_legend(tmp_path / "map.tif") == LEGEND
+    assert legend_of_file(tmp_path / "map.tif") == LEGEND
     rasterio.shutil.copy(tmp_path / "map.tif", tmp_path / "map.vrt", driver="VRT")
     text = (tmp_path / "map.vrt").read_text(encoding="utf-8")
     (tmp_path / "map.vrt").write_text(text.replace(LEGEND_TAG, "OTHER"), encoding="utf-8")
-    from_table = read_legend(tmp_path / "map.vrt")
+    from_table = legend_of_file(tmp_path / "map.vrt")
     assert from_table.names == (*LEGEND.names, REJECT_NAME)
     assert from_table.colours[:3] == LEGEND.colours
 
@@ -145,7 +145,7 @@ def test_georeferencing_is_kept(tmp_path, grid, cog):
 def test_stale_sidecars_go_with_the_old_file(tmp_path):
     for suffix in ("", ".aux.xml", ".ovr", ".msk"):
         (tmp_path / f"out.tif{suffix}").write_text("old")
-    with open_writers([RasterSpec(tmp_path / "out.tif", "float32", ["a"], np.nan)], GRID, 1):
+    with open_writers([RasterSpec(tmp_path / "out.tif", "float32", ["a"], np.nan)], GRID, 1, True):
         pass
     assert [path.name for path in tmp_path.iterdir()] == ["out.tif"]
 
@@ -193,7 +193,7 @@ def test_a_full_disk_at_any_stage_leaves_the_old_files(tmp_path, share, threads)
     ]
 
     def write(code):
-        with open_writers(specs, grid, threads) as writers:
+        with open_writers(specs, grid, threads, True) as writers:
             for writer, block in zip(writers, (np.full_like(noise, code), noise), strict=True):
                 writer.write((slice(0, 1024), slice(0, 1024)), block)
 

@@ -169,3 +169,16 @@ def _features_listed(path: str) -> int:
         with suppress(OSError, ValueError, KeyError, TypeError), Path(path).open("rb") as file:
             return len(json.load(file, object_hook=lambda o: o.get("features")))
     return 0
+
+
+def read_dbase(path: str, encoding: str | None) -> pd.DataFrame:
+    """A .dbf table on its own, whose text is read as a shapefile's is."""
+    try:
+        return _read_layer(path, Path(path).stem, encoding and _standard_name(encoding))
+    except UnicodeError:
+        raise InputError(
+            f"{path} is not {encoding or 'UTF-8'} text; write its encoding, such as CP1252, "
+            f"in the file {Path(path).with_suffix('.cpg')}"
+        ) from None
+    except (DataSourceError, DataLayerError) as error:
+        raise InputError(f"cannot read the table {path}") from error
