@@ -18,7 +18,8 @@ from rsindep.phrases import without_secrets
 from rsindep.scene.gdal import reading
 
 _RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".img")
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+# GDAL would take a table of points for a raster in XYZ format.
+_VECTOR_SUFFIXES = (".csv", ".tsv", ".txt", ".geojson", ".shp", ".fgb")
 
 
 def read_labels(
@@ -54,8 +55,7 @@ def _is_raster(source: object) -> bool:
     if not isinstance(source, str):
         return isinstance(source, xr.DataArray)
     suffix = Path(without_secrets(source)).suffix.lower()
-    # GDAL would take a table of points for a raster in XYZ format.
-    if suffix not in _RASTER_SUFFIXES + _TABLE_SUFFIXES:
+    if suffix not in _RASTER_SUFFIXES + _VECTOR_SUFFIXES:
         with suppress(InputError), reading(source, "") as file:
             return bool(file.count)
     return suffix in _RASTER_SUFFIXES

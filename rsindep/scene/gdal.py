@@ -12,6 +12,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.io import DatasetReader
 
 from rsindep.errors import InputError
+from rsindep.geo.http import HTTP_SETTINGS
 from rsindep.phrases import without_secrets
 
 # A scene without georeferencing is ordinary input. Reads run in threads, where
@@ -23,13 +24,7 @@ _SETTINGS = {
     "GDAL_NUM_THREADS": "1",
     "VRT_NUM_THREADS": "1",
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",  # or an index is written beside a .tar.gz
-    # Three tries of 8 s, so that a stalled server ends in an error well within a minute.
-    "GDAL_HTTP_MAX_RETRY": "2",
-    "GDAL_HTTP_RETRY_DELAY": "0.5",
-    "GDAL_HTTP_RETRY_CODES": "408,429,500,502,503,504",
-    "GDAL_HTTP_CONNECTTIMEOUT": "8",
-    "GDAL_HTTP_LOW_SPEED_TIME": "8",
-    "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
+    **HTTP_SETTINGS,
 }
 
 

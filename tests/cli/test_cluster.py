@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 import xarray as xr
 from distributed import Client, get_task_stream
 
@@ -119,6 +120,13 @@ def test_a_worker_that_cannot_see_the_file(cluster, tmp_path):
     (tmp_path / "a.tif").unlink()
     with Client(cluster.address), pytest.raises(rsindep.InputError, match=r"cannot see .*a\.tif"):
         scene.rsindep.independence_test()
+
+
+def test_a_read_error_on_a_worker_is_one_line(cluster, tmp_path):
+    rasterio.shutil.copy(RALEIGH, path := tmp_path / "cut.tif", driver="COG", blocksize=128)
+    path.write_bytes(path.read_bytes()[:-20_000])
+    [line] = cli("test", path, "--scheduler", cluster.address, status=1).stderr.splitlines()
+    assert "cut.tif is truncated" in line
 
 
 def test_a_worker_without_rsindep_and_then_no_worker(tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import traceback
 import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -126,9 +127,20 @@ def test_skipped_features_are_listed_as_their_file_numbers_them(tmp_path, caplog
     assert re.search(f"1 feature outside the scene in .*: {first}.$", caplog.text.strip())
 
 
+class Unreliable(SimpleHTTPRequestHandler):
+    """Fails once, if a file named "busy" is there."""
+
+    def do_GET(self):
+        if (busy := Path(self.directory, "busy")).exists():
+            busy.unlink()
+            self.send_error(503)
+        else:
+            super().do_GET()
+
+
 @pytest.fixture
 def served(tmp_path):
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    handler = partial(Unreliable, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield f"http://me:{'sesame'}@127.0.0.1:{server.server_port}/{{}}?sig={'sesame'}:1"
@@ -145,6 +157,13 @@ def test_credentials_in_a_url_are_never_shown(tmp_path, served, caplog):
             read_labels(served.format(name), GRID, field=field)
         shown += traceback.format_exception(caught.value)
     assert "sesame" not in "".join(shown)
+
+
+def test_a_server_that_fails_once_is_asked_again(tmp_path, served):
+    POINTS.to_file(tmp_path / "a.geojson")
+    (tmp_path / "busy").touch()
+    assert listed(read_labels(served.format("a.geojson"), GRID)) == EXPECTED
+    assert not (tmp_path / "busy").exists()
 
 
 def burnt(frame, grid):

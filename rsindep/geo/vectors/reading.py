@@ -5,7 +5,8 @@ import json
 import os
 import re
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 import geopandas as gpd
@@ -16,6 +17,7 @@ from pyogrio.util import vsi_path
 from rasterio.crs import CRS
 
 from rsindep.errors import InputError
+from rsindep.geo.http import HTTP_SETTINGS
 from rsindep.geo.vectors.point_table import ENCODING_ADVICE, read_point_table
 from rsindep.phrases import list_names, without_secrets
 
@@ -72,7 +74,7 @@ def _read_layers(source: str, encoding: str | None) -> gpd.GeoDataFrame:
     shown = without_secrets(path)
     try:
         # GDAL warns of each odd feature. They are counted later, once.
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), _patient_with_servers():
             layers = _layers_in(path)
             chosen = _choose_layers(list(layers), named, path)
             frames = {name: _read_layer(*layers[name], encoding) for name in chosen}
@@ -92,6 +94,17 @@ def _read_layers(source: str, encoding: str | None) -> gpd.GeoDataFrame:
         frames[name] = frame.set_crs(first.crs, allow_override=True)
         frames[name].index = pd.Index([f"{fid} of {name}" for fid in frame.index], name="fid")
     return pd.concat(frames.values())
+
+
+@contextmanager
+def _patient_with_servers() -> Iterator[None]:
+    """Retry and time out as for rasters, but for the settings that the user has made."""
+    unset = [name for name in HTTP_SETTINGS if pyogrio.get_gdal_config_option(name) is None]
+    pyogrio.set_gdal_config_options({name: HTTP_SETTINGS[name] for name in unset})
+    try:
+        yield
+    finally:
+        pyogrio.set_gdal_config_options(dict.fromkeys(unset))
 
 
 def _split_layers(source: str) -> tuple[str, str | None]:

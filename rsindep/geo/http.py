@@ -1,0 +1,11 @@
+"""How GDAL is to treat a server that fails or stalls. rasterio and pyogrio each have their GDAL."""
+
+# Three tries of 8 s, so that a stalled server ends in an error well within a minute.
+HTTP_SETTINGS = {
+    "GDAL_HTTP_MAX_RETRY": "2",
+    "GDAL_HTTP_RETRY_DELAY": "0.5",
+    "GDAL_HTTP_RETRY_CODES": "408,429,500,502,503,504",
+    "GDAL_HTTP_CONNECTTIMEOUT": "8",
+    "GDAL_HTTP_LOW_SPEED_TIME": "8",
+    "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
+}
