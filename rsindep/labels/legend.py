@@ -19,6 +19,7 @@ from rsindep.limits import MAX_CLASSES, refuse_above
 from rsindep.phrases import list_names, tidy_name
 
 REJECT_NAME = "unlike any class"
+# A map's widest type is int32, whose highest value is kept for nodata.
 _CODE_LIMIT = 2**31 - 1
 
 

@@ -16,9 +16,12 @@ from rsindep.scene.masks import LayerSource
 
 RulesSource = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
+# The most rules that there may be take a tenth of this, with long comments.
 _MOST_BYTES = 2**20
+# A range for each band of a multispectral sensor, twice over.
 _MOST_CONDITIONS = 32
 _BOUNDS = ("min", "above", "max", "below")
+# Shares that were typed to add up to 1 may miss it by float rounding, which is far below this.
 ROUNDING = 1e-9
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from rsindep.methods.pooling.statements import refuse_too_many_cells
 from rsindep.numerics.jit import compiled
 
-# Pooling this many cells takes about a minute.
+# Pooling works cell by cell, and should take about a minute at most.
 MAX_CELLS = 500_000
 WORD = 32
 # A table that is at most a quarter full finds nearly every cell in its first slot.

@@ -31,6 +31,7 @@ def folder(tmp_path, monkeypatch):
     [
         "train scene.tif -o model --kernel class --labels",
         "classify scene.tif -o map.tif --kernel class --labels",
+        "test scene.tif --bands 1,2 --by",
         "select scene.tif -k 1 --labels",
         "regress scene.tif -o map.tif --field height --labels",
         "assess classes.tif --field code --reference",
