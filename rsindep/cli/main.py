@@ -2,8 +2,10 @@
 
 import gc
 import io
+import os
 import signal
 import sys
+import threading
 from collections.abc import Callable
 from typing import Annotated
 
@@ -60,5 +62,16 @@ def run() -> None:
     gc.set_threshold(100_000)
     try:
         app()
+    except SystemExit as end:
+        if end.code and any(thread.name == "remote read" for thread in threading.enumerate()):
+            _exit_at_once(end)
+        raise
     finally:
         gc.freeze()
+
+
+def _exit_at_once(end: SystemExit) -> None:
+    """Everything is cleaned up by now, and Python would wait for reads from a stalled server."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(end.code if isinstance(end.code, int) else 1)

@@ -46,7 +46,7 @@ def blaming(place: str) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Table:
+class RulesTable:
     """A mapping, the `place` that errors name, and the `folder` that paths start from."""
 
     entries: Mapping[str, Any]
@@ -79,7 +79,7 @@ class Table:
         value = self.value(key)
         return value if isinstance(value, list | tuple) else [value]
 
-    def tables(self, key: str, called: str, most: int) -> list["Table"]:
+    def tables(self, key: str, called: str, most: int) -> list["RulesTable"]:
         items = self.several(key)
         if len(items) > most:
             raise self.mistake(key, f"there are {len(items):,}; the limit is {most:,}")
@@ -87,7 +87,9 @@ class Table:
             if not isinstance(item, Mapping):
                 raise self.mistake(key, f"expected a table of keys and values, not {shown(item)}")
         places = (f"{self.place}, {called.format(at + 1)}" for at in range(len(items)))
-        return [Table(item, place, self.folder) for item, place in zip(items, places, strict=True)]
+        return [
+            RulesTable(item, place, self.folder) for item, place in zip(items, places, strict=True)
+        ]
 
     def text(self, key: str) -> str:
         value = self.value(key)

@@ -26,7 +26,7 @@ from rsindep.rules.ranges import Regions
 from rsindep.rules.reading import Rules
 from rsindep.rules.signatures import (
     MAX_CELLS,
-    CellAreas,
+    CellSizes,
     CellTable,
     all_rules,
     as_flags,
@@ -64,7 +64,7 @@ class CellPriors:
 class _CellCounts:
     """Besides the areas, the signature and the class of each sample point on a valid pixel."""
 
-    areas: CellAreas
+    areas: CellSizes
     point_signatures: np.ndarray
     point_classes: np.ndarray
 
@@ -135,7 +135,7 @@ def _count_cells(block: Block, regions: Regions, points: np.ndarray) -> _CellCou
         count_cells(table.add(signatures, valid[part]), pixels)
         within = (places >= part.start) & (places < part.stop)
         at_points[:, within] = signatures[:, places[within] - part.start]
-    areas = CellAreas(table.signatures, pixels[: table.size].copy())
+    areas = CellSizes(table.signatures, pixels[: table.size].copy())
     return _CellCounts(areas, at_points, classes[here])
 
 

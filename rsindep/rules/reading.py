@@ -11,7 +11,7 @@ from typing import Any
 from rsindep.errors import InputError
 from rsindep.limits import MAX_CLASSES, MAX_RULES
 from rsindep.phrases import tidy_name
-from rsindep.rules.fields import Table, shown
+from rsindep.rules.fields import RulesTable, shown
 from rsindep.scene.masks import LayerSource
 
 RulesSource = str | os.PathLike[str] | Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -104,12 +104,12 @@ def read_rules(source: RulesSource | Rules) -> Rules:
         return source
     if isinstance(source, str | os.PathLike):
         path = os.fspath(source)
-        rules = _rules(Table(_parsed(path), path, Path(path).absolute().parent))
+        rules = _rules(RulesTable(_parsed(path), path, Path(path).absolute().parent))
         return replace(rules, path=path)
     if not isinstance(source, Mapping | list | tuple):
         raise InputError(f"rules are a path, a mapping or a list of mappings, not {shown(source)}")
     entries = source if isinstance(source, Mapping) else {"rule": source}
-    return _rules(Table(entries, "the rules", Path.cwd()))
+    return _rules(RulesTable(entries, "the rules", Path.cwd()))
 
 
 def _parsed(path: str) -> dict[str, Any]:
@@ -140,7 +140,7 @@ def _line_of(error: Exception, text: str) -> str:
     return f"{f', rule {rule}' if rule else ''}, at {shown(lines[-1].strip())}"
 
 
-def _rules(document: Table) -> Rules:
+def _rules(document: RulesTable) -> Rules:
     document.allow_only("rule", "sample")
     tables = document.tables("rule", "rule {}", MAX_RULES) if "rule" in document else []
     if not tables:
@@ -157,7 +157,7 @@ def _rules(document: Table) -> Rules:
     return Rules(tuple(rules.values()), _sample(samples[0]) if samples else None)
 
 
-def _rule(table: Table, name: str) -> Rule:
+def _rule(table: RulesTable, name: str) -> Rule:
     table.allow_only("name", "where", "classes", "probability", "sets", "confidence")
     if "where" not in table:
         raise table.mistake("where", "it is missing; for the whole scene write where = []")
@@ -171,7 +171,7 @@ def _rule(table: Table, name: str) -> Rule:
     return Rule(name, ranges, areas, sets, confidence)
 
 
-def _class_sets(rule: Table) -> tuple[ClassSet, ...]:
+def _class_sets(rule: RulesTable) -> tuple[ClassSet, ...]:
     tables = [rule]
     if "sets" in rule:
         if "classes" in rule or "probability" in rule:
@@ -186,7 +186,7 @@ def _class_sets(rule: Table) -> tuple[ClassSet, ...]:
     return sets
 
 
-def _condition(table: Table) -> Range | Area:
+def _condition(table: RulesTable) -> Range | Area:
     table.allow_only("band", "index", "raster", "inside", "outside", *_BOUNDS)
     kinds = [key for key in ("inside", "outside", "raster", "index", "band") if key in table]
     if not kinds:
@@ -211,7 +211,7 @@ def _condition(table: Table) -> Range | Area:
     return Range(table.at(kind), bands, raster, _bounds(table, kind))
 
 
-def _bounds(table: Table, kind: str) -> dict[str, float]:
+def _bounds(table: RulesTable, kind: str) -> dict[str, float]:
     bounds = {key: table.number(key) for key in _BOUNDS if key in table}
     if not bounds:
         raise table.mistake(kind, "it needs a bound: min, max, above or below")
@@ -228,7 +228,7 @@ def _bounds(table: Table, kind: str) -> dict[str, float]:
     return bounds
 
 
-def _sample(table: Table) -> Sample:
+def _sample(table: RulesTable) -> Sample:
     table.allow_only("points", "field", "crs", "encoding")
     details = (table.text(key) if key in table else None for key in ("field", "crs", "encoding"))
     return Sample(table.at("points"), table.source("points", raster=False), *details)

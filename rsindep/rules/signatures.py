@@ -73,24 +73,24 @@ class CellTable:
 
 
 @dataclass(frozen=True)
-class CellAreas:
+class CellSizes:
     """Distinct signatures, and how many pixels have each."""
 
     signatures: np.ndarray
     pixels: np.ndarray
 
-    def __add__(self, other: "CellAreas") -> "CellAreas":
+    def __add__(self, other: "CellSizes") -> "CellSizes":
         both = np.hstack([self.signatures, other.signatures])
         table = CellTable(*both.shape)
         pixels = np.bincount(table.add(both), np.concatenate([self.pixels, other.pixels]))
-        return CellAreas(table.signatures, pixels.astype(np.int64))
+        return CellSizes(table.signatures, pixels.astype(np.int64))
 
-    def in_order(self) -> "CellAreas":
+    def in_order(self) -> "CellSizes":
         """Sorted, so that chunks leave no trace. The first is always the cell that has no rule."""
-        uncovered = CellAreas(np.zeros((len(self.signatures), 1), np.uint32), np.zeros(1, np.int64))
+        uncovered = CellSizes(np.zeros((len(self.signatures), 1), np.uint32), np.zeros(1, np.int64))
         cells = self + uncovered
         order = np.lexsort(cells.signatures)
-        return CellAreas(np.ascontiguousarray(cells.signatures[:, order]), cells.pixels[order])
+        return CellSizes(np.ascontiguousarray(cells.signatures[:, order]), cells.pixels[order])
 
 
 @compiled

@@ -68,6 +68,9 @@ def scene_from_xarray(raster: xr.Dataset | xr.DataArray, trusts_nodata: bool) ->
     records = {str(x.name): record for x in arrays if (record := _untouched(x, grid))}
     title = str(raster.attrs.get("title", "the scene"))
     scene = Scene(title, grid, chunks, {}, (), {}, files=tuple(files_of(raster)))
+    is_decoded = any("files" in x.encoding for x in raster.coords.variables.values()) or any(
+        attributes.missing_values(array.encoding) for array in arrays
+    )
     named: list[tuple[str, Band]] = []
     sources: dict[str, Source] = {}
     for array in arrays:
@@ -77,6 +80,8 @@ def scene_from_xarray(raster: xr.Dataset | xr.DataArray, trusts_nodata: bool) ->
                 named.append((str(array.name or record.name), band))
         else:
             part = _checked(array, scene, trusts_nodata)
+            if is_decoded and array.dtype.kind == "f" and not array.encoding:  # its gaps are NaN
+                part = part.with_bands(lambda band: replace(band, is_examined=True), part.names)
             named += part.bands.items()
             sources |= part.sources
     names = unique_names(name for name, _ in named)
@@ -193,22 +198,26 @@ def _is_as_read(
     if only_moved(variable) or (variable.chunks is None and not variable._in_memory):
         return True
     if file:
-        original = Part.of_file(file).as_scene()
-        in_file = {band.channel.number: name for name, band in original.bands.items()}
-        pairs = {x: in_file[n] for x, n in zip(scene.names, numbers, strict=True) if n in in_file}
-        within = Resampling(file.source.grid, scene.grid).overlap() is not None
-        if len(set(numbers)) < len(numbers) or not pairs:
-            return False
-        return agrees(scene.select(pairs), lambda: original.select(pairs.values()), off_grid=within)
+        return _agrees_with_file(scene, file, numbers)
     if is_joined(variable):
         return False
     if "scale_factor" in array.attrs or "add_offset" in array.attrs:
-        # rioxarray always sets both. One alone may have been typed onto stored integers.
-        is_typed = "AREA_OR_POINT" not in array.attrs and not {"scale_factor", "add_offset"} <= set(
-            array.attrs
-        )
-        return bool(array.encoding.keys() - {"grid_mapping"}) or (is_typed and _is_plain(variable))
+        return bool(array.encoding.keys() - {"grid_mapping"})  # which `write_crs` gives any array
     return bool(array.encoding) or _is_plain(variable)
+
+
+def _agrees_with_file(scene: Scene, file: RasterFile, numbers: list[int]) -> bool:
+    original = Part.of_file(file).as_scene()
+    in_file = {band.channel.number: name for name, band in original.bands.items()}
+    choices = [[number] for number in in_file] if numbers == [0] else [numbers]
+    # Reprojection keeps to nodata, whichever way it interpolates.
+    is_reprojected = Resampling(file.source.grid, scene.grid).overlap() is not None
+    for choice in choices:
+        pairs = {x: in_file[n] for x, n in zip(scene.names, choice, strict=True) if n in in_file}
+        known = partial(original.select, pairs.values())
+        if pairs and agrees(scene.select(pairs), known, off_grid=is_reprojected):
+            return len(set(choice)) == len(choice)
+    return False
 
 
 def _is_plain(variable: xr.Variable) -> bool:
@@ -250,7 +259,7 @@ def _described(
     descriptions = shared.get("long_name", ())
     descriptions = [descriptions] if isinstance(descriptions, str) else list(descriptions)
     if dim is None:
-        labels = array["band"].values.ravel() if "band" in array.coords else np.array([1])
+        labels = array["band"].values.ravel() if "band" in array.coords else np.array([0])
         if is_positional(str(array.name)):  # as rioxarray names the variables of a file
             labels = np.array([int(re.sub(r"\D", "", str(array.name)))])
     else:
@@ -263,6 +272,8 @@ def _described(
         name = positional_name(number if of_one_file else at) if numbered else str(label)
         if len(labels) == 1 and array.name not in (None, "band_data") and (numbered or not dim):
             name = str(array.name)
+        elif len(labels) == 1 and len(descriptions) == 1:
+            name = descriptions[0] or name
         elif numbered and of_one_file and max(numbers) <= len(descriptions):
             name = descriptions[number - 1] or name
         per_band = {key: x[number - 1] for key, x in columns.items() if 0 < number <= len(x)}
@@ -328,7 +339,7 @@ def _with_history(band: Band, record: Opened) -> Band:
 def _with_role(band: Band, number: int, file: RasterFile) -> Band:
     """rioxarray reads alpha, bad bands and a palette's indices like any other band."""
     if number not in file.bands:
-        return replace(band, left_out_as=_ALPHA * (number in file.alpha))
+        return replace(band, left_out_as=_ALPHA) if number in file.alpha else band
     known = file.bands[number]
     return replace(
         band,

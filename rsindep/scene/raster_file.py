@@ -26,6 +26,7 @@ from rsindep.phrases import without_secrets
 from rsindep.scene.attributes import LEGEND_TAG, QUALITY, has_flags, missing_values, valid_range
 from rsindep.scene.band import COVERED, Band, Channel, Origin, PixelMask, Rescaling, is_positive
 from rsindep.scene.gdal import absolute_name, gdal_settings, reading
+from rsindep.scene.remote import watched
 from rsindep.scene.sources import Images, Source, gathered
 
 # Reading bands apart spares those not in use, but each costs an open of the file.
@@ -63,7 +64,10 @@ class FileSource(Source):
         return Source.read(here, numbers, grid, chunks)
 
     def read_window(self, numbers: Sequence[int], grid: Grid, window: Window) -> Images:
-        read = partial(self._read, [number for number in numbers if number != COVERED])
+        def read(needed: Window) -> Images:
+            stored = [number for number in numbers if number != COVERED]
+            return watched(partial(self._read, stored, needed), self.path, self.title)
+
         return gathered(numbers, Resampling(self.grid, grid), window, read)
 
     def _read(self, numbers: list[int], window: Window) -> Images:
@@ -111,10 +115,16 @@ class RasterFile:
 def describe_files(name: str | os.PathLike[str]) -> list[RasterFile]:
     """A raster, or each variable of a NetCDF or HDF file, if they all lie on one grid."""
     path, title = absolute_name(os.fspath(name)), without_secrets(os.fspath(name))
-    with reading(path, title) as file:
-        if file.count:
-            return [_described(file, path, title)]
-        subdatasets = [x for key, x in file.tags(ns="SUBDATASETS").items() if key.endswith("NAME")]
+    settings = gdal_settings()  # an Env holds for this thread only
+
+    def describe() -> RasterFile | list[str]:
+        with reading(path, title, settings) as file:
+            if file.count:
+                return _described(file, path, title, settings)
+            return [x for key, x in file.tags(ns="SUBDATASETS").items() if key.endswith("NAME")]
+
+    if isinstance(subdatasets := watched(describe, path, title), RasterFile):
+        return [subdatasets]
     refuse_above(MAX_BANDS, len(subdatasets), f"variables in {title}")
     # Tables of the bounds of an axis are two columns wide.
     found = [x for x in map(describe_file, subdatasets) if min(x.source.grid.shape) > 2]
@@ -134,7 +144,9 @@ def describe_file(name: str | os.PathLike[str]) -> RasterFile:
     return file
 
 
-def _described(file: DatasetReader, path: str, title: str) -> RasterFile:
+def _described(
+    file: DatasetReader, path: str, title: str, settings: Mapping[str, str]
+) -> RasterFile:
     refuse_above(MAX_BANDS, file.count, f"bands in {title}")
     if any(dtype.startswith("complex") for dtype in file.dtypes):
         raise InputError(f"{title} holds complex values; convert them to amplitude or phase first")
@@ -144,7 +156,7 @@ def _described(file: DatasetReader, path: str, title: str) -> RasterFile:
     stamps = {part: stamp for part in watched if (stamp := _stamp(part))}
     _require_whole(file, title, stamps)
     source = FileSource(
-        *(path, title, _grid(file), stamps, gdal_settings()),
+        *(path, title, _grid(file), stamps, settings),
         decodes_bands_apart=file.interleaving == Interleaving.band,
         key=hashlib.sha256(repr((path, stamps)).encode()).hexdigest(),  # one file is read once
     )

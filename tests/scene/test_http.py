@@ -1,20 +1,39 @@
+import signal
 import subprocess
 import sys
+import time
+import traceback
 
 import numpy as np
 import pytest
 import rasterio.shutil
 
 import rsindep
+from tests.cli.test_commands import cli
 from tests.rasters import noise, write
 
 # In a process of its own: GDAL holds the GIL for some requests.
 SERVER = """
-import http.server, pathlib, sys
+import http.server, itertools, pathlib, time
+
+requests, failed = itertools.count(), set()
 
 class Ranges(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        path = pathlib.Path(self.path[1:].partition("?")[0])
+        mode, _, name = self.path[1:].partition("?")[0].rpartition("/")
+        path, request = pathlib.Path(name), (self.command, self.path, self.headers["Range"])
+        is_due = mode.startswith("flaky") and next(requests) % int(mode[5:]) == 0
+        if is_due and request not in failed:
+            failed.add(request)
+            return self.send_error([429, 500, 503][len(failed) % 3])
+        is_far = not self.headers.get("Range", "bytes=0-").startswith("bytes=0-")
+        if {"down": True, "nomask": name.endswith(".msk"), "breaks": is_far}.get(mode):
+            return self.send_error(503)
+        if mode == "stalls" or (mode == "stalls-later" and is_far):
+            pathlib.Path("stalled").touch()
+            return time.sleep(100)
+        if mode == "private" and self.headers["X-Key"] != "word":
+            return self.send_error(401)
         if not path.is_file():
             return self.send_error(404)
         data = whole = path.read_bytes()
@@ -63,3 +82,80 @@ def test_a_url_is_read_by_ranges_and_its_secret_is_not_shown(server, tmp_path):
     with pytest.raises(rsindep.InputError, match=r"absent\.tif.*404") as error:
         rsindep.open_scene(f"{server}/absent.tif?token=secret")
     assert "secret" not in str(error.value)
+
+
+@pytest.fixture
+def masked_file(tmp_path, monkeypatch):
+    """A tiled scene whose mask is a sidecar."""
+    monkeypatch.setenv("GDAL_TIFF_INTERNAL_MASK", "NO")
+    monkeypatch.setenv("GDAL_HTTP_RETRY_DELAY", "0.01")
+    values = noise(2, 512, 512)
+    return write(
+        tmp_path / "a.tif", values, mask=values[0] > 110, tiled=True, blockxsize=128, blockysize=128
+    )
+
+
+@pytest.mark.parametrize("every", [1, 10])
+def test_requests_that_fail_once_change_nothing(server, masked_file, every):
+    remote = rsindep.open_scene(f"{server}/flaky{every}/a.tif", chunks=128)
+    assert remote.compute().equals(rsindep.open_scene(masked_file).compute())
+
+
+@pytest.mark.parametrize("mode", ["down", "nomask", "breaks"])
+def test_a_lasting_failure_is_one_error_with_its_status(server, masked_file, mode):
+    url = f"{server}/{mode}/a.tif".replace("://", "://me:secret@")
+    for _ in range(2):  # GDAL remembers what it could not fetch
+        with pytest.raises(rsindep.InputError, match=r"a\.tif.*503") as error:
+            rsindep.open_scene(url).compute()
+    assert "secret" not in "".join(traceback.format_exception(error.value))
+
+
+def test_a_password_is_never_shown_or_stored(server, masked_file, tmp_path):
+    url = f"{server}/a.tif?token=secret".replace("://", "://me:secret@")
+    labels = write(tmp_path / "l.tif", 1 + (noise(2, 512, 512)[1] > 125).astype("uint8"))
+    outputs = "-o", tmp_path / "map.tif", "--report", tmp_path / "page.html", "--json"
+    result = cli("classify", url, "--labels", labels, "--kernel", "class", *outputs)
+    cli(
+        "train",
+        url,
+        "--labels",
+        url.replace("a.tif", "l.tif"),
+        "--kernel",
+        "class",
+        "-o",
+        tmp_path / "model",
+    )
+    scene = rsindep.open_scene(url)
+    assert "secret" not in result.output + repr(scene) + repr(scene["band_1"].encoding)
+    assert not [
+        x for x in ("map.tif", "page.html", "model") if b"secret" in (tmp_path / x).read_bytes()
+    ]
+
+
+def test_the_settings_of_an_env_reach_other_threads(server, masked_file):
+    with rasterio.Env(GDAL_HTTP_HEADERS="X-Key: word"):
+        remote = rsindep.open_scene(f"{server}/private/a.tif", chunks=256)
+    assert remote.compute().equals(rsindep.open_scene(masked_file).compute())
+
+
+@pytest.mark.parametrize("mode", ["stalls", "stalls-later"])
+def test_a_stalled_server_ends_in_one_error(server, masked_file, monkeypatch, mode):
+    monkeypatch.setenv("GDAL_HTTP_LOW_SPEED_TIME", "1")
+    monkeypatch.setenv("GDAL_HTTP_MAX_RETRY", "1")
+    [line] = cli("test", f"{server}/{mode}/a.tif", status=1).stderr.splitlines()
+    assert "does not answer" in line
+
+
+@pytest.mark.parametrize("mode", ["stalls", "stalls-later"])
+def test_ctrl_c_ends_a_wait_for_a_server(server, masked_file, tmp_path, monkeypatch, mode):
+    monkeypatch.setenv("GDAL_HTTP_LOW_SPEED_TIME", "1000")
+    command = [sys.executable, "-m", "rsindep", "test", f"{server}/{mode}/a.tif"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        try:
+            while process.poll() is None and not (tmp_path / "stalled").exists():
+                time.sleep(0.05)
+            process.send_signal(signal.SIGINT)
+            assert b"Traceback" not in process.communicate(timeout=20)[1]
+            assert process.returncode == 130
+        finally:
+            process.kill()

@@ -40,7 +40,7 @@ _SAME_PLACE = 0.8
 _NEARLY_ALL = 0.9
 
 
-class Verdict(Enum):
+class PatchKind(Enum):
     REAL, DOUBTFUL, FILL = range(3)
 
 
@@ -55,21 +55,21 @@ class Patches:
         self.valid = np.logical_and.reduce([band.valid for band in bands])
         self.held = held & self.valid
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> PatchKind:
         band, value = self.pairs[0]
         if not self.held.any() or not all(distances.size for distances in self._distances):
-            return Verdict.REAL
+            return PatchKind.REAL
         # A glint saturates a dark scene of bytes from far below, so there a gap alone won't do.
         is_far = self._is_apart and value != 255
         if self.is_shared:
-            return Verdict.FILL if is_far and self._coincide() else self._by_shape()
+            return PatchKind.FILL if is_far and self._coincide() else self._by_shape()
         is_far_code = abs(value) >= HUGE or (is_code(value) and is_far)
         if band.holds_classes:
             # Any byte can be a class, and a band of two values is a flag whatever they are.
             is_flag = self._distances[0][0] == self._distances[0][-1]
             is_class = 0 <= value <= 255 or (is_flag and value > 0)
-            return Verdict.FILL if is_far_code and not is_class else Verdict.REAL
-        return Verdict.FILL if is_far_code else self._by_shape()
+            return PatchKind.FILL if is_far_code and not is_class else PatchKind.REAL
+        return PatchKind.FILL if is_far_code else self._by_shape()
 
     def is_explained_by(self, real: "Patches") -> bool:
         """Whether another band approaches a real limit there, as heights do a sea of aspect 0."""
@@ -78,37 +78,37 @@ class Patches:
             return False
         return real._follows_contour and not self._has_footprint()
 
-    def _by_shape(self) -> Verdict:
+    def _by_shape(self) -> PatchKind:
         fewest = max(FEWEST_PIXELS, _SMALLEST_SHARE * np.count_nonzero(self.valid))
         if np.count_nonzero(self._solid) < fewest:
-            return Verdict.REAL
+            return PatchKind.REAL
         value = self.pairs[0][1]
         is_highest = all(x == band.extremes[1] for band, x in self.pairs)
         is_sharp = self._is_sharp(self._solid, 1)
         is_margin = shapes.is_margin(self._solid, self.valid)
         is_customary = value == 0 or is_code(value)
         if is_highest and not (is_customary or self._is_apart or self.is_shared):
-            return Verdict.REAL  # saturation, even along a straight edge such as an ice sheet's
+            return PatchKind.REAL  # saturation, even along a straight edge such as an ice sheet's
         if is_sharp and is_margin and (is_customary or self._is_apart) and not self._is_like_rain:
-            return Verdict.FILL
+            return PatchKind.FILL
         if self._has_footprint():
             # Where the value also lies inside the footprint, saturation and more fill may go with
             # the margin. Dry weather must not.
             if is_margin or (is_highest and is_customary) or (is_sharp and self.is_shared):
-                return Verdict.FILL
-            return Verdict.DOUBTFUL if is_customary else Verdict.REAL
+                return PatchKind.FILL
+            return PatchKind.DOUBTFUL if is_customary else PatchKind.REAL
         if not is_sharp:
-            return Verdict.REAL
+            return PatchKind.REAL
         if self._is_like_rain:
             # Showers can have sharp edges, but hardly the same ones in several bands.
-            return Verdict.DOUBTFUL if self.is_shared else Verdict.REAL
+            return PatchKind.DOUBTFUL if self.is_shared else PatchKind.REAL
         if is_highest and value > 0:
             is_painted = np.count_nonzero(self._solid) > _PAINTED_SHARE * self.held.sum()
             if not is_painted or not is_code(value):
-                return Verdict.REAL
+                return PatchKind.REAL
         if self.is_shared or (value < 0 and (self._is_apart or is_code(value))):
-            return Verdict.FILL
-        return Verdict.DOUBTFUL if is_customary else Verdict.REAL
+            return PatchKind.FILL
+        return PatchKind.DOUBTFUL if is_customary else PatchKind.REAL
 
     def _has_footprint(self) -> bool:
         """Whether there is a straight margin, even with a blurred edge or beside dark ground."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rsindep.methods.fill.patches import Patches, Verdict
+from rsindep.methods.fill.patches import Patches, PatchKind
 from rsindep.methods.fill.values import HUGE, SampledBand, is_apart, is_code
 
 # One kind of fill can hide the next, as -32768 does -9999. Files with over three are not known.
@@ -85,14 +85,14 @@ def find_fill(
         for fill in _shared_suspects(bands):
             held = fill.pixels([band.values for band in bands])
             verdict = Patches([bands[at] for at in fill.bands], fill.values, held).verdict()
-            if verdict is Verdict.DOUBTFUL:
+            if verdict is PatchKind.DOUBTFUL:
                 doubtful.append(fill)
-            elif verdict is Verdict.FILL:
+            elif verdict is PatchKind.FILL:
                 certain.append(fill)
                 for band in bands:
                     band.drop(held)
         for fill, verdict in _single_verdicts(bands):
-            if verdict is Verdict.DOUBTFUL:
+            if verdict is PatchKind.DOUBTFUL:
                 doubtful.append(fill)
             else:
                 certain.append(fill)
@@ -141,14 +141,14 @@ def _shared_suspects(bands: list[SampledBand]) -> list[Fill]:
     ]
 
 
-def _single_verdicts(bands: list[SampledBand]) -> list[tuple[Fill, Verdict]]:
+def _single_verdicts(bands: list[SampledBand]) -> list[tuple[Fill, PatchKind]]:
     """The values of single bands that are fill or doubtful."""
     real, others = [], []
     for at, band in enumerate(bands):
         for value in band.suspects:
             patches = Patches([band], (value,), band.values == value)
             verdict = patches.verdict()
-            if verdict is not Verdict.REAL:
+            if verdict is not PatchKind.REAL:
                 others.append((Fill((at,), (value,)), verdict, patches))
             elif value == 0:
                 real.append(patches)
