@@ -1,4 +1,4 @@
-"""`test` and `classify` on a tile, beside another checkout: `python -m benchmarks.against_commit DIR`.
+"""`test` and `classify` on a tile, beside another checkout, whose folder is the argument.
 
 The model is trained by the other checkout, so both sides do the same arithmetic.
 """

@@ -77,7 +77,7 @@ class Recipe:
             if name in computed:
                 return computed[name]
             band = self.bands[name]
-            valid = _valid([band], channels, [*outer, *(kept[mask] for mask in band.masks)])
+            valid = valid_pixels([band], channels, [*outer, *(kept[mask] for mask in band.masks)])
             return decoded(band, channels[band.channel], valid)
 
         for feature in self.features:
@@ -90,7 +90,9 @@ class Recipe:
             computed[name] if name in computed else channels[self.bands[name].channel]
             for name in self.names
         ]
-        return Evaluated(values, _valid(bands, channels, [*outer, *masks.values(), *finite]), kept)
+        return Evaluated(
+            values, valid_pixels(bands, channels, [*outer, *masks.values(), *finite]), kept
+        )
 
     def decode(self, channels: Channels) -> Images:
         """Physical values, with NaN where any of the names is not valid."""
@@ -112,7 +114,8 @@ class Evaluated:
     kept: Mapping[PixelMask, np.ndarray]
 
 
-def _valid(bands: Sequence[Band], channels: Channels, masks: Images) -> np.ndarray:
+def valid_pixels(bands: Sequence[Band], channels: Channels, masks: Images) -> np.ndarray:
+    """True where every band holds a value and every mask is true."""
     valid = np.ones((channels[bands[0].channel] if bands else masks[-1]).shape, bool)
     for mask in masks:
         if mask.ndim or not mask:

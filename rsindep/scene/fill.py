@@ -14,7 +14,7 @@ from rsindep.geo.grid import Window
 from rsindep.methods.fill import Fill, find_fill, sample_windows
 from rsindep.phrases import list_names
 from rsindep.scene.band import Band, PixelMask
-from rsindep.scene.evaluation import Channels, Recipe, look_at, windows_lazily
+from rsindep.scene.evaluation import Channels, Recipe, look_at, valid_pixels, windows_lazily
 from rsindep.scene.scene import Scene
 from rsindep.scene.sources import SHARED_PREFIX, PendingSource
 
@@ -76,7 +76,11 @@ def _unmasked(scene: Scene, names: Sequence[str]) -> Scene:
 
 
 def _validity(recipe: Recipe, look: Channels) -> list[np.ndarray]:
-    return [recipe.only(name).evaluate(look).valid for name in recipe.names]
+    """Of each band, whose only mask is its coverage."""
+    return [
+        valid_pixels([x], look, [look[m.channels[0]] for m in x.masks])
+        for x in recipe.bands.values()
+    ]
 
 
 def _empty_in(scene: Scene, names: list[str], windows: Sequence[Window]) -> list[str]:

@@ -197,15 +197,19 @@ def test_notices_go_to_stderr_unless_quiet(tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(SHARED.glob("awkward/*/*")), ids=lambda path: path.name)
-def test_an_awkward_file_gives_a_result_or_one_line(path):
-    for command in ["info"], ["test", "-q"]:
-        result = CliRunner().invoke(app, [*command, str(path)])
-        if result.exit_code:
-            assert isinstance(result.exception, SystemExit)
-            [line] = result.stderr.splitlines()
-            assert path.name in line
-        else:
-            assert "pixels" in result.stdout
+def test_an_awkward_file_counts_the_pixels_that_gdal_calls_valid(path):
+    causes = {"cint16.tif": "complex values", "all-nodata.tif": "no valid pixel"}
+    with rasterio.open(path) as file:
+        bands = [n for n in file.indexes if file.colorinterp[n - 1].name != "alpha"]
+        valid = np.ones(1) if path.name in causes else file.read_masks(bands).all(axis=0)
+    if path.name != "cint16.tif":
+        assert len(as_json("info", path)["bands"]) in (len(bands), file.count)
+    if len(bands) == 1 or path.name in causes:
+        [line] = cli("test", path, "-q", status=1).stderr.splitlines()
+        assert path.name in line and causes.get(path.name, "one band in use") in line
+    else:
+        record = as_json("test", path, "--nodata", "none") if valid.all() else as_json("test", path)
+        assert record["pixels"] == valid.sum()
 
 
 def test_the_main_jobs_load_no_heavy_library(covers):
