@@ -10,7 +10,7 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 
-from rsindep.geo.chunks import map_chunks
+from rsindep.geo.chunks import chunk_pixels, map_chunks
 from rsindep.geo.grid import Window
 from rsindep.numerics.jit import compiled
 from rsindep.scene.band import Band, Channel, PixelMask
@@ -197,6 +197,11 @@ def look_at(scene: Scene, channels: Sequence[Channel], windows: Sequence[Window]
     """The channels in a few windows, now. A user's dask graph is run once for all of them."""
     if any(scene.sources[key].is_lazy for key in _by_source(channels)):
         return list(dask.compute(*windows_lazily(scene, channels, windows)))
+    if len(windows) > 1 and scene.grid.size <= chunk_pixels(len(channels)):  # one read is quicker
+        whole = read_window(
+            scene, channels, (slice(0, scene.grid.height), slice(0, scene.grid.width))
+        )
+        return [{key: x[window] if x.ndim else x for key, x in whole.items()} for window in windows]
     return [read_window(scene, channels, window) for window in windows]
 
 
