@@ -100,6 +100,21 @@ class Resampling:
         """What `gather` will read for a window of the target."""
         return self._shifted(window) or self._lookup(window)[0]
 
+    def along_axes(self) -> tuple[Window, np.ndarray, np.ndarray] | None:
+        """The source's window under the whole target, and the row and column in it of each of the
+        target's. None unless the two have the same axes and the source covers the target.
+        """
+        if self.affine is None or self.affine.b or self.affine.d:
+            return None
+        cols, rows = self._source_pixels(
+            (slice(0, self.target.height), slice(0, self.target.width))
+        )
+        top, left, bottom, right = map(int, (rows.min(), cols.min(), rows.max(), cols.max()))
+        if min(top, left) < 0 or bottom >= self.source.height or right >= self.source.width:
+            return None
+        window = slice(top, bottom + 1), slice(left, right + 1)
+        return window, rows.ravel().astype(np.intp) - top, cols.ravel().astype(np.intp) - left
+
     def gather(
         self, window: Window, read: Callable[[Window], list[np.ndarray]]
     ) -> tuple[list[np.ndarray], np.ndarray]:
@@ -121,7 +136,7 @@ class Resampling:
         )
 
     def _lookup(self, window: Window) -> tuple[Window, np.ndarray, np.ndarray, np.ndarray]:
-        cols, rows = (np.floor(places + _ROUNDING) for places in self._source_places(window))
+        cols, rows = self._source_pixels(window)
         height, width = self.source.shape
         covered = ((rows >= 0) & (rows < height)) & ((cols >= 0) & (cols < width))
         last = (height - 1, width - 1) if covered.any() else (0, 0)
@@ -130,6 +145,10 @@ class Resampling:
         top, left = int(rows.min()), int(cols.min())
         needed = slice(top, int(rows.max()) + 1), slice(left, int(cols.max()) + 1)
         return needed, rows - top, cols - left, covered
+
+    def _source_pixels(self, window: Window) -> Places:
+        cols, rows = self._source_places(window)
+        return np.floor(cols + _ROUNDING), np.floor(rows + _ROUNDING)
 
     def _source_places(self, window: Window) -> Places:
         """Where the window's pixel centres lie in the source, as arrays that broadcast to it."""

@@ -36,7 +36,7 @@ class Part:
     def of_file(cls, file: RasterFile) -> "Part":
         source = file.source
         return cls(
-            *(source.title, source.grid, file.layout),
+            *(source.title, source.grid, source.layout),
             bands=tuple(file.bands.values()),
             descriptions=tuple(file.descriptions.values()),
             sources={source.key: source},

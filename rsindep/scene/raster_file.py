@@ -18,7 +18,7 @@ from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.io import DatasetReader
 
 from rsindep.errors import InputError
-from rsindep.geo.chunks import Chunks, Layout
+from rsindep.geo.chunks import Chunks, Layout, file_chunks
 from rsindep.geo.grid import Grid, Window
 from rsindep.geo.resampling import Resampling
 from rsindep.limits import MAX_BANDS, refuse_above
@@ -26,6 +26,7 @@ from rsindep.phrases import without_secrets
 from rsindep.scene.attributes import LEGEND_TAG, QUALITY, has_flags, missing_values, valid_range
 from rsindep.scene.band import COVERED, Band, Channel, Origin, PixelMask, Rescaling, is_positive
 from rsindep.scene.gdal import absolute_name, gdal_settings, reading
+from rsindep.scene.other_resolution import picked_on_chunks
 from rsindep.scene.remote import watched
 from rsindep.scene.sources import Images, Source, gathered
 
@@ -53,6 +54,7 @@ class FileSource(Source):
     grid: Grid
     stamps: Mapping[str, Stamp]
     settings: Mapping[str, str]
+    layout: Layout
     decodes_bands_apart: bool
 
     def reads_for(self, numbers: Sequence[int]) -> list[list[int]]:
@@ -61,7 +63,17 @@ class FileSource(Source):
 
     def read(self, numbers: Sequence[int], grid: Grid, chunks: Chunks) -> da.Array:
         here = replace(self, settings={**gdal_settings(), **self.settings})
-        return Source.read(here, numbers, grid, chunks)
+        resampling = Resampling(self.grid, grid)
+        splits_blocks = max(chunks[0]) < self.layout[0][0]
+        is_plain = (resampling.offset and not splits_blocks) or len(chunks[0]) * len(chunks[1]) == 1
+        if is_plain or not (picked := resampling.along_axes()):
+            return Source.read(here, numbers, grid, chunks)
+        window, rows, cols = picked
+        part = self.grid.crop(window)
+        own_chunks = file_chunks(
+            part.shape, (window[0].start, window[1].start), self.layout, len(numbers)
+        )
+        return picked_on_chunks(Source.read(here, numbers, part, own_chunks), rows, cols, chunks)
 
     def read_window(self, numbers: Sequence[int], grid: Grid, window: Window) -> Images:
         def read(needed: Window) -> Images:
@@ -108,7 +120,6 @@ class RasterFile:
     bands: dict[int, Band]
     descriptions: dict[int, str]
     alpha: tuple[int, ...]
-    layout: Layout
     parts: tuple[str, ...]
 
 
@@ -157,6 +168,7 @@ def _described(
     _require_whole(file, title, stamps)
     source = FileSource(
         *(path, title, _grid(file), stamps, settings),
+        layout=_layout(file),
         decodes_bands_apart=file.interleaving == Interleaving.band,
         key=hashlib.sha256(repr((path, stamps)).encode()).hexdigest(),  # one file is read once
     )
@@ -168,7 +180,7 @@ def _described(
     bands = {band.channel.number: band for band in _bands(file, source, alpha)}
     descriptions = dict(zip(file.indexes, file.descriptions, strict=True))
     described = {number: (descriptions[number] or "").strip() for number in bands}
-    return RasterFile(source, bands, described, alpha, _layout(file), parts)
+    return RasterFile(source, bands, described, alpha, parts)
 
 
 def _stamp(path: str) -> Stamp | None:

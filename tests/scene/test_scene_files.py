@@ -1,3 +1,4 @@
+import itertools
 import zipfile
 
 import dask
@@ -14,6 +15,9 @@ import rsindep
 from rsindep import InputError, open_scene
 from rsindep.geo.chunks import file_chunks
 from rsindep.scene.band_names import choose_bands
+from rsindep.scene.parsing import parse_scene
+from rsindep.scene.raster_file import FileSource
+from rsindep.scene.to_xarray import decoded_bands
 from tests.rasters import UTM, CountingScheduler, noise, origin, valid_mask, write
 
 TILED = {"tiled": True, "blockxsize": 16, "blockysize": 16}
@@ -96,6 +100,29 @@ def test_mixed_resolutions_open_on_the_finest_grid_and_test_on_the_coarsest(tmp_
     assert rsindep.independence_test(scene).pixels == 500
     assert "coarsest grid of the bands, with pixels of 20" in caplog.text
     assert rsindep.dependence_map(scene).rio.transform() == origin(20)
+
+
+@pytest.mark.parametrize("coarsest", [False, True])
+def test_each_block_of_each_resolution_is_decoded_once(tmp_path, monkeypatch, coarsest):
+    monkeypatch.setattr("rsindep.geo.chunks.CHUNK_PIXELS", 512)
+    bands = {step: noise(1, 96 // step, 120 // step, seed=step)[0] for step in (1, 2, 6)}
+    paths = [
+        write(tmp_path / f"{step}.tif", band, transform=origin(10 * step), nodata=0, **TILED)
+        for step, band in bands.items()
+    ]
+    scene, blocks, read = parse_scene(paths, {}), [], FileSource._read
+
+    def counted_read(source, numbers, window):
+        spans = (range(span.start // 16, (span.stop + 15) // 16) for span in window)
+        blocks.extend(itertools.product([source.path], *spans))
+        return read(source, numbers, window)
+
+    monkeypatch.setattr(FileSource, "_read", counted_read)
+    found = dask.compute(*decoded_bands(scene.at_coarsest_resolution() if coarsest else scene))
+    assert len(blocks) == len(set(blocks))
+    for (step, band), values in zip(bands.items(), found, strict=True):
+        repeated = band.repeat(step, 0).repeat(step, 1)
+        assert np.array_equal(values, repeated[3::6, 3::6] if coarsest else repeated)
 
 
 def test_files_are_aligned_on_their_common_area(tmp_path):
