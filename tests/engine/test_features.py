@@ -62,7 +62,7 @@ def test_a_saved_model_makes_its_feature_again(tmp_path):
 
 @pytest.mark.parametrize("shape", [(6, 6), (2, 20), (20, 2)])
 def test_a_halo_reads_each_chunk_once_and_holds_few(tmp_path, monkeypatch, shape):
-    path = write(tmp_path / "a.tif", noise(1, 10 * shape[0], 10 * shape[1]), nodata=0)
+    path = write(tmp_path / "a.tif", noise(1, 10 * shape[0], 10 * shape[1]), nodata=0, blockysize=1)
     scene = parse_scene(rsindep.open_scene(path, chunks=10), {})
     counts, waiting, read = Counter(), [], FileSource._read
 
