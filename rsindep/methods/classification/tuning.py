@@ -45,7 +45,7 @@ _LEAST_PENALTY = 2.0
 
 # Of the round kernels, the class Gaussians and the shaped kernels, as found on the benchmark sets.
 # Tuning chooses a blend, and then one factor for all of its powers, which calibrates it.
-_BLENDS = ((0.95, 0.1), (0.7, 0.03, 0.25), (0.45, 0.03, 0.5))
+_BLENDS = ((0.95, 0.1), (0.72, 0.0, 0.26), (0.47, 0.0, 0.5))
 _SAMPLES_TO_SHAPE = 200  # shaped kernels from fewer are too thin, and one outlier shows it
 _POWER_PULL = 40.0  # in nats of one group, for a change of 1 in that factor
 

@@ -1,8 +1,10 @@
 """Planes blended by Gaussian kernels: the form of every regression here but the mode."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from rsindep.errors import InputError
 from rsindep.numerics.jit import compiled
@@ -10,6 +12,7 @@ from rsindep.numerics.lanes import empty_tiles, exp, filled, load, maximum, stor
 from rsindep.numerics.stored import LARGEST, require
 
 _KERNELS_AT_ONCE = 32  # their weights stay in the first-level cache
+_SINGLE_BELOW = 1e4  # single precision is twice as fast, and then moves a weight by under 0.1%
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,21 +45,31 @@ class Blend:
         if not 1 / LARGEST < self.bandwidth < LARGEST:
             raise InputError("the model is damaged: its bandwidth is impossible")
 
-    def predict_tiles(self, tiles: np.ndarray) -> np.ndarray:
-        """Tiles of the targets, given tiles of the bands."""
-        # The |z|^2 in ln w is the same for every kernel, which leaves a linear function of z.
-        pulls = np.ascontiguousarray(self.centres / self.bandwidth**2)
+    @cached_property
+    def _kernels(self) -> tuple[np.ndarray, ...]:
+        """The |z|^2 in ln w is the same for every kernel, which leaves a linear function of z."""
+        pulls = self.centres / self.bandwidth**2
         offsets = self.log_weights - (pulls * self.centres).sum(axis=1) / 2
-        heights, slopes = np.ascontiguousarray(self.heights), np.ascontiguousarray(self.slopes)
-        out = project(tiles, self.trend)
-        scratch = empty_tiles(2, max(_KERNELS_AT_ONCE, len(self.trend)), np.float64)
-        _add_blend(project(tiles, self.axes), pulls, offsets, heights, slopes, scratch, out)
+        return tuple(map(np.ascontiguousarray, (pulls, offsets, self.heights, self.slopes)))
+
+    @cached_property
+    def _rounded_kernels(self) -> tuple[np.ndarray, ...]:
+        if max(np.abs(array).max(initial=0) for array in self._kernels) > _SINGLE_BELOW:
+            return self._kernels
+        return tuple(array.astype(np.float32) for array in self._kernels)
+
+    def predict_tiles(self, tiles: np.ndarray, quickly: bool = False) -> np.ndarray:
+        """Tiles of the targets, given tiles of the bands. `quickly` allows single precision."""
+        kernels = self._rounded_kernels if quickly else self._kernels
+        precision, out = kernels[0].dtype, project(tiles, self.trend)
+        scratch = empty_tiles(2, max(_KERNELS_AT_ONCE, len(self.trend)), precision)
+        _add_blend(project(tiles, self.axes, precision), *kernels, scratch, out)
         return out
 
 
-def project(tiles: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+def project(tiles: np.ndarray, matrix: np.ndarray, precision: DTypeLike = np.float64) -> np.ndarray:
     """Tiles of matrix @ pixel. Unlike BLAS, this rounds every pixel alike wherever it stands."""
-    out = empty_tiles(len(tiles), len(matrix), np.float64)
+    out = empty_tiles(len(tiles), len(matrix), precision)
     _project(tiles, np.ascontiguousarray(matrix), out)
     return out
 
@@ -84,7 +97,7 @@ def _add_blend(
     weights, sums = 0, 1  # the two tiles of scratch
     zero, n_targets = filled(tiles, 0), heights.shape[1]
     for tile in range(len(tiles)):
-        largest, total = filled(tiles, -1e300), zero
+        largest, total = filled(tiles, -np.inf), zero
         for target in range(n_targets):
             store(scratch, sums, target, zero)
         for first in range(0, len(offsets), _KERNELS_AT_ONCE):

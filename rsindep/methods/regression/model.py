@@ -47,7 +47,12 @@ class RegressionModel:
         """Return the targets as float64, shaped (targets, n)."""
         out = np.empty((len(self.mean), pixels.shape[-1]))
         for part in self._parts(pixels):
-            tiles = self.predictor.predict_tiles(self.scaling.of_tiles(to_tiles(pixels[:, part])))
+            tiles = self.scaling.of_tiles(to_tiles(pixels[:, part]))
+            if isinstance(self.predictor, Blend) and self.method == "local-linear":
+                # Neighbouring planes nearly agree, so rounding their weights hardly shows.
+                tiles = self.predictor.predict_tiles(tiles, quickly=True)
+            else:
+                tiles = self.predictor.predict_tiles(tiles)
             out[:, part] = from_tiles(tiles, part.stop - part.start)
         return np.clip(out * self.spread + self.mean, self.low, self.high)
 

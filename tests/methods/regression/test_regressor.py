@@ -15,6 +15,7 @@ from rsindep.methods.regression.fit import fit_regression
 from rsindep.methods.regression.local_linear import MOST_KERNELS
 from rsindep.methods.regression.model import METHODS, RegressionModel
 from rsindep.methods.regression.tuning import hold_out
+from rsindep.numerics.lanes import to_tiles
 from tests.shared_data import needs_shared_data
 
 
@@ -199,3 +200,10 @@ def test_damaged_arrays_are_refused(model):
             if damaged.size:
                 with pytest.raises(InputError, match="damaged"):
                     RegressionModel.from_arrays(arrays | {name: damaged})
+
+
+def test_single_precision_moves_a_prediction_by_a_tiny_share_of_the_targets_spread():
+    model = fit_regression(*make_friedman1(500, 5, random_state=0), method="local-linear")
+    tiles = to_tiles(np.random.default_rng(0).uniform(-2.5, 2.5, (5, 640)))
+    quick, exact = (model.predictor.predict_tiles(tiles, quickly) for quickly in (True, False))
+    assert 0 < np.abs(quick - exact).max() < 1e-4
