@@ -1,0 +1,75 @@
+"""Local means and spreads of a scene's bands, at two scales."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rsindep.numerics.jit import compiled
+from rsindep.numerics.smoothing import gaussian_taps, local_means
+
+SIGMAS = (1.5, 5.0)
+"""In pixels. The first averages out noise, and the second spans a small field or a town block."""
+REACH = 10
+"""The Gaussians end at twice their sigma."""
+
+MOST_MEANS = 10
+"""More bands than this are averaged as their leading principal components, which hold the rest."""
+SPREADS = 2
+"""The components whose local spread is measured: roughly brightness and greenness."""
+
+_LEAST_VARIANCE = 1e-4  # of a component's own; it is above what single precision gets wrong
+_FARTHEST = 1e3  # in a component's deviations, so that squares of wild values stay finite
+
+
+def principal_axes(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The origin and the (k, bands) axes that take (n, bands) samples to unit components."""
+    origin, deviations = samples.mean(axis=0), samples.std(axis=0)
+    deviations[deviations == 0] = 1
+    standard = (samples - origin) / deviations
+    variances, directions = np.linalg.eigh(standard.T @ standard / len(samples))
+    count = MOST_MEANS if samples.shape[1] > MOST_MEANS else SPREADS
+    axes = directions / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
+    return origin, axes.T[::-1][:count] / deviations
+
+
+def neighbourhood_images(
+    images: Sequence[np.ndarray], origin: np.ndarray, axes: np.ndarray
+) -> np.ndarray:
+    """For each sigma, the local means and then the logarithms of the local spreads.
+
+    Pixels that are NaN in any image do not count, and are NaN in the float32 result, as is a border
+    of `REACH` pixels. The means are of the images, or of their components if they are many.
+    """
+    components = np.zeros((len(axes), *images[0].shape), np.float32)
+    for image, centre, weights in zip(images, origin, axes.T, strict=True):
+        _add_band(np.ravel(image), centre, weights.copy(), components.reshape(len(axes), -1))
+    valid = np.isfinite(components[0])
+    np.clip(components, -_FARTHEST, _FARTHEST, out=components)
+    averaged = components if len(images) > MOST_MEANS else images
+    spread = components[:SPREADS]
+    sources = [*averaged, *spread**2, *(() if averaged is components else spread)]
+    count = len(averaged) + len(spread)
+
+    out = np.full((len(SIGMAS), count, *valid.shape), np.nan, np.float32)
+    if min(valid.shape) <= 2 * REACH:
+        return out.reshape(-1, *valid.shape)
+    inner = (..., slice(REACH, -REACH), slice(REACH, -REACH))
+    for sigma, of_sigma in zip(SIGMAS, out, strict=True):
+        reach = round(2 * sigma)
+        means = local_means(sources, valid, gaussian_taps(sigma, reach))
+        if margin := REACH - reach:
+            means = means[:, margin:-margin, margin:-margin]
+        centres = means[: len(spread)] if averaged is components else means[count:]
+        variances = np.maximum(means[len(averaged) : count] - centres**2, 0)
+        means[len(averaged) : count] = np.log(variances + _LEAST_VARIANCE) / 2
+        np.copyto(of_sigma[inner], means[:count], where=valid[inner])
+    return out.reshape(-1, *valid.shape)
+
+
+@compiled
+def _add_band(band: np.ndarray, centre: float, weights: np.ndarray, components: np.ndarray) -> None:
+    """Unlike BLAS, this rounds a pixel alike wherever it stands in a block."""
+    for axis in range(len(weights)):
+        component, weight = components[axis], weights[axis]
+        for i in range(len(band)):
+            component[i] += np.float32((band[i] - centre) * weight)

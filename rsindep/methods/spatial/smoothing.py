@@ -1,0 +1,131 @@
+"""Letting a pixel's neighbours weigh in on its class."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rsindep.errors import InputError
+from rsindep.numerics.jit import compiled
+from rsindep.numerics.lanes import WIDTH, exp, filled, load, log, maximum, store, where_positive
+from rsindep.numerics.smoothing import gaussian_taps, local_means
+from rsindep.numerics.stored import read_record, record_arrays, require
+
+REACHES = {0: 0, 1: 3, 2: 5, 4: 9}
+"""The sigmas on offer, in pixels, and where each Gaussian ends."""
+
+_FLOOR = 0.01  # of a class's prior: one pixel's model is never surer than this against a class
+_LEAST_PRIOR = 1e-9  # keeps logarithms finite; a class with no prior is then taken out
+
+
+@dataclass(frozen=True, eq=False)
+class Smoothing:
+    """Turns pixel posteriors p into ones proportional to p^a m^b / prior^c.
+
+    m is the Gaussian mean of p around the pixel, with the class's own sigma, and `powers` are
+    (a, b, c). The first factor keeps edges sharp. The last is there because p and m both hold the
+    prior. A class that is too thin to survive a mean has a sigma of 0.
+    """
+
+    INDICES = ("sigmas",)
+
+    sigmas: np.ndarray
+    powers: np.ndarray
+    priors: np.ndarray
+
+    def __post_init__(self) -> None:
+        require("smoothing_priors", self.priors, None, largest=1)
+        require("smoothing_sigmas", self.sigmas, len(self.priors))
+        require("smoothing_powers", self.powers, 3, largest=1e3)
+        if not set(self.sigmas.tolist()) <= REACHES.keys() or not (self.priors > 0).any():
+            raise InputError("the model is damaged: its smoothing is impossible")
+
+    @classmethod
+    def plain(cls, priors: np.ndarray, discount: float = 0) -> "Smoothing":
+        """The mean over a sigma of 2 pixels, which suits most scenes, over priors^discount."""
+        return cls(np.full(len(priors), 2), np.array([0.0, 1.0, discount]), priors)
+
+    @property
+    def reach(self) -> int:
+        return REACHES[int(self.sigmas.max())]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return record_arrays(self, "smoothing")
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Smoothing":
+        return read_record(cls, arrays, "smoothing")
+
+    def of_images(self, posteriors: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """Smooth (classes, rows, cols) posteriors. The result lacks `reach` pixels on each side."""
+        rows, cols = valid.shape
+
+        def inside(margin: int) -> tuple[slice, slice]:
+            return slice(margin, rows - margin), slice(margin, cols - margin)
+
+        centres = posteriors[:, *inside(self.reach)]
+        means = np.empty(centres.shape, np.float32)
+        for sigma in np.unique(self.sigmas):
+            classes, area = (
+                np.flatnonzero(self.sigmas == sigma),
+                inside(self.reach - REACHES[sigma]),
+            )
+            images = [posteriors[c][area] for c in classes]
+            means[classes] = local_means(images, valid[area], taps(sigma)) if sigma else images
+        count = len(posteriors)
+        return self.combine(centres.reshape(count, -1), means.reshape(count, -1)).reshape(
+            means.shape
+        )
+
+    def combine(self, posteriors: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """The smoothed (classes, n) posteriors, given the pixels' own and their local means."""
+        classes, n = posteriors.shape
+        both = np.zeros((2, classes, -(-n // WIDTH) * WIDTH), np.float32)
+        both[0, :, :n], both[1, :, :n] = posteriors, means
+        pixels, around = both.reshape(2, classes, -1, WIDTH)
+        _combine(pixels, around, *self._constants, *self.powers[:2])
+        return both[0, :, :n]
+
+    def log_factors(self, posteriors: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """The (3, classes, n) logarithms that `powers` weigh."""
+        floors, priors = self._constants[0][:, None], np.maximum(self.priors, _LEAST_PRIOR)[:, None]
+        factors = np.broadcast_arrays(posteriors + floors, means + floors, 1 / priors)
+        return np.log(factors)
+
+    @cached_property
+    def _constants(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each class's floor under p and m, and the logarithm of its last factor."""
+        priors = np.maximum(self.priors, _LEAST_PRIOR)
+        return _FLOOR * priors, np.where(self.priors > 0, -self.powers[2] * np.log(priors), -1e30)
+
+
+def taps(sigma: int) -> np.ndarray:
+    return gaussian_taps(sigma, REACHES[sigma]) if sigma else np.ones(1, np.float32)
+
+
+@compiled
+def _combine(
+    pixels: np.ndarray,
+    means: np.ndarray,
+    floors: np.ndarray,
+    offsets: np.ndarray,
+    pixel_power: float,
+    mean_power: float,
+) -> None:
+    """Overwrite `pixels`. Both arrays are (classes, tiles, WIDTH)."""
+    zero = filled(pixels, 0)
+    for tile in range(pixels.shape[1]):
+        largest, total = zero - 1e30, zero
+        for c in range(len(pixels)):
+            score = log(load(pixels, c, tile) + floors[c]) * pixel_power + offsets[c]
+            score += log(load(means, c, tile) + floors[c]) * mean_power
+            store(pixels, c, tile, score)
+            largest = maximum(largest, score)
+        for c in range(len(pixels)):
+            score = load(pixels, c, tile)
+            odds = where_positive(score + 1e29, exp(score - largest), zero)
+            store(pixels, c, tile, odds)
+            total += odds
+        for c in range(len(pixels)):
+            store(pixels, c, tile, load(pixels, c, tile) / total)
