@@ -1,9 +1,9 @@
-"""What band selection and `--context` gain, on real labels."""
+"""What band selection gains, on real labels."""
 
 import numpy as np
 
 import rsindep
-from benchmarks.scenes import PINES, ROOT
+from benchmarks.scenes import PINES
 from benchmarks.timing import heading, row
 
 
@@ -33,24 +33,5 @@ def band_selection(k=10, seeds=3):
         row(name, f"{accuracy:.1%}")
 
 
-def context():
-    scene = rsindep.open_scene(ROOT / "sample_data/raleigh.tif")
-    truth = rsindep.open_scene(PINES.parent / "raleigh/strata.tif")["strata"].load()
-    rows, cols = np.indices(truth.shape)
-    black = (rows // 64 + cols // 64) % 2 == 0
-    usable = black & (truth > 0).values & scene.to_dataarray().all("variable").values
-    drawn = np.zeros(truth.size, bool)
-    drawn[np.random.default_rng(0).choice(np.flatnonzero(usable), 5000, replace=False)] = True
-    model = scene.rsindep.train(truth.where(drawn.reshape(truth.shape)))
-    plain, smooth = (
-        scene.rsindep.classify(model, context=on).rsindep.assess(truth.where(~black))
-        for on in (False, True)
-    )
-    errors = [1 - result.overall_accuracy.item() for result in (plain, smooth)]
-    heading("errors without context", "with", "removed")
-    row(*(f"{share:.1%}" for share in (*errors, 1 - errors[1] / errors[0])))
-
-
 if __name__ == "__main__":
     band_selection()
-    context()

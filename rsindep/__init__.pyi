@@ -9,11 +9,11 @@ from .errors import OutputError as OutputError
 from .errors import RsindepError as RsindepError
 from .learning.classification import classify as classify
 from .learning.classification import classify_to_file as classify_to_file
-from .learning.extraction import extract_samples as extract_samples
 from .learning.loading import load_model as load_model
 from .learning.model import Model as Model
 from .learning.regression import regress as regress
 from .learning.regression import regress_to_file as regress_to_file
+from .learning.sample_table import extract_samples as extract_samples
 from .learning.selection import select_bands as select_bands
 from .learning.training import train as train
 from .methods.classification.estimator import KernelClassifier as KernelClassifier

@@ -19,6 +19,7 @@ from rsindep.labels.burning import DISPUTED, Shapes, report_left_out
 from rsindep.labels.class_layer import class_layer
 from rsindep.labels.colours import REJECT_COLOUR
 from rsindep.labels.confusion import accuracy_dataset
+from rsindep.labels.fingerprint import share_found
 from rsindep.labels.kinds import Labels, LabelSource, VectorLabels
 from rsindep.labels.legend import REJECT_NAME, Legend
 from rsindep.labels.rasters import distinct_codes, legend_of, without_background
@@ -27,6 +28,7 @@ from rsindep.methods.assessment import accuracy
 from rsindep.methods.assessment.area import estimate_areas
 from rsindep.phrases import list_names
 from rsindep.results import carries_notices
+from rsindep.scene.attributes import TRAINED_ON_TAG
 from rsindep.scene.masks import LayerSource
 from rsindep.scene.parsing import only_band, parse_layer
 from rsindep.scene.scene import Scene
@@ -60,6 +62,13 @@ def assess(
     )
     classes_known = [code for legend in (known, labels.legend) if legend for code in legend.codes]
     scene = without_background(scene, classes_known)
+    marks = scene.bands[scene.names[0]].tags.get(TRAINED_ON_TAG, "").split()
+    if reused := share_found(marks, labels):
+        log.warning(
+            "%s holds %s of the training data of this map, so its figures flatter the map. "
+            "Use other ground, or the held-out accuracy that train reports.",
+            *(labels.name, "all" if reused == 1 else f"about {reused:.0%}"),
+        )
     only_points = isinstance(labels, VectorLabels) and labels.only_points
     if probability_sample and not only_points:
         raise InputError(

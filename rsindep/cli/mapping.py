@@ -8,41 +8,54 @@ import typer
 import rsindep
 from rsindep.cli.options import (
     Field,
-    Labels,
     LabelsCrs,
     LabelsEncoding,
+    LearningOptions,
     Running,
     SceneArguments,
     Seed,
     TrainingOptions,
     option,
 )
-from rsindep.cli.session import check_paths, deliver, opened, session
+from rsindep.cli.session import check_paths, deliver, session
 
 Output = Annotated[Path, option("--output", "-o", help="The file to write.", metavar="FILE")]
+AllowUnlike = Annotated[
+    bool, option("--allow-unlike", help="Go on even if the scene is unlike the training scene.")
+]
 
 
 def train(
     source: SceneArguments,
-    labels: Annotated[str, option(help="Polygons, points or a label raster.", metavar="FILE")],
     output: Output,
+    learning: LearningOptions,
     training: TrainingOptions,
     running: Running,
 ) -> None:
     """Train a classifier, and report its accuracy on held-out polygons or blocks."""
-    with opened(source, running, labels, training.colours, model=output) as scene:
-        model = rsindep.train(scene, labels, **training.arguments(), **source.choice)
+    if not learning.labels:
+        raise typer.BadParameter("give the --labels to train on")
+    with session(running):
+        scenes, *data = learning.data(source)
+        inputs = [*_files_read(source, learning, scenes), training.colours]
+        check_paths(running, inputs, others=[output, training.review])
+        arguments = learning.arguments() | training.arguments() | source.choice
+        model = rsindep.train(*data, overwrite=running.overwrite, **arguments)
         model.save(output, running.overwrite)
         deliver(running, model.accuracy)
+
+
+def _files_read(source: SceneArguments, learning: LearningOptions, scenes: list[Any]) -> list[Any]:
+    return [*source.scene, *(learning.labels or ()), *(x for scene in scenes for x in scene.files)]
 
 
 def classify(
     source: SceneArguments,
     output: Output,
+    learning: LearningOptions,
     training: TrainingOptions,
     running: Running,
     model: Annotated[Path | None, option(help="A model from `train`.", metavar="FILE")] = None,
-    labels: Labels = None,
     probabilities: Annotated[
         Path | None, option(help="Also write each class's posterior.", metavar="FILE")
     ] = None,
@@ -56,35 +69,40 @@ def classify(
             metavar="SHARE",
         ),
     ] = None,
-    context: Annotated[bool, option("--context", help="Use the neighbours' posteriors.")] = False,
-    rules: Annotated[Path | None, option(help="Expert rules, in TOML.", metavar="FILE")] = None,
-    allow_unlike: Annotated[
-        bool, option("--allow-unlike", help="Go on even if nearly no pixel is like a class.")
+    context: Annotated[
+        bool, option("--context", help="Smooth the posteriors, if the model does not.")
     ] = False,
+    rules: Annotated[Path | None, option(help="Expert rules, in TOML.", metavar="FILE")] = None,
+    allow_unlike: AllowUnlike = False,
 ) -> None:
     """Write a class map, from a saved --model or straight from --labels."""
-    if (model is None) == (labels is None):
+    if (model is None) == (not learning.labels):
         raise typer.BadParameter("give either --model or --labels")
     if reject is not None and not 0 < reject < 1:
         raise typer.BadParameter("--reject takes a share between 0 and 1, such as 0.01")
-    if model and training != TrainingOptions(colours=training.colours):
+    if model and (learning, training) != (
+        LearningOptions(),
+        TrainingOptions(colours=training.colours),
+    ):
         raise typer.BadParameter("of the training options, only --colours applies to a --model")
     with session(running):
         from rsindep.learning.class_model import ClassModel
         from rsindep.learning.loading import model_of_kind
 
-        scene, statements = source.open(), _read_rules(rules)
-        inputs = [model, labels, training.colours, *(statements.files if statements else ())]
-        check_paths(
-            running, [*source.scene, *scene.files, *inputs], [output, probabilities, confidence]
-        )
-        arguments = training.arguments()
+        statements, arguments = _read_rules(rules), training.arguments()
         if model:
             trained = model_of_kind(model, ClassModel).with_colours(arguments["colours"])
+            scenes = source.open_for_model(bool(trained.inputs.season))
         else:
-            trained = rsindep.train(scene, labels, **arguments, **source.choice)
+            scenes, *data = learning.data(source)
+        inputs = [*_files_read(source, learning, scenes), model, training.colours]
+        inputs += statements.files if statements else ()
+        check_paths(running, inputs, [output, probabilities, confidence], [training.review])
+        if not model:
+            arguments |= learning.arguments() | source.choice
+            trained = rsindep.train(*data, overwrite=running.overwrite, **arguments)
         result = rsindep.classify_to_file(
-            scene,
+            scenes[0],
             trained,
             output,
             probabilities=probabilities,
@@ -137,10 +155,8 @@ def assess(
 def regress(
     source: SceneArguments,
     output: Output,
+    learning: LearningOptions,
     running: Running,
-    labels: Annotated[
-        str | None, option(help="Points, polygons or a raster of values.", metavar="FILE")
-    ] = None,
     save: Annotated[Path | None, option(help="Also save the fitted model.", metavar="FILE")] = None,
     model: Annotated[
         Path | None, option(help="A model from --save, in place of --labels.", metavar="FILE")
@@ -160,12 +176,23 @@ def regress(
     ] = None,
     labels_crs: LabelsCrs = None,
     labels_encoding: LabelsEncoding = None,
+    allow_unlike: AllowUnlike = False,
     seed: Seed = 0,
 ) -> None:
     """Map a measured quantity by kernel regression."""
-    if (model is None) == (labels is None):
+    if (model is None) == (not learning.labels):
         raise typer.BadParameter("give either --model or --labels")
-    with opened(source, running, labels, by, model, maps=[output], model=save) as scene:
+    if model and learning != LearningOptions():
+        raise typer.BadParameter("the training options do not apply to a --model")
+    with session(running):
+        from rsindep.learning.loading import load_model
+
+        if model:
+            scenes = source.open_for_model(bool(load_model(model).inputs.season))
+            scene, labels = scenes[0], None
+        else:
+            scenes, scene, labels = learning.data(source)
+        check_paths(running, [*_files_read(source, learning, scenes), by, model], [output], [save])
         result = rsindep.regress_to_file(
             scene,
             labels,
@@ -179,7 +206,9 @@ def regress(
             labels_crs=labels_crs,
             labels_encoding=labels_encoding,
             seed=seed,
+            allow_unlike=allow_unlike,
             overwrite=running.overwrite,
+            **learning.arguments(),
             **source.choice,
         )
         deliver(running, result)

@@ -1,9 +1,10 @@
 """Options that several commands share, defined once as groups."""
 
+import glob
 import inspect
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
@@ -15,6 +16,7 @@ from typer.core import TyperCommand
 if TYPE_CHECKING:
     from rsindep.scene.options import SceneOptions
     from rsindep.scene.scene import Scene
+    from rsindep.scene.series import Series
 
 
 def _option(
@@ -96,8 +98,20 @@ class SceneArguments:
 
     def open(self) -> "Scene":
         """All the bands, with every option but the choice among them."""
-        from rsindep.scene.masks import Mask
         from rsindep.scene.parsing import parse_all_bands
+
+        return parse_all_bands(self.scene, self._options())
+
+    def open_for_model(self, is_series: bool, more: Sequence[str] = ()) -> "list[Scene | Series]":
+        """The same for a model that may take a series, and then each of `more` such scenes."""
+        from rsindep.scene.parsing import parse_all_bands
+        from rsindep.scene.series import parse_series
+
+        parse = parse_series if is_series else parse_all_bands
+        return [parse(files, self._options()) for files in (self.scene, *map(_matching, more))]
+
+    def _options(self) -> "SceneOptions":
+        from rsindep.scene.masks import Mask
 
         details = (
             _numbers(self.mask_values, "--mask-values"),
@@ -105,7 +119,7 @@ class SceneArguments:
         )
         if self.mask is None and (any(details) or self.mask_preset):
             raise typer.BadParameter("--mask-values, --mask-bits and --mask-preset need --mask")
-        options: SceneOptions = {
+        return {
             "mask": None if self.mask is None else Mask(self.mask, *details, self.mask_preset),
             "aoi": self.aoi,
             "nodata": None
@@ -114,7 +128,6 @@ class SceneArguments:
             "scale": _numbers(self.scale, "--scale") or None,
             "offset": _numbers(self.offset, "--offset") or None,
         }
-        return parse_all_bands(self.scene, options)
 
     @property
     def choice(self) -> dict[str, Any]:
@@ -122,8 +135,51 @@ class SceneArguments:
 
 
 @dataclass
+class LearningOptions:
+    """What `train`, `classify` and `regress` share."""
+
+    labels: Annotated[
+        list[str] | None, _model("Polygons, points or a raster; once for each scene.", "FILE")
+    ] = None
+    more_scenes: Annotated[
+        list[str] | None,
+        _option(
+            "--scene",
+            panel="Training",
+            help="A further scene to learn from; a quoted pattern gives several files.",
+            metavar="MORE",
+        ),
+    ] = None
+    spatial: Annotated[
+        Literal["auto", "off"],
+        _model("auto chooses how neighbours count; off takes each pixel alone.", "auto|off"),
+    ] = "auto"
+    every: Annotated[
+        str | None, _model("The scene is dates, to be taken at such steps: 16d, month.", "STEP")
+    ] = None
+    compare: Annotated[
+        bool,
+        _option("--compare", panel="Training", help="Score a random forest on the same folds."),
+    ] = False
+
+    def data(self, source: SceneArguments) -> tuple[list[Any], Any, Any]:
+        """The opened scenes, and then the scene and the labels as the functions take them."""
+        labels, more = self.labels or [], self.more_scenes or []
+        if len(labels) not in (1, 1 + len(more)):
+            raise typer.BadParameter("--labels can be given only once, or once for each scene")
+        scenes = source.open_for_model(self.every is not None, more)
+        if not more:
+            return scenes, scenes[0], labels[0]
+        return scenes, scenes, labels if labels[1:] else labels * len(scenes)
+
+    def arguments(self) -> dict[str, Any]:
+        return {"spatial": self.spatial, "every": self.every, "compare": self.compare}
+
+
+@dataclass
 class TrainingOptions:
     field: Annotated[str | None, _model("The labels' field with the class.", "NAME")] = None
+    names: Annotated[str | None, _model("A field that names the codes in --field.", "NAME")] = None
     labels_crs: Annotated[str | None, _model("Replaces the labels' own CRS.", "CRS")] = None
     labels_encoding: Annotated[str | None, _model("The labels' text encoding (UTF-8).", "NAME")] = (
         None
@@ -148,6 +204,9 @@ class TrainingOptions:
             "--relevance", panel="Training", help="Measure how much the model relies on each band."
         ),
     ] = False
+    review: Annotated[
+        Path | None, _model("Write the labels to a .gpkg, the least believable first.", "FILE")
+    ] = None
     seed: Annotated[
         int, _option(panel="Training", help="Seed of every random choice (0).", metavar="N", min=0)
     ] = 0
@@ -167,7 +226,16 @@ class TrainingOptions:
             colours = dict(_assignments(colours, "--colours"))
         same = {
             name: getattr(self, name)
-            for name in ("field", "labels_crs", "labels_encoding", "kernel", "relevance", "seed")
+            for name in (
+                "field",
+                "labels_crs",
+                "labels_encoding",
+                "names",
+                "review",
+                "kernel",
+                "relevance",
+                "seed",
+            )
         }
         return same | {
             "priors": priors,
@@ -237,6 +305,11 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return call
+
+
+def _matching(pattern: str) -> list[str]:
+    """One option can name a scene of several files by a pattern, which the shell has left alone."""
+    return [pattern] if Path(pattern).exists() else sorted(glob.glob(pattern)) or [pattern]  # noqa: PTH207
 
 
 def _numbers(text: str | None, name: str, kind: type = float) -> list[Any]:

@@ -57,23 +57,22 @@ def opened(
     options: Running,
     *inputs: Any,
     maps: Sequence[Any] = (),
-    model: Any = None,
 ) -> Iterator[Any]:
-    """A session on a scene. `inputs` are also read, and `maps` and `model` will be written."""
+    """A session on a scene. `inputs` are also read, and `maps` will be written."""
     with session(options):
         scene = source.open()
-        check_paths(options, [*source.scene, *scene.files, *inputs], maps, model)
+        check_paths(options, [*source.scene, *scene.files, *inputs], maps)
         yield scene
 
 
 def check_paths(
-    options: Running, inputs: list[Any], maps: Sequence[Any] = (), model: Any = None
+    options: Running, inputs: list[Any], maps: Sequence[Any] = (), others: Sequence[Any] = ()
 ) -> None:
     """Refuse a bad output before any work."""
     to_file = None if str(options.csv) == "-" else options.csv
     if options.json and options.csv and not to_file:
         raise typer.BadParameter("--json and --csv - would both print to stdout")
-    if any(paths := [*maps, model, options.report, to_file]):
+    if any(paths := [*maps, *others, options.report, to_file]):
         from rsindep.output.paths import check_outputs, require_tiff_names
 
         require_tiff_names(maps)

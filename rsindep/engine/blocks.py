@@ -1,5 +1,6 @@
 """A scene as blocks on dask, which every reduction and map starts from."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -89,7 +90,8 @@ def blocks_of(
     depth = halo + max(needs.reach for needs in recipes)
     # A float32 takes the room of about four stored values, with its intermediate copies.
     floats = results + sum(len(feature.outputs) for feature in recipe.features)
-    images = with_halo(images, _bounded(scene.chunks, len(recipe.bands) + 4 * floats), depth)
+    chunks = _bounded(scene.chunks, len(recipe.bands) + 4 * floats, depth)
+    images = with_halo(images, chunks, depth)
     make = _BlockMaker(recipe, of_layers, tuple(arrays), images.chunks, depth, halo)
     return Blocks(map_chunks(partial(_make_block, make), images), in_order=depth > 0)
 
@@ -106,13 +108,19 @@ def account_for(scene: Scene, tally: Counter[str]) -> None:
         raise InputError(f"{scene.title} has no valid pixel: all are nodata or masked{way_out}")
 
 
-def _bounded(chunks: Chunks, values_a_pixel: int) -> Chunks:
+def _bounded(chunks: Chunks, values_a_pixel: int, halo: int) -> Chunks:
+    """Cut large chunks into strips, or with a halo into squares, which have the least rim."""
     rows, cols = map(max, chunks)
     pieces = rows * cols // chunk_pixels(values_a_pixel)
     if pieces < 2:
         return chunks
-    step = -(-rows // pieces)
-    return tuple(min(step, n - at) for n in chunks[0] for at in range(0, n, step)), chunks[1]
+    across = min(max(round(math.sqrt(pieces * cols / rows)), 1), pieces) if halo else 1
+    steps = -(-rows // (pieces // across)), -(-cols // across)
+    down, along = (
+        tuple(min(step, n - at) for n in sizes for at in range(0, n, step))
+        for sizes, step in zip(chunks, steps, strict=True)
+    )
+    return down, along
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from rsindep.geo.resampling import Resampling
 from rsindep.labels.legend import Legend
 from rsindep.labels.rasters import legend_of
 from rsindep.output.paths import check_outputs
-from rsindep.scene.attributes import MADE_FROM_TAG, OUTPUT_TAG
+from rsindep.scene.attributes import HISTORY_TAGS, OUTPUT_TAG
 from rsindep.scene.band import Rescaling
 from rsindep.scene.coordinates import require_crs_kept
 from rsindep.scene.evaluation import Recipe, physical
@@ -50,8 +50,8 @@ def write_map(result: xr.Dataset | xr.DataArray, path: FilePath, overwrite: bool
         raise InputError("a GeoTIFF holds one such map; pick one with .isel(band=0)")
     scene, legend = _as_class_map(scene)
     if legend:
-        made_from = scene.bands[scene.names[0]].tags.get(MADE_FROM_TAG, "[]")
-        output = Output(["class"], legend, {MADE_FROM_TAG: made_from})
+        tags = scene.bands[scene.names[0]].tags
+        output = Output(["class"], legend, {key: tags[key] for key in HISTORY_TAGS if key in tags})
     else:
         output = Output([*scene.names, *["dependent"] * decides], cog=not decides)
     # Each band is a layer, as one's gaps are not the others'.

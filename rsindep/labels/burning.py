@@ -18,8 +18,6 @@ from rsindep.notices import logger
 from rsindep.phrases import counted
 
 UNLABELLED, DISPUTED = -1, -2
-# Shared edges part by less than this when their vertices are rounded or reprojected.
-_TOUCHING_PIXELS = 0.01
 
 
 @dataclass(frozen=True)
@@ -27,12 +25,14 @@ class Shapes:
     """Points and polygons in pixel coordinates, sorted by `kinds`, with points first in each.
 
     Shapes of one kind agree: they have the same class, or the same numeric `targets`.
+    `sources` holds their places in the labels' own order.
     """
 
     shapes: np.ndarray
     targets: np.ndarray
     kinds: np.ndarray
     features: pd.Index
+    sources: np.ndarray
 
     @classmethod
     def of(cls, labels: VectorLabels, grid: Grid) -> "Shapes":
@@ -43,7 +43,8 @@ class Shapes:
             targets = _averaged_by_pixel(shapes, targets)
         kinds = targets if labels.legend else np.unique(targets, axis=0, return_inverse=True)[1]
         order = np.lexsort((shapely.get_dimensions(shapes), kinds.ravel()))
-        return cls(shapes[order], targets[order], kinds.ravel()[order], labels.features[order])
+        features = labels.features[order]
+        return cls(shapes[order], targets[order], kinds.ravel()[order], features, order)
 
     @cached_property
     def is_point(self) -> np.ndarray:
@@ -119,29 +120,6 @@ class Shapes:
         tell_of_features(
             "Found only nodata or masked pixels under {}", lost.difference(kept), source
         )
-
-    def patches(self) -> np.ndarray:
-        """A number for each shape, shared by polygons of one kind that touch or overlap."""
-        numbers, polygons = np.arange(len(self.shapes)), np.flatnonzero(~self.is_point)
-        for members in np.split(polygons, np.flatnonzero(np.diff(self.kinds[polygons])) + 1):
-            if len(members) > 1:
-                numbers[members] = members[_first_in_touch(self.shapes[members])]
-        return np.unique(numbers, return_inverse=True)[1]
-
-
-def _first_in_touch(polygons: np.ndarray) -> np.ndarray:
-    """For each polygon, the first one that a chain of touches joins it to."""
-    from scipy.sparse import coo_array, csgraph
-
-    # Dissolved first, since n polygons that overlap have n * n pairs.
-    parts = shapely.get_parts(shapely.union_all(shapely.make_valid(polygons)))
-    tree = shapely.STRtree(parts)
-    a, b = tree.query(parts, "dwithin", _TOUCHING_PIXELS)
-    links = coo_array((np.ones(len(a)), (a, b)), (len(parts),) * 2)
-    joined = csgraph.connected_components(links, directed=False)[1]
-    patches = joined[tree.nearest(shapely.point_on_surface(polygons))]
-    _, first, inverse = np.unique(patches, return_index=True, return_inverse=True)
-    return first[inverse]
 
 
 def report_left_out(tally: Counter[str], title: str, unit: str = "labelled pixel") -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rsindep.errors import InputError
 from rsindep.geo.vectors.spelled_numbers import is_missing, is_number, parse_numbers
+from rsindep.labels.colours import default_colours
 from rsindep.labels.kinds import FOR_MISSING
 from rsindep.labels.legend import Legend, name_key
 from rsindep.limits import MAX_CLASSES, refuse_above
@@ -109,6 +110,27 @@ def read_classes(column: pd.Series, marks: str, where: str) -> tuple[Legend, np.
         )
     index = {text: legend.find(text) for text in uses}
     return legend, np.array([index.get(text, -1) for text in texts], np.int16)
+
+
+def with_names(codes: Legend, targets: np.ndarray, column: pd.Series, where: str) -> Legend:
+    """The legend of the rows' `targets`, with the name that `column` gives each code."""
+    if codes.has_names:
+        raise InputError(
+            f"with --names the labels must be whole numbers, unlike the first of {where}"
+        )
+    spellings: list[dict[str, str]] = [{} for _ in codes.codes]
+    for index, text in zip(targets.tolist(), _texts(column), strict=True):
+        if index >= 0 and text:
+            spellings[index].setdefault(name_key(text), text)
+    names = []
+    for code, found in zip(codes.codes, spellings, strict=True):
+        if len(found) > 1:
+            raise InputError(f"{where} give the code {code} the names {list_names(found.values())}")
+        names.append(next(iter(found.values()), str(code)))
+    [(commonest, uses)] = Counter(map(name_key, names)).most_common(1)
+    if uses > 1:
+        raise InputError(f"{where} give several codes the name {commonest!r}")
+    return Legend(codes.codes, tuple(names), default_colours(names))
 
 
 def _are_text_codes(uses: Counter[str], numbers: np.ndarray) -> bool:

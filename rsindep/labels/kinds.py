@@ -38,13 +38,16 @@ class VectorLabels(Labels):
 
     `targets` holds each shape's index in the legend, or its row of numbers. `only_points` tells
     that the source held nothing else; a polygon that is smaller than a pixel also becomes a point.
-    `features` names the feature that each shape is a part of.
+    `features` names the feature that each shape is a part of, and `frame_rows` is its row in the
+    `frame` that was read.
     """
 
     shapes: np.ndarray
     targets: np.ndarray
     features: pd.Index
     only_points: bool
+    frame: "geopandas.GeoDataFrame"
+    frame_rows: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

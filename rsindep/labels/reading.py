@@ -30,12 +30,14 @@ def read_labels(
     crs: str | int | CRS | None = None,
     continuous: bool = False,
     encoding: str | None = None,
+    names: str | None = None,
 ) -> Labels:
     """Read classes, or with `continuous` numeric targets, and place them on `grid`.
 
     `source` is a vector file, a CSV of points, a raster, a GeoDataFrame or a DataArray. `field`
     may be left out where one is obvious, and may list several numeric targets. `crs` replaces
-    the CRS that the source declares, and `encoding` that of its text.
+    the CRS that the source declares, and `encoding` that of its text. `names` is a field that
+    names the codes in `field`.
     """
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
     try:
@@ -44,11 +46,13 @@ def read_labels(
     except (CRSError, ValueError) as error:
         raise InputError(f"{crs!r} is not a CRS; give one such as EPSG:4326") from error
     if isinstance(source, str | xr.DataArray) and _is_raster(source):
+        if names:
+            raise InputError("--names is a field of polygons or points, not of a raster")
         return read_raster_labels(source, grid, field, crs, continuous, encoding)
     # geopandas is slow to import, and only this needs it.
     from rsindep.labels.vectors import read_vector_labels
 
-    return read_vector_labels(source, grid, field, crs, continuous, encoding)
+    return read_vector_labels(source, grid, field, crs, continuous, encoding, names)
 
 
 def _is_raster(source: object) -> bool:

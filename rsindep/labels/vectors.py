@@ -16,7 +16,7 @@ from rsindep.geo.vectors.placing import (
     to_pixels,
 )
 from rsindep.geo.vectors.reading import read_frame
-from rsindep.labels.fields import choose_fields, read_classes, read_measurements
+from rsindep.labels.fields import choose_fields, read_classes, read_measurements, with_names
 from rsindep.labels.kinds import VectorLabels
 from rsindep.phrases import list_names
 
@@ -28,10 +28,13 @@ def read_vector_labels(
     crs: CRS | None,
     continuous: bool,
     encoding: str | None = None,
+    names: str | None = None,
 ) -> VectorLabels:
     frame, name = read_frame(source, crs, encoding)
     table = pd.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)
-    fields = choose_fields(table, field, continuous, name)
+    names_field = choose_fields(table, names, False, name) if names else ()
+    offered = table if field else table.drop(columns=list(names_field))
+    fields = choose_fields(offered, field, continuous, name)
     marks = frame.attrs.get("decimal_marks", ".")
     columns = [(table[f], marks, f"field {f!r} of {name}") for f in fields]
     if continuous:
@@ -40,6 +43,9 @@ def read_vector_labels(
     else:
         legend, targets = read_classes(*columns[0])
         labelled = targets >= 0
+        if names_field:
+            where = f"fields {fields[0]!r} and {names_field[0]!r} of {name}"
+            legend = with_names(legend, targets, table[names_field[0]], where)
     which = f" for one of {list_names(fields)}" if fields[1:] else ""
     tell_of_features("Skipped {} with an empty label" + which, frame.index[~labelled], name)
 
@@ -61,4 +67,6 @@ def read_vector_labels(
         targets=targets[labelled][rows[inside]],
         features=features[rows[inside]],
         only_points=bool((shapely.get_dimensions(shapes[inside]) == 0).all()),
+        frame=frame.set_crs(shapes_crs or grid.crs, allow_override=True),
+        frame_rows=np.flatnonzero(labelled)[rows[inside]],
     )

@@ -30,6 +30,7 @@ def match_bands(
     if len(offered) != len(order) or (chosen and len(offered) == len(needed)):
         order = needed
     are_named = named and all(scene.bands[name].origin.is_named for name in offered)
+    are_named &= not any(map(is_positional, [*order, *offered]))
     if len(order) != len(offered) and (chosen or not are_named):
         raise InputError(
             f"the model takes {len(needed)} bands ({list_names(needed)}), "

@@ -1,4 +1,4 @@
-"""Classifying one block: posteriors, expert priors, context, the decision and the reject class."""
+"""Classifying one block: posteriors, expert priors, smoothing, the decision and rejects."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from rsindep.engine.block import Block, as_image
 from rsindep.engine.maps import MapBlock
 from rsindep.labels.legend import Legend
 from rsindep.learning.predictors import Classifier
-from rsindep.methods.classification.context import REACH, smoothed
+from rsindep.methods.spatial.smoothing import Smoothing
 
 if TYPE_CHECKING:
     from rsindep.rules.priors import CellPriors
@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 UNLIKE_SHARE = 0.01
 """A pixel is unlike any class if only this share of the labelled pixels is as far from one."""
 _CHECK_EVERY = 16  # the share of unlike pixels is known well enough from a sixteenth of them
-_STRIP_ROWS = 64  # the smoothed posteriors of a strip stay in the cache
+_STRIP_ROWS = 128  # the smoothed posteriors of a strip stay in the cache
 
 
 @dataclass(frozen=True)
 class ClassMapper:
     """`codes` are those of the classifier's classes. `reject_above` is a bound on novelty.
 
-    `context` holds the classes' weights in the smoothing; blocks then come with a halo.
+    With a `smoothing`, blocks come with a halo of its reach.
     """
 
     classifier: Classifier
@@ -34,7 +34,7 @@ class ClassMapper:
     codes: np.ndarray
     probabilities: bool
     confidence: bool
-    context: np.ndarray | None
+    smoothing: Smoothing | None
     reject_above: float | None
     cell_priors: "CellPriors | None" = None
 
@@ -47,11 +47,7 @@ class ClassMapper:
             outputs["probabilities"] = np.empty((len(self.codes), n), np.float32)
         counts = np.zeros(len(self.codes), np.int64)
         rejected = self._rejected(inner)
-        parts = (
-            self._posteriors(block)
-            if self.context is None
-            else self._in_context(block, self.context)
-        )
+        parts = self._smoothed(block, self.smoothing) if self.smoothing else self._posteriors(block)
         for part, posteriors in parts:
             decided = self.classifier.decide(posteriors)
             outputs["classes"][0, part] = self.codes[decided]
@@ -79,7 +75,7 @@ class ClassMapper:
                 self.cell_priors.apply(posteriors, cells[part])
             yield part, posteriors
 
-    def _in_context(self, block: Block, weights: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    def _smoothed(self, block: Block, smoothing: Smoothing) -> Iterator[tuple[slice, np.ndarray]]:
         image = np.zeros((len(self.codes), block.valid.size), np.float32)
         places = None if block.valid.all() else np.flatnonzero(block.valid)
         for part, posteriors in self._posteriors(block):
@@ -87,9 +83,11 @@ class ClassMapper:
         image = image.reshape(-1, *block.valid.shape)
         valid, start = block.trimmed().valid, 0
         for top in range(0, len(valid), _STRIP_ROWS):
-            bottom = top + _STRIP_ROWS
-            strip = smoothed(np.ascontiguousarray(image[:, top : bottom + 2 * REACH]), weights)
-            strip = strip.reshape(len(strip), -1).compress(valid[top:bottom].ravel(), axis=1)
+            rows = slice(top, top + _STRIP_ROWS + 2 * block.halo)
+            strip = smoothing.of_images(image[:, rows], block.valid[rows])
+            kept = valid[top : top + _STRIP_ROWS].ravel()
+            strip = strip.reshape(len(strip), -1)
+            strip = np.ascontiguousarray(strip) if kept.all() else strip.compress(kept, axis=1)
             yield slice(start, start + strip.shape[1]), strip
             start += strip.shape[1]
 

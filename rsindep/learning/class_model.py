@@ -11,11 +11,13 @@ import xarray as xr
 
 from rsindep.labels.confusion import accuracy_dataset
 from rsindep.labels.legend import Legend
-from rsindep.learning.model import Arrays, Model, prefixed, under
+from rsindep.learning.model import Arrays, Model, prefixed, stored_radiometry, under
 from rsindep.learning.model_inputs import ModelInputs
 from rsindep.learning.predictors import Classifier
 from rsindep.methods.classification.model import KernelModel
+from rsindep.methods.spatial.smoothing import Smoothing
 from rsindep.results import with_facts
+from rsindep.scene.band_names import distinct_names
 
 Colours = Mapping[Any, str | Sequence[int]] | str | os.PathLike[str] | None
 
@@ -26,7 +28,17 @@ class _ClassifierFacts(TypedDict):
     kernel: str
     held_out_by: str
     folds: int
+    buffer: float
+    spatial: str
     notices: list[str]
+
+
+class _FurtherScores(TypedDict, total=False):
+    interval: tuple[float, float]
+    forest_accuracy: float
+    forest_f1: list[float | None]
+    scenes: list[str]
+    scene_accuracy: list[float]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,11 +46,14 @@ class ClassModel(Model):
     """`legend` has every labelled class. The `predictor` knows those with `pixel_counts` above 0.
 
     `confusion` is held out, over the legend. `ranges` holds each input's 1st and 99th percentile.
-    `relevance` is empty, or has a value for each input and one for the control.
+    `relevance` is empty, or has a value for each input and one for the control. `trained_on` is
+    the fingerprint of the labels.
     """
 
     predictor: Classifier
+    smoothing: Smoothing | None
     legend: Legend
+    trained_on: Sequence[str]
     pixel_counts: np.ndarray
     confusion: np.ndarray
     ranges: np.ndarray
@@ -60,6 +75,15 @@ class ClassModel(Model):
         for figure in ("users_accuracy", "f1"):
             result[figure] = result[figure].where(result["reference_count"] > 0)
         result["training_pixels"] = "class", self.pixel_counts
+        low, high = self.scores.get("interval", (np.nan, np.nan))
+        result = result.assign(overall_accuracy_low=low, overall_accuracy_high=high)
+        if "forest_accuracy" in self.scores:
+            result["forest_accuracy"] = self.scores["forest_accuracy"]
+            result["forest_f1"] = "class", np.array(self.scores["forest_f1"], float)
+            result["forest_f1"] = result["forest_f1"].where(result["reference_count"] > 0)
+        if "scenes" in self.scores:
+            result = result.assign_coords(scene=distinct_names(self.scores["scenes"]))
+            result["scene_accuracy"] = "scene", self.scores["scene_accuracy"]
         if len(self.relevance):
             result = result.assign_coords(band=self.bands).assign(
                 relevance=("band", self.relevance[:-1]), control_relevance=self.relevance[-1]
@@ -68,7 +92,8 @@ class ClassModel(Model):
         absent, untested = names[~trained], names[trained & ~self.confusion.any(axis=0)]
         facts = {
             "kind": "training",
-            "bands": self.bands,
+            **self.input_facts,
+            "smoothing": self._sigmas(),
             "absent": absent,
             "not_assessable": untested,
         }
@@ -81,26 +106,44 @@ class ClassModel(Model):
         given = colours if isinstance(colours, Mapping) else os.fspath(colours)
         return replace(self, legend=self.legend.with_colours(given))
 
+    def _sigmas(self) -> dict[str, int]:
+        """The sigma that each class's posteriors are averaged over, in pixels."""
+        if self.smoothing is None:
+            return {}
+        return dict(zip(self.classes.names, self.smoothing.sigmas.tolist(), strict=True))
+
     def stored(self) -> tuple[dict[str, Any], Arrays]:
-        figures = {name: getattr(self, name) for name in _shapes(0, 0)}
-        return {"legend": self.legend.to_json()}, prefixed(
-            _PREDICTOR, self.predictor.to_arrays()
-        ) | figures
+        arrays = prefixed(_PREDICTOR, self.predictor.to_arrays())
+        arrays |= {name: getattr(self, name) for name in _shapes(0, 0)}
+        arrays |= self.smoothing.to_arrays() if self.smoothing else {}
+        return {"legend": self.legend.to_json(), "trained_on": list(self.trained_on)}, arrays
 
     @classmethod
     def restored(cls, inputs: ModelInputs, header: dict[str, Any], arrays: Arrays) -> Self:
         predictor = KernelModel.from_arrays(under(_PREDICTOR, arrays))
-        legend, about = (
-            Legend.from_json(header["legend"]),
-            msgspec.convert(header["about"], _ClassifierFacts),
-        )
-        for name, shapes in _shapes(len(legend), predictor.n_bands).items():
+        smoothing = Smoothing.from_arrays(arrays) if under("smoothing_", arrays) else None
+        legend = Legend.from_json(header["legend"])
+        for name, shapes in _shapes(len(legend), len(inputs.columns)).items():
             if arrays[name].shape not in shapes or not np.isfinite(arrays[name]).all():
                 raise ValueError(name)
-        sizes = len(inputs.names), np.count_nonzero(arrays["pixel_counts"])
+        sizes = inputs.n_values, np.count_nonzero(arrays["pixel_counts"])
         if sizes != (predictor.n_bands, predictor.n_classes):
             raise ValueError("the header is for another model")
-        return cls(inputs, about, (), predictor, legend, *(arrays[name] for name in _shapes(0, 0)))
+        if smoothing and len(smoothing.priors) != predictor.n_classes:
+            raise ValueError("the smoothing is for other classes")
+        model = cls(
+            inputs=inputs,
+            radiometry=stored_radiometry(inputs, arrays),
+            about=msgspec.convert(header["about"], _ClassifierFacts),
+            scores=msgspec.convert(header["scores"], _FurtherScores),
+            source_files=(),
+            predictor=predictor,
+            smoothing=smoothing,
+            legend=legend,
+            trained_on=msgspec.convert(header["trained_on"], list[str]),
+            **{name: arrays[name] for name in _shapes(0, 0)},
+        )
+        return model.checked()
 
     def __repr__(self) -> str:
         held_out = np.trace(self.confusion) / max(self.confusion.sum(), 1)

@@ -1,6 +1,7 @@
 """Priors and losses given by class name, as the arrays that the classifier takes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,10 +9,48 @@ import pandas as pd
 
 from rsindep.errors import InputError
 from rsindep.labels.legend import Legend
+from rsindep.learning.samples import Samples
 from rsindep.phrases import list_names
 
 Priors = str | Mapping[Any, float] | Sequence[float] | None
 Loss: TypeAlias = Mapping[tuple[Any, Any], float] | Sequence[Sequence[float]] | pd.DataFrame | None
+
+
+@dataclass(frozen=True)
+class ClassSettings:
+    """What every fit in one training shares. Arrays are over the legend's `present` classes."""
+
+    legend: Legend
+    present: np.ndarray
+    seed: int
+    kernel: str = "auto"
+    priors: np.ndarray | str | None = None
+    loss: np.ndarray | None = None
+    band_groups: Sequence[Sequence[int]] = ()
+
+    @classmethod
+    def of(
+        cls,
+        samples: Samples,
+        seed: int,
+        kernel: str = "auto",
+        priors: Priors = None,
+        loss: Loss = None,
+        band_groups: Sequence[Sequence[int]] = (),
+    ) -> "ClassSettings":
+        legend, counts = samples.legend, samples.class_pixels
+        assert legend is not None
+        arrays = prior_array(priors, legend, counts), loss_array(loss, legend, counts)
+        return cls(legend, np.flatnonzero(counts), seed, kernel, *arrays, band_groups)
+
+    def for_classes_of(self, samples: Samples) -> "ClassSettings":
+        """One scene may have a class that the others lack. Their model needs no losses."""
+        kept = np.isin(self.present, samples.targets)
+        if kept.all():
+            return self
+        priors = self.priors
+        priors = priors if priors is None or isinstance(priors, str) else np.asarray(priors)[kept]
+        return replace(self, present=self.present[kept], priors=priors, loss=None)
 
 
 def prior_array(priors: Priors, legend: Legend, counts: np.ndarray) -> Any:

@@ -2,15 +2,16 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
+import dask.array as da
 import numpy as np
 import xarray as xr
 
 from rsindep.engine.blocks import blocks_of
-from rsindep.engine.execute import KEEP_BYTES
 from rsindep.engine.maps import BlockMap, FilePath, Output
 from rsindep.errors import InputError
 from rsindep.labels.confusion import class_coords
@@ -19,17 +20,21 @@ from rsindep.learning.class_model import ClassModel
 from rsindep.learning.loading import model_of_kind
 from rsindep.learning.mapping import scene_to_write, scenes_to_map
 from rsindep.learning.model import Model
-from rsindep.learning.unlike import check_tally, lazy_check
-from rsindep.methods.classification.context import REACH, class_weights
+from rsindep.learning.unlike import check_now, check_tally, lazy_check
+from rsindep.methods.spatial.smoothing import Smoothing
 from rsindep.results import carries_notices, with_facts
-from rsindep.scene.attributes import MADE_FROM_TAG
+from rsindep.scene.attributes import MADE_FROM_TAG, TRAINED_ON_TAG
 from rsindep.scene.options import SceneOptions
-from rsindep.scene.parsing import SceneSource
 from rsindep.scene.scene import Scene
+from rsindep.scene.series import SeriesSource
 from rsindep.scene.to_xarray import class_map_attrs, on_grid_of
 
 if TYPE_CHECKING:
     from rsindep.rules.reading import Rules, RulesSource
+
+# Neighbours add evidence, so priors should count for less than at one pixel. The shares of drawn
+# polygons are no class frequencies, and discounting those does harm.
+_PRIOR_DISCOUNT = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -58,38 +63,40 @@ class _Classification:
             model = replace(model, source_files=(*model.source_files, *read.files))
         classifier, codes = model.predictor, np.array(model.classes.codes, model.legend.dtype)
         threshold = None if reject is None else classifier.reject_threshold(reject)
-        sampled = model.about["held_out_by"] != "polygons"
-        weights = class_weights(classifier.priors, sampled) if context else None
+        smoothing = model.smoothing
+        if context and smoothing is None:
+            are_frequencies = model.about["held_out_by"] != "polygons"
+            smoothing = Smoothing.plain(classifier.priors, _PRIOR_DISCOUNT * are_frequencies)
         mapper = ClassMapper(
-            classifier, model.legend, codes, probabilities, confidence, weights, threshold
+            classifier, model.legend, codes, probabilities, confidence, smoothing, threshold
         )
         return cls(model, mapper, read)
 
     def map_of(self, scene: Scene) -> tuple[BlockMap, list[dict[str, Any]]]:
         """The map of a two-dimensional scene, and a record for each rule."""
         mapper, model, statements = self.mapper, self.model, list[dict[str, Any]]()
-        context = mapper.context is not None
-        layout = {
-            "halo": REACH * context,
-            "results": (context + mapper.probabilities) * len(mapper.codes),
-        }
-        if self.rules is None:
-            blocks = blocks_of(scene, None, **layout)
-        else:
+        layers: Mapping[str, da.Array | Scene] = {}
+        if self.rules is not None:
             from rsindep.rules.priors import expert_priors
             from rsindep.rules.regions import regions_of
 
             regions, layers = regions_of(self.rules, scene)
-            blocks = blocks_of(scene, layers, **layout)
-            if scene.nbytes + sum(layer.nbytes for layer in layers.values()) <= KEEP_BYTES:
-                blocks = blocks.persist()  # spares the second pass a read
             priors, statements = expert_priors(
-                self.rules, regions, blocks, scene.grid, model.classes, model.predictor.priors
+                self.rules,
+                regions,
+                blocks_of(scene, layers),
+                scene.grid,
+                model.classes,
+                model.predictor.priors,
             )
             mapper = replace(mapper, cell_priors=priors)
+        halo = mapper.smoothing.reach if mapper.smoothing else 0
+        results = (bool(mapper.smoothing) + mapper.probabilities) * len(mapper.codes)
+        blocks = blocks_of(model.inputs.with_neighbourhood(scene), layers, halo, results)
         made_from = json.dumps(sorted(frozenset().union(*map(scene.known_as, scene.names))))
+        tags = {MADE_FROM_TAG: made_from, TRAINED_ON_TAG: " ".join(model.trained_on)}
         outputs = {
-            "classes": Output(["class"], model.legend, {MADE_FROM_TAG: made_from}),
+            "classes": Output(["class"], model.legend, tags),
             "probabilities": Output(model.classes.names),
             "confidence": Output(["confidence"]),
         }
@@ -98,7 +105,7 @@ class _Classification:
 
 @carries_notices
 def classify(
-    scene: SceneSource,
+    scene: SeriesSource,
     model: Model | FilePath,
     *,
     probabilities: bool = False,
@@ -113,9 +120,10 @@ def classify(
 
     With `probabilities` or `confidence` (the decided class's posterior) it is a Dataset of those
     and `classes`. `reject` is the share of known classes' pixels that may be given the reject code
-    for being unlike any class. `context` averages posteriors over neighbours. `rules` is a TOML
-    file or mapping of expert statements, which are weighed now. Computing the map fails if nearly
-    all pixels are unlike any class, unless `allow_unlike`.
+    for being unlike any class. `context` averages posteriors over neighbours, if the model does
+    not already. `rules` is a TOML file or mapping of expert statements, which are weighed now.
+    Computing the map fails if the scene has another offset or scale than in training, or if most
+    pixels are unlike any class, unless `allow_unlike`. A model of a series takes a series.
     """
     if any(isinstance(asked, str | os.PathLike) for asked in (probabilities, confidence)):
         raise InputError("classify takes True for each output; classify_to_file takes a path")
@@ -141,7 +149,7 @@ def classify(
 
 @carries_notices
 def classify_to_file(
-    scene: SceneSource,
+    scene: SeriesSource,
     model: Model | FilePath,
     path: FilePath,
     *,
@@ -163,6 +171,8 @@ def classify_to_file(
         model, "probabilities" in paths, "confidence" in paths, reject, context, rules
     )
     parsed = scene_to_write(job.model, scene, options, paths.values(), overwrite)
+    if not allow_unlike:
+        check_now(job.model, parsed)
     block_map, statements = job.map_of(parsed)
     tally = block_map.write(
         paths, overwrite, "Classifying", partial(check_tally, job.model, parsed, allow_unlike)

@@ -8,12 +8,13 @@ from rsindep.learning.model import Model
 from rsindep.notices import logger
 from rsindep.output.paths import check_outputs
 from rsindep.scene.options import SceneOptions
-from rsindep.scene.parsing import SceneSource, Slices, require_one_slice
+from rsindep.scene.parsing import Slices, require_one_slice
 from rsindep.scene.scene import Scene
+from rsindep.scene.series import SeriesSource
 
 
-def scenes_to_map(model: Model, source: SceneSource, options: SceneOptions, lazy: bool) -> Slices:
-    """Each slice with the model's inputs in use. No output may replace the model's files either."""
+def scenes_to_map(model: Model, source: SeriesSource, options: SceneOptions, lazy: bool) -> Slices:
+    """Each slice with the model's bands in use. No output may replace the model's files either."""
     slices = model.inputs.found_in(source, options, lazy)
     first = slices.scenes[0]
     if first.coarsest_step > 1:
@@ -24,9 +25,10 @@ def scenes_to_map(model: Model, source: SceneSource, options: SceneOptions, lazy
 
 
 def scene_to_write(
-    model: Model, source: SceneSource, options: SceneOptions, paths: Iterable[str], overwrite: bool
+    model: Model, source: SeriesSource, options: SceneOptions, paths: Iterable[str], overwrite: bool
 ) -> Scene:
-    require_one_slice(source)
+    if not model.inputs.season:
+        require_one_slice(source)
     [scene] = scenes_to_map(model, source, options, lazy=False).scenes
     check_outputs(paths, scene.files, overwrite)
     return scene

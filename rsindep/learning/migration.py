@@ -26,6 +26,15 @@ def _from_format_1(header: dict[str, Any]) -> dict[str, Any]:
         "knew_products": False,
     }
     about = {key: header[key] for key in ("kernel", "held_out_by", "folds")} | {
-        "notices": list[str]()
+        "notices": list[str](),
+        "buffer": 0,
+        "spatial": "off",
     }
-    return {"kind": "classify", "legend": header["legend"], "inputs": inputs, "about": about}
+    return {
+        "kind": "classify",
+        "legend": header["legend"],
+        "inputs": inputs,
+        "about": about,
+        "scores": {},
+        "trained_on": [],
+    }

@@ -8,15 +8,18 @@ from typing import Any
 
 import msgspec
 
+from rsindep.errors import InputError
 from rsindep.learning.band_matching import match_bands
 from rsindep.notices import logger
 from rsindep.phrases import list_names
 from rsindep.scene.band import Band, Rescaling
 from rsindep.scene.band_names import distinct_names
-from rsindep.scene.features import Feature, NormalisedDifference
-from rsindep.scene.options import SceneOptions
-from rsindep.scene.parsing import SceneSource, Slices, parse_slices
+from rsindep.scene.features import Feature, Neighbourhood, NormalisedDifference
+from rsindep.scene.options import SceneOptions, with_chosen_bands
+from rsindep.scene.parsing import SceneSource, Slices, parse_scene, parse_slices, require_one_slice
 from rsindep.scene.scene import Scene
+from rsindep.scene.season import Season, parse_every
+from rsindep.scene.series import Series, SeriesSource, parse_series
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,35 @@ class ModelInputs:
     bands: dict[str, TrainedBand]
     named: bool
     knew_products: bool = True
+    season: Season | None = None
+    """With one, all of the above describes each date of a series."""
+    neighbourhood: Neighbourhood | None = None
+    """Its outputs follow the `columns`."""
+
+    @classmethod
+    def of_training(
+        cls,
+        source: SeriesSource,
+        every: str | None,
+        options: SceneOptions,
+        codes_allowed: bool = False,
+    ) -> tuple["ModelInputs", Scene]:
+        """The inputs that a scene or a series offers, and a scene with their `columns` in use."""
+        if every is None:
+            scene = parse_scene(_no_series(source), options)
+        else:
+            parse_every(every)
+            series = parse_series(source, options)
+            # A band that is empty on one date is a gap, and no reason to leave it out.
+            fullest = max(series.scenes, key=lambda scene: len(scene.default_names))
+            scene = with_chosen_bands(fullest, options)
+        if not codes_allowed and options.get("bands") is None:
+            _refuse_palettes(scene)
+        inputs = cls.of(scene)
+        if every is None:
+            return inputs, scene
+        inputs = replace(inputs, season=Season.of(series, every, scene.names))
+        return inputs, inputs._of_series(series, options)
 
     @classmethod
     def of(cls, scene: Scene) -> "ModelInputs":
@@ -71,7 +103,18 @@ class ModelInputs:
         inputs = replace(inputs, features=tuple(map(Feature.from_record, record["features"])))
         if not set(inputs.needed) <= set(inputs.bands):
             raise ValueError("the model reads a band that it does not describe")
+        if inputs.neighbourhood and len(inputs.neighbourhood.inputs) != len(inputs.columns):
+            raise ValueError("the neighbourhood is of other bands")
         return inputs
+
+    @property
+    def columns(self) -> list[str]:
+        """The values that the model takes from a pixel itself: the names, or each at each step."""
+        return self.season.columns(self.names) if self.season else list(self.names)
+
+    @property
+    def n_values(self) -> int:
+        return len(self.columns) + len(self.neighbourhood.outputs if self.neighbourhood else ())
 
     @property
     def needed(self) -> list[str]:
@@ -80,12 +123,40 @@ class ModelInputs:
         read = [*self.names, *(name for feature in self.features for name in feature.inputs)]
         return [name for name in dict.fromkeys(read) if name not in made]
 
-    def found_in(self, source: SceneSource, options: SceneOptions, lazy: bool) -> Slices:
-        """Each slice with the model's features and scaling, and its inputs in use, in order."""
-        slices = parse_slices(source, options, lazy)
-        common_names = {name: band.common_name for name, band in self.bands.items()}
-        match = match_bands(self.needed, common_names, self.named, slices.scenes[0], options)
+    def found_in(self, source: SeriesSource, options: SceneOptions, lazy: bool) -> Slices:
+        """Each slice with the model's features and scaling, and its `columns` in use, in order."""
+        if self.season:
+            return Slices({}, [self._of_series(parse_series(source, options, lazy), options)])
+        slices = parse_slices(_no_series(source), options, lazy)
+        match = self._match(slices.scenes[0], options)
         return replace(slices, scenes=[self._provided(scene, match) for scene in slices.scenes])
+
+    def found_in_one(self, source: SeriesSource, options: SceneOptions) -> Scene:
+        if not self.season:
+            require_one_slice(_no_series(source))
+        return self.found_in(source, options, lazy=False).scenes[0]
+
+    def with_neighbourhood(self, scene: Scene) -> Scene:
+        """A scene from `found_in`, with all that the predictor takes in use."""
+        if self.neighbourhood is None:
+            return scene
+        outputs = tuple(distinct_names(self.neighbourhood.outputs, scene.all_names))
+        here = replace(self.neighbourhood, inputs=scene.names, outputs=outputs)
+        return scene.with_features([here]).select([*scene.names, *outputs])
+
+    def _of_series(self, series: Series, options: SceneOptions) -> Scene:
+        assert self.season is not None
+        matches: dict[tuple[str, ...], dict[str, str]] = {}
+        scenes = []
+        for scene in series.scenes:
+            if (names := tuple(scene.bands)) not in matches:
+                matches[names] = self._match(scene, options)
+            scenes.append(self._provided(scene, matches[names]))
+        return self.season.scene_of(replace(series, scenes=scenes), self.names)
+
+    def _match(self, scene: Scene, options: SceneOptions) -> dict[str, str]:
+        common_names = {name: band.common_name for name, band in self.bands.items()}
+        return match_bands(self.needed, common_names, self.named, scene, options)
 
     def _provided(self, scene: Scene, match: Mapping[str, str]) -> Scene:
         scene, renamed = self._rescaled(scene, match), dict(match)
@@ -134,6 +205,22 @@ class ModelInputs:
         ):
             return band.rescaling._replace(**{part: getattr(then, part) for part in stated})
         return band.rescaling
+
+
+def _no_series(source: SeriesSource) -> SceneSource:
+    assert not isinstance(source, Series), "only the command line makes one, and only with --every"
+    return source
+
+
+def _refuse_palettes(scene: Scene) -> None:
+    """Codes are no measurements, unless the user says so."""
+    for name in scene.names:
+        band = scene.bands.get(name)
+        if band and band.file and band.holds_codes and not band.is_chosen:
+            raise InputError(
+                f"{name} holds the indices of a palette; give its colours, as in "
+                "'vrt://FILE?expand=rgb', or name it in --bands to use the indices as numbers"
+            )
 
 
 def _with_indices_as_features(scene: Scene) -> Scene:

@@ -1,12 +1,12 @@
 """What the learning path asks of a fitted model, and how any scikit-learn estimator provides it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NoReturn, Protocol, Self
 
 import numpy as np
 
 from rsindep.errors import InputError
+from rsindep.learning.class_settings import ClassSettings
 from rsindep.learning.samples import Samples
 from rsindep.methods.classification.fit import fit_model
 from rsindep.methods.classification.model import KernelModel
@@ -54,13 +54,29 @@ class Regressor(Predictor, Protocol):
     def outside(self, pixels: np.ndarray) -> np.ndarray: ...
 
 
-def fit_kernel_classifier(
-    samples: Samples, seed: int, settings: Mapping[str, object]
-) -> KernelModel:
-    """`settings` go to `fit_model`."""
-    counts = np.bincount(samples.classes, samples.weights)
-    arguments = {"groups": samples.groups, "class_counts": counts, "seed": seed, **settings}
-    return fit_model(samples.values, samples.classes, **arguments)  # type: ignore[arg-type]
+def fit_kernel_classifier(samples: Samples, settings: ClassSettings) -> KernelModel:
+    settings, n_bands = settings.for_classes_of(samples), len(samples.names)
+    return fit_model(
+        samples.values,
+        samples.classes,
+        groups=samples.groups,
+        # Neighbourhoods are alike across the finer groups, and would leak between them.
+        tuning_groups=samples.finer_groups if samples.values.shape[1] == n_bands else None,
+        novelty_bands=n_bands,
+        class_counts=np.bincount(samples.classes, samples.weights),
+        kernel=settings.kernel,
+        priors=settings.priors,
+        loss=settings.loss,
+        band_groups=settings.band_groups,
+        seed=settings.seed,
+    )
+
+
+def forest(of_classes: bool) -> Estimator:
+    """What most analysts would use instead: scikit-learn's random forest, as it comes."""
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    return (RandomForestClassifier if of_classes else RandomForestRegressor)(n_estimators=100)
 
 
 def refuse_to_save() -> NoReturn:
@@ -84,10 +100,9 @@ class EstimatorClassifier(_Unsaved):
     gaussians: KernelModel
 
     @classmethod
-    def fit(
-        cls, samples: Samples, seed: int, settings: Mapping[str, object], estimator: Estimator
-    ) -> Self:
-        gaussians = fit_kernel_classifier(samples, seed, {**settings, "kernel": _ENVELOPE_KERNEL})
+    def fit(cls, samples: Samples, settings: ClassSettings, estimator: Estimator) -> Self:
+        seed, quickest = settings.seed, replace(settings, kernel=_ENVELOPE_KERNEL, band_groups=())
+        gaussians = fit_kernel_classifier(samples, quickest)
         factors = gaussians.priors * len(samples) / np.bincount(samples.classes)
         fitted = _fitted(estimator, "classifier", samples.values, samples.classes, seed)
         return cls(fitted, factors, gaussians)

@@ -8,11 +8,12 @@ import msgspec
 import numpy as np
 import xarray as xr
 
-from rsindep.learning.model import Arrays, Model, prefixed, under
+from rsindep.learning.model import Arrays, Model, prefixed, stored_radiometry, under
 from rsindep.learning.model_inputs import ModelInputs
 from rsindep.learning.predictors import Regressor
 from rsindep.learning.samples import Samples
 from rsindep.results import with_facts
+from rsindep.scene.band_names import distinct_names
 
 FEWEST_A_CLASS = 10  # with fewer, a class's own model errs more than the one of all samples
 
@@ -21,7 +22,15 @@ class _RegressionFacts(TypedDict):
     title: str
     held_out_by: str
     folds: int
+    buffer: float
+    spatial: str
     notices: list[str]
+
+
+class _FurtherScores(TypedDict, total=False):
+    forest_rmse: list[float]
+    scenes: list[str]
+    scene_rmse: list[list[float]]
 
 
 @dataclass(frozen=True)
@@ -77,11 +86,16 @@ class QuantityModel(Model):
         result = xr.Dataset(pairs, {"target": list(self.targets)})
         error = ((result["predicted"] - result["observed"]) ** 2).mean("sample")
         variance = result["observed"].var("sample")
+        if "forest_rmse" in self.scores:
+            result["forest_rmse"] = "target", self.scores["forest_rmse"]
+        if "scenes" in self.scores:
+            result = result.assign_coords(scene=distinct_names(self.scores["scenes"]))
+            result["scene_rmse"] = ("scene", "target"), self.scores["scene_rmse"]
         return with_facts(
             result.assign(rmse=error**0.5, r_squared=1 - error / variance.where(variance > 0)),
             **self.about,
             kind="regression",
-            bands=self.bands,
+            **self.input_facts,
             samples=len(self.observed),
             method=self.predictors.overall.method,
             class_methods={self.strata[at]: x.method for at, x in self.predictors.of_class.items()},
@@ -105,12 +119,21 @@ class QuantityModel(Model):
         observed, predicted = (arrays[name].astype(float) for name in ("observed", "predicted"))
         sizes = {(len(x.domain.low), len(x.mean)) for x in (overall, *of_class.values())}
         shapes = {observed.shape, predicted.shape, (len(observed), len(targets))}
-        if sizes != {(len(inputs.names), len(targets))} or len(shapes) > 1:
+        if sizes != {(inputs.n_values, len(targets))} or len(shapes) > 1:
             raise ValueError("the header is for another model")
-        about = msgspec.convert(header["about"], _RegressionFacts)
-        return cls(
-            inputs, about, (), Regressors(overall, of_class), targets, strata, observed, predicted
+        model = cls(
+            inputs=inputs,
+            radiometry=stored_radiometry(inputs, arrays),
+            about=msgspec.convert(header["about"], _RegressionFacts),
+            scores=msgspec.convert(header["scores"], _FurtherScores),
+            source_files=(),
+            predictors=Regressors(overall, of_class),
+            targets=targets,
+            strata=strata,
+            observed=observed,
+            predicted=predicted,
         )
+        return model.checked()
 
     def __repr__(self) -> str:
         return f"<rsindep.Model: {', '.join(self.targets)} from {len(self.bands)} bands>"

@@ -1,10 +1,9 @@
 """Mapping a measured quantity from field samples, lazily or straight to a file."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Literal, Unpack
+from typing import Literal, Unpack, cast
 
 import dask.array as da
 import numpy as np
@@ -12,34 +11,33 @@ import xarray as xr
 
 from rsindep.engine.block import Block, as_image
 from rsindep.engine.blocks import blocks_of
-from rsindep.engine.execute import compute
 from rsindep.engine.maps import BlockMap, FilePath, MapBlock, Output
 from rsindep.errors import InputError
 from rsindep.labels.class_layer import class_layer
 from rsindep.labels.kinds import Labels, LabelSource
 from rsindep.labels.reading import read_labels
-from rsindep.learning.extraction import FOLDS, SAMPLES, parse_training_scene, training_samples
 from rsindep.learning.loading import model_of_kind
 from rsindep.learning.mapping import scene_to_write, scenes_to_map
 from rsindep.learning.model import Model
-from rsindep.learning.model_inputs import ModelInputs
-from rsindep.learning.predictors import Estimator, EstimatorRegressor, Regressor, refuse_to_save
-from rsindep.learning.quantity_model import FEWEST_A_CLASS, QuantityModel, Regressors
-from rsindep.learning.samples import Samples
-from rsindep.learning.validation import CrossValidation
-from rsindep.methods.regression.fit import fit_regression
-from rsindep.notices import collecting_notices, logger
+from rsindep.learning.predictors import Estimator, refuse_to_save
+from rsindep.learning.quantity_model import QuantityModel, Regressors
+from rsindep.learning.quantity_training import fit_quantities
+from rsindep.learning.surroundings import Spatial
+from rsindep.learning.training_set import AllLabels, AllScenes, LabelledScenes
+from rsindep.learning.unlike import check_now, lazy_check
+from rsindep.notices import collecting_notices
 from rsindep.output.paths import check_outputs
 from rsindep.phrases import list_names
 from rsindep.results import carries_notices, with_facts
-from rsindep.scene.band_names import unique_names
 from rsindep.scene.options import SceneOptions
-from rsindep.scene.parsing import SceneSource, Slices, extra_dims
+from rsindep.scene.parsing import Slices, extra_dims
 from rsindep.scene.provenance import files_of
 from rsindep.scene.scene import Scene
+from rsindep.scene.series import SeriesSource
 from rsindep.scene.to_xarray import on_grid_of
 
-_FEWEST_SAMPLES = 5  # one for each fold
+_FIGURES = ("rmse", "r_squared", "forest_rmse")
+_OF_FITTING = ("field", "estimator", "save", "every", "compare")
 
 
 class RegressionOptions(SceneOptions, total=False):
@@ -48,6 +46,7 @@ class RegressionOptions(SceneOptions, total=False):
     field: the labels' numeric field, or several.
     method: see `KernelRegressor`. estimator: any scikit-learn regressor, in place of the kernels.
     by, by_field: a class map, or polygons and their field, to fit one model for each class.
+    spatial, every, compare: as for `train`. allow_unlike: as for `classify`.
     save: a path for the fitted model. model: a saved model, in place of labels.
     overwrite: replace outputs that exist, but never an input.
     """
@@ -59,6 +58,10 @@ class RegressionOptions(SceneOptions, total=False):
     estimator: Estimator | None
     by: "LabelSource | None"
     by_field: str | None
+    spatial: Spatial
+    every: str | None
+    compare: bool
+    allow_unlike: bool
     seed: int
     save: FilePath | None
     model: Model | FilePath | None
@@ -67,33 +70,40 @@ class RegressionOptions(SceneOptions, total=False):
 
 @carries_notices
 def regress(
-    scene: SceneSource, labels: "LabelSource | None" = None, **options: Unpack[RegressionOptions]
+    scene: AllScenes, labels: "AllLabels | None" = None, **options: Unpack[RegressionOptions]
 ) -> xr.Dataset:
     """Fit the labels' numeric field now, or take a saved model; and predict every pixel lazily.
 
     The result has a float32 variable for each field, whose attributes `rmse` and `r_squared` are
     spatially held out, and `outside`, which is 1 where a pixel lies outside the training data.
-    See `RegressionOptions`.
+    Lists of scenes and labels fit one model, which maps the first. See `RegressionOptions`.
     """
     model, slices = _model_and_scenes(scene, labels, None, options)
     maps, accuracy = [_map_of(model, part, options) for part in slices.scenes], model.accuracy
+    if labels is None and not options.get("allow_unlike"):
+        maps = [x.after(lazy_check(model, x.scene, allowed=False)) for x in maps]
+    scene = (
+        scene[0] if isinstance(labels, list | tuple) and isinstance(scene, list | tuple) else scene
+    )
     layers = {}
     for at, name in enumerate(maps[0].outputs["map"].band_names):
         layers[name] = on_grid_of(scene, slices, [x.band("map", at) for x in maps])
         if at < len(model.targets):
-            layers[name].attrs = {x: float(accuracy[x][at]) for x in ("rmse", "r_squared")}
+            layers[name].attrs = {x: float(accuracy[x][at]) for x in _FIGURES if x in accuracy}
     return xr.Dataset(layers, attrs=accuracy.attrs)
 
 
 @carries_notices
 def regress_to_file(
-    scene: SceneSource,
-    labels: "LabelSource | None",
+    scene: AllScenes,
+    labels: "AllLabels | None",
     path: FilePath,
     **options: Unpack[RegressionOptions],
 ) -> xr.Dataset:
     """Write `regress` as a float COG, and return its held-out predictions and errors."""
     model, slices = _model_and_scenes(scene, labels, os.fspath(path), options)
+    if labels is None and not options.get("allow_unlike"):
+        check_now(model, slices.scenes[0])
     block_map = _map_of(model, slices.scenes[0], options)
     tally = block_map.write({"map": path}, options.get("overwrite", False), "Mapping")
     return with_facts(
@@ -108,7 +118,7 @@ def regress_to_file(
 
 
 def _model_and_scenes(
-    source: SceneSource, labels: "LabelSource | None", path: str | None, options: RegressionOptions
+    source: AllScenes, labels: "AllLabels | None", path: str | None, options: RegressionOptions
 ) -> tuple[QuantityModel, Slices]:
     if unknown := set(options) - set(RegressionOptions.__annotations__):
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
@@ -121,83 +131,42 @@ def _model_and_scenes(
     if (given is None) == (labels is None):
         raise InputError("a regression needs either labels or a saved model")
     if given is not None:
-        if any(options.get(key) is not None for key in ("field", "estimator", "save")):
-            raise InputError("field, estimator and save go with labels, not with a saved model")
-        model = model_of_kind(given, QuantityModel)
+        if used := [key for key in _OF_FITTING if options.get(key) not in (None, False)]:
+            raise InputError(f"{used[0]} goes with labels, not with a saved model")
+        model, one = model_of_kind(given, QuantityModel), cast(SeriesSource, source)
         model = replace(model, source_files=tuple(files_of(*model.source_files, options.get("by"))))
         if path:
-            return model, Slices({}, [scene_to_write(model, source, of_scene, [path], overwrite)])
-        return model, scenes_to_map(model, source, of_scene, lazy=True)
+            return model, Slices({}, [scene_to_write(model, one, of_scene, [path], overwrite)])
+        return model, scenes_to_map(model, one, of_scene, lazy=True)
     if save and options.get("estimator") is not None:
         refuse_to_save()
+    read = partial(
+        read_labels,
+        field=options.get("field"),
+        crs=options.get("labels_crs"),
+        encoding=options.get("labels_encoding"),
+        continuous=True,
+    )
     with collecting_notices() as notices:
-        scene = parse_training_scene(source, of_scene)
-        scene = replace(scene, files=tuple(files_of(scene, labels, options.get("by"))))
-        check_outputs([path, os.fspath(save) if save else None], scene.files, overwrite)
-        model = _fit(scene, labels, options, notices)
+        data = LabelledScenes.of(source, labels, read, options.get("every"), of_scene)
+        data = replace(data, files=tuple(files_of(*data.files, options.get("by"))))
+        check_outputs([path, os.fspath(save) if save else None], data.files, overwrite)
+        if options.get("by") is not None and len(data.scenes) > 1:
+            raise InputError("--by takes the class map of one scene, so it cannot go with several")
+        model, data = fit_quantities(
+            data,
+            _cover(data.scenes[0], options),
+            method=options.get("method", "auto"),
+            estimator=options.get("estimator"),
+            spatial=options.get("spatial", "auto"),
+            compare=options.get("compare", False),
+            seed=options.get("seed", 0),
+            notices=notices,
+        )
     if save:
         model.save(save, overwrite)
-    sizes = dict.fromkeys(extra_dims(source), 1)
-    return model, Slices(sizes, [scene.select(model.bands)])
-
-
-def _fit(
-    scene: Scene, labels: LabelSource, options: RegressionOptions, notices: list[str]
-) -> QuantityModel:
-    field, crs, seed = options.get("field"), options.get("labels_crs"), options.get("seed", 0)
-    read = read_labels(
-        labels,
-        scene.grid,
-        field=field,
-        crs=crs,
-        continuous=True,
-        encoding=options.get("labels_encoding"),
-    )
-    samples = training_samples(scene, read, SAMPLES, seed)
-    if len(samples) < _FEWEST_SAMPLES:
-        raise InputError(
-            f"{read.name} has {len(samples)} samples on valid pixels; {_FEWEST_SAMPLES} are needed"
-        )
-    strata: tuple[str, ...] = ()
-    if (cover := _cover(scene, options)) and cover.legend:
-        at_samples = class_layer(cover, scene).vindex[samples.rows, samples.cols]
-        samples = replace(samples, strata=compute([at_samples], "Reading the classes")[0])
-        strata = cover.legend.names
-    samples = samples.in_folds(FOLDS, seed)
-    fit_one: Callable[[Samples], Regressor]
-    fit_one = partial(_fit_kernels, seed=seed, method=options.get("method", "auto"))
-    if (estimator := options.get("estimator")) is not None:
-        fit_one = partial(EstimatorRegressor.fit, seed=seed, estimator=estimator)
-    validation = CrossValidation(
-        samples, partial(Regressors.fit, fit=fit_one), Regressors.at_samples
-    )
-    regressors, predicted = validation.run("Fitting")
-    if small := [name for at, name in enumerate(strata) if at not in regressors.of_class]:
-        logger.warning(
-            "With under %d samples, these classes use the model of all samples: %s.",
-            *(FEWEST_A_CLASS, list_names(small)),
-        )
-    about = {
-        "title": scene.title,
-        "held_out_by": samples.grouped_by,
-        "folds": len(samples.fold_numbers),
-    }
-    return QuantityModel(
-        inputs=ModelInputs.of(scene.select(samples.names)),
-        about=about | {"notices": notices},
-        source_files=scene.files,
-        predictors=regressors,
-        targets=unique_names(read.fields, ["outside"]),
-        strata=strata,
-        observed=samples.targets,
-        predicted=predicted,
-    )
-
-
-def _fit_kernels(samples: Samples, seed: int, method: str) -> Regressor:
-    return fit_regression(
-        samples.values, samples.targets, method=method, groups=samples.groups, seed=seed
-    )
+    sizes = {} if model.inputs.season else dict.fromkeys(extra_dims(source), 1)
+    return model, Slices(sizes, [replace(data.scenes[0], files=data.files)])
 
 
 def _cover(scene: Scene, options: RegressionOptions) -> Labels | None:
@@ -226,7 +195,7 @@ def _map_of(model: QuantityModel, scene: Scene, options: RegressionOptions) -> B
             )
         layers, stratum_of = {"cover": class_layer(cover, scene)}, np.array([*found, -1])
     output = Output([*model.targets, "outside"])
-    blocks = blocks_of(scene, layers).map(
+    blocks = blocks_of(model.inputs.with_neighbourhood(scene), layers).map(
         _predict, model.predictors, stratum_of, len(output.band_names)
     )
     return BlockMap(scene, blocks, {"map": output})

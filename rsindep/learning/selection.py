@@ -16,9 +16,12 @@ from rsindep.engine.thinning import Piece, Thinning, joined
 from rsindep.errors import InputError
 from rsindep.labels.kinds import LabelSource
 from rsindep.labels.reading import read_labels
-from rsindep.learning.extraction import training_samples
+from rsindep.learning.class_settings import ClassSettings
+from rsindep.learning.folds import in_folds
+from rsindep.learning.model_inputs import ModelInputs
 from rsindep.learning.predictors import Classifier, fit_kernel_classifier
 from rsindep.learning.samples import Samples
+from rsindep.learning.training_set import LabelledScenes
 from rsindep.learning.validation import CrossValidation, decided_classes, relevance_in_fold
 from rsindep.methods.classification.selection import Spread, forward_selection, monotone_copies
 from rsindep.notices import logger
@@ -69,7 +72,8 @@ def select_bands(
         read = read_labels(
             labels, candidates.grid, field=field, crs=labels_crs, encoding=labels_encoding
         )
-        samples = training_samples(candidates, read, _SAMPLES, seed).in_folds(_FOLDS, seed)
+        data = LabelledScenes([candidates], [read], ModelInputs.of(candidates), candidates.files)
+        samples = in_folds(data.sampled(seed, budget=_SAMPLES)[1], _FOLDS, seed)
         names, attrs["held_out_by"] = list(samples.names), samples.grouped_by
         values, spread = _scene_spread(candidates.select(names))
         choose = partial(_separating, spread, monotone_copies(values), k)
@@ -107,7 +111,7 @@ def _held_out_figures(
         return {}
     sizes = np.unique(np.geomspace(1, k, _SIZES_TRIED).round().astype(int)).tolist()
     sizes = sizes if k > _SIZES_TRIED else list(range(1, k + 1))
-    choices = {fold: choose(samples.take(samples.folds != fold))[0] or [0] for fold in folds}
+    choices = {fold: choose(samples.training_part(fold))[0] or [0] for fold in folds}
     jobs = [(_relevance, fold, chosen, seed) for fold in folds]
     jobs += [(_pixels_right, fold, choices[fold][:n], seed) for n in sizes for fold in folds]
     results = run_tasks(call_on, samples, jobs, "Measuring accuracy")
@@ -123,13 +127,15 @@ def _held_out_figures(
     }
 
 
-def _validation(samples: Samples, bands: list[int], seed: int) -> CrossValidation[Classifier]:
-    fit = partial(fit_kernel_classifier, seed=seed, settings={})
+def _validation(
+    samples: Samples, bands: list[int], seed: int
+) -> CrossValidation[Classifier, np.ndarray]:
+    fit = partial(fit_kernel_classifier, settings=ClassSettings.of(samples, seed))
     return CrossValidation(samples.with_columns(bands), fit, decided_classes)
 
 
 def _pixels_right(samples: Samples, fold: int, bands: list[int], seed: int) -> np.ndarray:
-    held, [decided] = samples.folds == fold, _validation(samples, bands, seed).held_out(fold)
+    held, decided = samples.folds == fold, _validation(samples, bands, seed).held_out(fold)
     return samples.weights[held] @ (decided == samples.classes[held])
 
 

@@ -12,59 +12,46 @@ from rsindep.learning.samples import NO_FOLD, Samples
 from rsindep.methods.classification.relevance import loss_rises, with_control
 
 Fitted = TypeVar("Fitted")
+Predicted = TypeVar("Predicted")
 
 
 @dataclass(frozen=True)
-class CrossValidation(Generic[Fitted]):
-    """Each fold's model tunes itself on its own training part. `predict` gives (outputs, n)."""
+class CrossValidation(Generic[Fitted, Predicted]):
+    """Each fold's model tunes itself on its own training part."""
 
     samples: Samples
     fit: Callable[[Samples], Fitted]
-    predict: Callable[[Fitted, Samples], np.ndarray]
+    predict: Callable[[Fitted, Samples], Predicted]
 
-    def run(self, label: str) -> tuple[Fitted, np.ndarray]:
-        """The model of all samples, and (n, outputs) held-out predictions, or NaN without any."""
-        folds = self.samples.fold_numbers
-        jobs = [
-            (CrossValidation.fit_without, None),
-            *((CrossValidation.held_out, x) for x in folds),
-        ]
-        fitted, *parts = run_tasks(call_on, self, jobs, label)
-        outputs = len(parts[0] if parts else self.predict(fitted, self.samples.take(np.arange(1))))
-        predicted = np.full((len(self.samples), outputs), np.nan)
-        for fold, part in zip(folds, parts, strict=True):
-            predicted[self.samples.folds == fold] = part.T
-        return fitted, predicted
+    def run(self, label: str) -> tuple[Fitted, list[Predicted]]:
+        """The model of all samples, and each fold's held-out predictions."""
+        jobs = [(CrossValidation.held_out, fold) for fold in self.samples.fold_numbers]
+        fitted, *parts = run_tasks(call_on, self, [(CrossValidation.fitted, None), *jobs], label)
+        return fitted, parts
 
-    def fit_without(self, fold: int | None) -> Fitted:
-        return self.fit(self.samples.take(self.samples.folds != fold))
+    def fitted(self, without_fold: int | None) -> Fitted:
+        return self.fit(self.samples.training_part(without_fold))
 
-    def held_out(self, fold: int) -> np.ndarray:
-        return self.predict(self.fit_without(fold), self.samples.take(self.samples.folds == fold))
+    def held_out(self, fold: int) -> Predicted:
+        return self.predict(self.fitted(fold), self.samples.take(self.samples.folds == fold))
+
+    def all_held_out(self, label: str) -> list[Predicted]:
+        return run_tasks(CrossValidation.held_out, self, self.samples.fold_numbers, label)
 
 
 def decided_classes(classifier: Classifier, samples: Samples) -> np.ndarray:
-    return classifier.decide(classifier.posteriors(samples.pixels))[None]
+    return classifier.decide(classifier.posteriors(samples.pixels))
 
 
-def confusion_of(samples: Samples, decided: np.ndarray) -> np.ndarray:
-    """Labelled pixels by decided class (rows) and true class, over the whole legend.
-
-    `decided` is numbered as `Samples.classes`, and is NaN for a sample that was not tested.
-    """
-    tested, size = ~np.isnan(decided), len(samples.legend or ())
-    in_legend = np.unique(samples.targets)[decided[tested].astype(int)]
-    confusion = np.zeros((size, size))
-    np.add.at(confusion, (in_legend, samples.targets[tested]), samples.weights[tested])
-    return confusion.round().astype(np.int64)
-
-
-def relevance_in_fold(validation: CrossValidation[Classifier], fold: int, seed: int) -> np.ndarray:
+def relevance_in_fold(
+    validation: CrossValidation[Classifier, np.ndarray], fold: int, seed: int
+) -> np.ndarray:
     """The fold's share of the rise in Brier score for each band, and last for a control."""
     samples = validation.samples
-    samples = replace(samples, values=with_control(samples.values, seed))
-    held = samples.folds == fold
-    classifier = replace(validation, samples=samples).fit_without(fold)
+    values = with_control(samples.values, seed)
+    samples = replace(samples, names=(*samples.names, "control"), values=values)
+    held, kept = samples.folds == fold, samples.trains[:, fold]
+    classifier = replace(validation, samples=samples).fitted(fold)
     truth = samples.classes[held] == np.arange(len(classifier.priors))[:, None]
     weights = samples.weights[held] / samples.weights[samples.folds != NO_FOLD].sum()
 
@@ -72,5 +59,5 @@ def relevance_in_fold(validation: CrossValidation[Classifier], fold: int, seed: 
         errors = classifier.posteriors(np.ascontiguousarray(values.T)) - truth
         return float((errors**2).sum(axis=0) @ weights)
 
-    means = np.average(samples.values[~held], axis=0, weights=samples.weights[~held])
+    means = np.average(samples.values[kept], axis=0, weights=samples.weights[kept])
     return loss_rises(loss, samples.values[held], means)

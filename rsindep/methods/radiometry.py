@@ -123,7 +123,9 @@ class Radiometry:
             ratios = medians / self.medians
             stretch = float(np.median((medians - darks) / (self.medians - self.darks)))
             scale = float(np.median(ratios))
-        if _is_large(scale):
+        # Clouds raise the medians too, but leave the dark ends where they were.
+        darks_follow = np.median(np.abs(darks) - np.abs(self.darks) * np.sqrt(abs(scale))) >= 0
+        if _is_large(scale) and (scale < 1 or darks_follow):
             yield Rescaling(scale, 0.0), every
             yield Rescaling(scale, 0.0), np.abs(ratios / scale - 1) < 0.5
         # A uniform crop has a smaller stretch too, but never by so much.

@@ -20,6 +20,19 @@ def relevance_note(result: xr.Dataset) -> str:
     )
 
 
+def held_out_ground(about: dict[str, Any]) -> str:
+    """Such as "held-out polygons (5 folds, with a buffer of 10 pixels)"."""
+    buffer = f", with a buffer of {about['buffer']:.0f} pixels" if about["buffer"] > 2 else ""
+    return f"held-out {about['held_out_by']} ({about['folds']} folds{buffer})"
+
+
+def series_note(about: dict[str, Any]) -> list[str]:
+    if "every" not in about:
+        return []
+    steps = f"{about['steps']} steps of {about['every']}"
+    return [f"It takes {steps} from {about['season_start']}, or from that day of another year."]
+
+
 def weak_spots(result: xr.Dataset) -> list[str]:
     errors = result["confusion"].where(result["mapped"] != result["reference"], 0)
     if not errors.any():
@@ -83,6 +96,8 @@ def accuracy_record(result: xr.Dataset) -> dict[str, Any]:
         "classes": rows_of(result, "class"),
         "confusion": result["confusion"].values,
     }
+    if "scene" in result.dims:
+        record["scenes"] = rows_of(result, "scene")
     if "relevance" in result:
         record["relevance"] = dict(
             zip(result["band"].values, result["relevance"].values, strict=True)

@@ -17,6 +17,9 @@ OUTPUT_TAG = "RSINDEP_OUTPUT"
 """Marks a raster that rsindep wrote."""
 MADE_FROM_TAG = "RSINDEP_MADE_FROM"
 """In a class map's metadata: the JSON list of the bands that it was classified from."""
+TRAINED_ON_TAG = "RSINDEP_TRAINED_ON"
+"""In a class map's metadata: the fingerprint of the labels that trained its model."""
+HISTORY_TAGS = (MADE_FROM_TAG, TRAINED_ON_TAG)
 
 
 def has_flags(attributes: Attributes) -> bool:

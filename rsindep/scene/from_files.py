@@ -34,6 +34,16 @@ _BACKDROP_AREAS = 100
 
 def scene_from_files(sources: Sequence[Files], options: SceneOptions) -> Scene:
     """Each source is a path or URL, "NAME=PATH", a list of those, or a mapping to paths."""
+    named = named_files(sources)
+    refuse_above(MAX_BANDS, len(named), "files")
+    masked = wants_product_mask(options)
+    parts = [part for name, path in named for part in _parts(name, path, masked)]
+    title = without_secrets(os.fspath(named[0][1]))
+    more = f" and {counted(len(named) - 1, 'more file')}" if named[1:] else ""
+    return stacked(tiles_joined(parts, options), title + more)
+
+
+def named_files(sources: Sequence[Files]) -> list[tuple[str | None, FileName]]:
     named: list[tuple[str | None, FileName]] = []
     for source in sources:
         if isinstance(source, Mapping):
@@ -43,12 +53,7 @@ def scene_from_files(sources: Sequence[Files], options: SceneOptions) -> Scene:
             named += map(_split_name, source if is_list else [source])  # type: ignore[arg-type, list-item]
     if not named:
         raise InputError("no raster was given")
-    refuse_above(MAX_BANDS, len(named), "files")
-    masked = wants_product_mask(options)
-    parts = [part for name, path in named for part in _parts(name, path, masked)]
-    title = without_secrets(os.fspath(named[0][1]))
-    more = f" and {counted(len(named) - 1, 'more file')}" if named[1:] else ""
-    return stacked(tiles_joined(parts, options), title + more)
+    return named
 
 
 def stacked(parts: Sequence[Part], title: str) -> Scene:
@@ -69,6 +74,7 @@ def stacked(parts: Sequence[Part], title: str) -> Scene:
         names=(),
         sources={key: source for part in parts for key, source in part.sources.items()},
         files=tuple(dict.fromkeys(file for part in parts for file in part.files)),
+        file_block=finest.layout[0],
         date=dates.pop() if len(dates) == 1 else None,
     )
     return scene.select(scene.all_names)

@@ -307,7 +307,7 @@ def _band(array: xr.DataArray, source: ArraySource, at: int, attrs: dict[str, ob
         left_out_as=attributes.QUALITY * is_quality,
         holds_codes=bool(legend) or array.dtype == bool,
         legend=str(legend) if legend else None,
-        tags={key: x for key, x in attrs.items() if key == attributes.MADE_FROM_TAG},  # type: ignore[misc]
+        tags={key: x for key, x in attrs.items() if key in attributes.HISTORY_TAGS},  # type: ignore[misc]
     )
     return _with_history(band, encoding[OPENED]) if OPENED in encoding else band
 

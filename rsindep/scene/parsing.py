@@ -80,7 +80,7 @@ def parse_slices(source: SceneSource, options: SceneOptions, lazy: bool = False)
     return Slices(sizes, scenes)
 
 
-def require_one_slice(source: SceneSource) -> None:
+def require_one_slice(source: object) -> None:
     if many := [dim for dim, size in extra_dims(source).items() if size > 1]:
         raise InputError(
             f"this has an extra dimension {many[0]!r}: pick one slice with .isel({many[0]}=0), or "
@@ -89,7 +89,7 @@ def require_one_slice(source: SceneSource) -> None:
         )
 
 
-def extra_dims(source: SceneSource) -> dict[str, int]:
+def extra_dims(source: object) -> dict[str, int]:
     """The dimensions besides rows, columns and bands."""
     if not isinstance(source, xr.Dataset | xr.DataArray):
         return {}

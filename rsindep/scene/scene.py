@@ -36,6 +36,8 @@ class Scene:
     features: tuple[Feature, ...] = ()
     files: tuple[str, ...] = ()
     date: datetime.date | None = None
+    file_block: tuple[int, int] | None = None
+    """The shape that its files are decoded in, if it was opened from files."""
 
     @property
     def all_names(self) -> list[str]:

@@ -82,7 +82,7 @@ def decoded_bands(scene: Scene) -> list[da.Array]:
 
 
 def on_grid_of(
-    source: SceneSource, slices: Slices, values: Sequence[da.Array], dim: str | None = None
+    source: object, slices: Slices, values: Sequence[da.Array], dim: str | None = None
 ) -> xr.DataArray:
     """An array for each slice as one DataArray, with the dimensions and coordinates of `source`.
 

@@ -11,7 +11,6 @@ from scipy.ndimage import gaussian_filter
 
 import rsindep
 from rsindep import InputError, OutputError, classify, classify_to_file, open_scene
-from rsindep.methods.classification.context import REACH, SIGMA
 from tests.rasters import CountingScheduler, in_memory, origin, two_covers, write
 from tests.shared_data import ROOT, SAMPLE
 
@@ -66,7 +65,7 @@ def test_context_is_a_gaussian_average_even_in_thin_chunks(covers):
     values[:, 5:8, 4:9] = np.nan
     scene = in_memory(**dict(zip(NAMES, values, strict=True)))
     plain = classify(scene, model, probabilities=True).probabilities.fillna(0).values
-    expected = gaussian_filter(plain, SIGMA, mode="constant", radius=REACH, axes=(1, 2))
+    expected = gaussian_filter(plain, 2, mode="constant", radius=5, axes=(1, 2))
     expected = np.where(np.isnan(values[0]), np.nan, expected / expected.sum(axis=0))
     result = classify(scene.chunk(y=4, x=9), model, probabilities=True, context=True)
     np.testing.assert_allclose(result.probabilities, expected, atol=1e-5)

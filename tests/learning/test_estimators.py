@@ -33,7 +33,7 @@ def test_samples_are_the_labelled_pixels_where_they_lie():
 
 def test_an_estimator_gives_what_it_gives_on_the_samples():
     estimator = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
-    model = train(RALEIGH, POLYGONS, estimator=estimator)
+    model = train(RALEIGH, POLYGONS, estimator=estimator, spatial="off")
     samples = extract_samples(RALEIGH, POLYGONS)
     x, y = samples[BANDS].to_numpy(), samples.code.to_numpy()
     scene = open_scene(RALEIGH).isel(y=slice(200, 240), x=slice(200, 240))

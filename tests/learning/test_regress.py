@@ -28,7 +28,8 @@ def test_a_smooth_target_is_mapped_and_far_pixels_are_marked(values, tmp_path):
     result = open_scene(path).rsindep.regress(points, field="height").compute()
     error = float(np.sqrt(((result.height - truth)[1:] ** 2).mean()))
     assert error < 0.05
-    assert result.height.rmse == pytest.approx(error, rel=1)
+    # Each fold trains on fewer points than the map does, so it errs a little more, and never less.
+    assert 0.9 * error < result.height.rmse < 1.8 * error
     assert result.height.r_squared > 0.98
     assert np.isfinite(result.height[0, 0])
     assert result.outside[0, 0] == 1

@@ -11,9 +11,10 @@ from shapely import box
 
 from rsindep.errors import InputError
 from rsindep.labels.class_layer import class_layer
-from rsindep.labels.groups import spatial_blocks
 from rsindep.labels.reading import read_labels
 from rsindep.learning.extraction import collect_samples
+from rsindep.learning.folds import in_folds
+from rsindep.methods.spatial.groups import held_out_groups
 from rsindep.scene.parsing import parse_scene
 from tests.label_fixtures import GRID, array_of, centres, frame_of, write_raster
 
@@ -30,7 +31,8 @@ def scene_of(chunks=(16, 16), nodata=None):
 
 def collect(source, scene=None, per_class=10**6, seed=0, **options):
     labels = read_labels(source, GRID, **options)
-    return collect_samples(scene or scene_of(), labels, per_class * len(labels.legend or [0]), seed)
+    budget = per_class * len(labels.legend or [0])
+    return in_folds(collect_samples(scene or scene_of(), labels, budget, seed), 5, seed)
 
 
 def test_values_are_physical_and_overlaps_are_counted(caplog):
@@ -106,7 +108,11 @@ def test_points_count_once_a_pixel_and_are_grouped_in_blocks():
 
 def test_two_distant_sites_still_give_enough_blocks():
     rows, cols = np.indices((40, 40)).reshape(2, -1)
-    blocks = spatial_blocks(np.append(rows, rows + 9000), np.append(cols, cols))
+    places, ones = (
+        np.column_stack([np.append(rows, rows + 9000), np.append(cols, cols)]),
+        np.ones(3200),
+    )
+    blocks = held_out_groups(places, ones, np.full(3200, -1), ones).numbers
     assert 20 <= blocks.max() + 1 <= 60
 
 

@@ -122,7 +122,7 @@ def test_relevance_tells_a_useful_band_from_noise(tmp_path):
 
 def test_the_sample_scene_trains_and_context_helps():
     scene = open_scene(SAMPLE / "raleigh.tif")
-    model = train(scene, SAMPLE / "training.gpkg")
+    model = train(scene, SAMPLE / "training.gpkg", spatial="off")
     assert 0.7 < model.accuracy.overall_accuracy < 0.9
     plain, smooth = (
         rsindep.assess(

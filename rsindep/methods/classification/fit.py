@@ -1,6 +1,7 @@
 """From labelled samples to a `KernelModel`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 
 import numpy as np
@@ -28,6 +29,8 @@ def fit_model(
     classes: np.ndarray,
     *,
     groups: np.ndarray | None = None,
+    tuning_groups: np.ndarray | None = None,
+    novelty_bands: int | None = None,
     class_counts: ArrayLike | None = None,
     kernel: str = "auto",
     priors: ArrayLike | str | None = None,
@@ -41,7 +44,8 @@ def fit_model(
     """Train on `samples` (n, bands), whose `classes` run from 0 up with none missing.
 
     `groups` numbers each sample's polygon or spatial block. Tuning and the reject threshold hold
-    out whole groups. `priors` is "equal" or a weight for each class. By default it follows
+    out whole groups, unless tuning has `tuning_groups` of its own. Novelty is measured in the first
+    `novelty_bands`. `priors` is "equal" or a weight for each class. By default it follows
     `class_counts`, the sizes of the classes that the samples were drawn from, or else the samples.
     `loss[true, decided]` is the cost of a decision. The densities of `band_groups` are multiplied,
     and bands in no group form one more.
@@ -67,12 +71,15 @@ def fit_model(
     costs = None if loss is None else _numbers(loss, (n_classes, n_classes), "the loss matrix")
     partition = _partition(band_groups or [], n_bands)
     most = min(_MAX_SAMPLES, _MAX_VALUES // n_bands)
-    training = training.thinned(most, np.random.default_rng(seed))
+    to_tune = training
+    if tuning_groups is not None:
+        to_tune = replace(training, groups=np.unique(tuning_groups, return_inverse=True)[1])
+    training, to_tune = (x.thinned(most, np.random.default_rng(seed)) for x in (training, to_tune))
 
     terms: list[Term] = []
     offsets = np.zeros(n_classes)
     with one_blas_thread():
-        for part in map(training.columns, partition):
+        for part in map(to_tune.columns, partition):
             if kernel == "auto":
                 part = part.compressed()
                 part_terms, part_offsets = fitted_terms(part, tuned_setting(part, seed), seed)
@@ -82,7 +89,7 @@ def fit_model(
                 terms.append(
                     published_mixture(part, kernel, bandwidth, neighbours, standardise, seed)
                 )
-        envelope, novelty = fit_envelope(training, seed)
+        envelope, novelty = fit_envelope(training.columns(training.bands[:novelty_bands]), seed)
     return KernelModel(n_bands, shares, costs, offsets, tuple(terms), envelope, novelty)
 
 

@@ -61,9 +61,11 @@ class Blend:
     def predict_tiles(self, tiles: np.ndarray, quickly: bool = False) -> np.ndarray:
         """Tiles of the targets, given tiles of the bands. `quickly` allows single precision."""
         kernels = self._rounded_kernels if quickly else self._kernels
-        precision, out = kernels[0].dtype, project(tiles, self.trend)
+        pulls, offsets, heights, slopes = kernels
+        precision, out = pulls.dtype, project(tiles, self.trend)
         scratch = empty_tiles(2, max(_KERNELS_AT_ONCE, len(self.trend)), precision)
-        _add_blend(project(tiles, self.axes, precision), *kernels, scratch, out)
+        coordinates = project(tiles, self.axes, precision)
+        _add_blend(coordinates, pulls, offsets, heights, slopes, scratch, out)
         return out
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsindep.methods.classification.calibration import best_powers
+from rsindep.methods.regression.trend import ridge_trend
 from rsindep.methods.spatial.smoothing import REACHES, Smoothing
 
 _USUAL_POWERS = np.array([0.3, 0.9, 0.3])  # near the best on each of the benchmark scenes
@@ -25,6 +26,8 @@ _BENEFIT_OF_DOUBT = 0.02
 
 # On pure polygons, features that harmed the map removed up to 23% of the errors, or 2 points.
 _ERRORS_LEFT, _POINTS_GAINED = 0.75, 0.025
+
+_LEAST_SQUARES_SAVED = 0.04  # of a regression's squared error, which is 2% of its RMSE
 
 # A class is thin if averaging loses this share of the samples that its pixels alone would find,
 # and leaves it less than this share of its posterior. A line of two pixels keeps about 0.4.
@@ -119,6 +122,28 @@ def features_help(without: Candidate, with_features: Candidate, labels_show_edge
     if without.smoothing is None:
         return with_features.cost < without.cost - _LEAST_NATS
     return with_features.cost < (1 + _BENEFIT_OF_DOUBT) * without.cost
+
+
+def features_explain(errors: np.ndarray, values: np.ndarray) -> bool:
+    """Whether a plane through (n, columns) values predicts enough of a regression's errors.
+
+    It takes a moment, where fitting with the features would take as long as all the rest.
+    """
+    if len(errors) < values.shape[1] // 2 + 2 or not errors.any():
+        return False
+    x, y = ((a - a.mean(axis=0)) / np.maximum(a.std(axis=0), 1e-100) for a in (values, errors))
+    return ridge_trend(x, y)[0] < 1 - _LEAST_SQUARES_SAVED / 2
+
+
+def features_help_regression(
+    without: np.ndarray, with_features: np.ndarray, groups: np.ndarray, labels_show_edges: bool
+) -> bool:
+    """Judge by (n, targets) held-out errors. The saving must also be above its standard error."""
+    scale = np.maximum((without**2).mean(axis=0), 1e-200)
+    savings = ((without**2 - with_features**2) / scale).mean(axis=1)
+    error = np.linalg.norm(np.bincount(groups, savings - savings.mean())) / len(savings)
+    least = _LEAST_SQUARES_SAVED if labels_show_edges else 1 - _ERRORS_LEFT
+    return bool(savings.mean() > max(least, error))
 
 
 def _fitted(held_out: HeldOutPosteriors, sigmas: np.ndarray, priors: np.ndarray) -> Smoothing:

@@ -42,30 +42,33 @@ class Groups(NamedTuple):
 
 
 def held_out_groups(
-    places: np.ndarray, classes: np.ndarray, polygons: np.ndarray, weights: np.ndarray
+    places: np.ndarray, classes: np.ndarray, shapes: np.ndarray, weights: np.ndarray
 ) -> Groups:
     """Group samples at (n, 2) `places`, each of which stands for `weights` pixels.
 
-    `polygons` numbers the polygon of each, or is -1. A patch that stands apart is a group. One that
+    `shapes` numbers the polygon or point of each, or is -1. A patch apart is a group. One that
     is tiny or touches others goes whole into the block of its centre, which keeps a fold's border
     short. One that sprawls over the scene is cut along the blocks.
     """
     gaps = np.maximum(_GAP, _SAMPLING_GAPS * np.sqrt(weights) * (weights > 1))
-    patches = _patches(places, classes, polygons, gaps)
+    patches = _patches(places, classes, shapes, gaps)
     sizes = np.bincount(patches, weights)
     side = _block_side(places)
     is_crowded = np.bincount(patches, _is_beside_another(places, patches, gaps)) > 0
     lows, highs = np.full((len(sizes), 2), np.inf), np.full((len(sizes), 2), -np.inf)
     np.minimum.at(lows, patches, places)
     np.maximum.at(highs, patches, places)
-    is_long = (highs - lows).max(axis=1) > _HUGE_SIDE * side
+    # Blocks are tiny where all the labels crowd together, and no reason to cut a drawn polygon.
+    longest = max(_HUGE_SIDE * side, _HUGE_SIDE * REACH * (shapes.max() >= 0))
+    is_long = (highs - lows).max(axis=1) > longest
     is_cut = (is_long & (is_crowded | (sizes > _HUGE_SHARE * sizes.sum())))[patches]
     in_block = is_cut | (is_crowded | (sizes <= _PLOT_PIXELS))[patches]
 
     anchors = np.where(is_cut[:, None], places, ((lows + highs) // 2)[patches]).astype(np.int64)
     blocks = _blocks(anchors - places.min(axis=0), side)
     numbers = np.unique(np.where(in_block, len(sizes) + blocks, patches), return_inverse=True)[1]
-    is_whole = ~is_cut & (sizes > _PLOT_PIXELS)[patches]
+    is_plot = (shapes >= 0) & (np.bincount(shapes + 1, weights)[shapes + 1] <= _PLOT_PIXELS)
+    is_whole = ~is_cut & ~is_plot & (sizes > _PLOT_PIXELS)[patches]
     kind = "polygons" if is_whole.mean() >= 0.5 else "spatial blocks"
     if not _show_edges(places, classes, sizes[patches]):
         return Groups(numbers, kind, False, numbers)
@@ -74,12 +77,12 @@ def held_out_groups(
 
 
 def _patches(
-    places: np.ndarray, classes: np.ndarray, polygons: np.ndarray, gaps: np.ndarray
+    places: np.ndarray, classes: np.ndarray, shapes: np.ndarray, gaps: np.ndarray
 ) -> np.ndarray:
     """Number the sets of samples of one class that are joined by polygons or by short gaps."""
-    order = np.lexsort((polygons, classes))
+    order = np.lexsort((shapes, classes))
     a, b = order[:-1], order[1:]
-    is_same = (classes[a] == classes[b]) & (polygons[a] == polygons[b]) & (polygons[a] >= 0)
+    is_same = (classes[a] == classes[b]) & (shapes[a] == shapes[b]) & (shapes[a] >= 0)
     links = [np.column_stack([a[is_same], b[is_same]])]
     for rows in np.split(order, np.flatnonzero(np.diff(classes[order])) + 1):
         links.append(rows[KDTree(places[rows]).query_pairs(gaps[rows[0]], output_type="ndarray")])

@@ -21,15 +21,22 @@ _LEAST_VARIANCE = 1e-4  # of a component's own; it is above what single precisio
 _FARTHEST = 1e3  # in a component's deviations, so that squares of wild values stay finite
 
 
+def n_axes(bands: int) -> int:
+    return min(MOST_MEANS if bands > MOST_MEANS else SPREADS, bands)
+
+
+def n_images(bands: int) -> int:
+    return len(SIGMAS) * (min(bands, MOST_MEANS) + min(bands, SPREADS))
+
+
 def principal_axes(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The origin and the (k, bands) axes that take (n, bands) samples to unit components."""
     origin, deviations = samples.mean(axis=0), samples.std(axis=0)
     deviations[deviations == 0] = 1
     standard = (samples - origin) / deviations
     variances, directions = np.linalg.eigh(standard.T @ standard / len(samples))
-    count = MOST_MEANS if samples.shape[1] > MOST_MEANS else SPREADS
     axes = directions / np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
-    return origin, axes.T[::-1][:count] / deviations
+    return origin, axes.T[::-1][: n_axes(len(origin))] / deviations
 
 
 def neighbourhood_images(

@@ -16,6 +16,7 @@ REACHES = {0: 0, 1: 3, 2: 5, 4: 9}
 """The sigmas on offer, in pixels, and where each Gaussian ends."""
 
 _FLOOR = 0.01  # of a class's prior: one pixel's model is never surer than this against a class
+_NO_FLOOR = 1e-20  # a mean needs none, but its logarithm must be finite
 _LEAST_PRIOR = 1e-9  # keeps logarithms finite; a class with no prior is then taken out
 
 
@@ -26,6 +27,7 @@ class Smoothing:
     m is the Gaussian mean of p around the pixel, with the class's own sigma, and `powers` are
     (a, b, c). The first factor keeps edges sharp. The last is there because p and m both hold the
     prior. A class that is too thin to survive a mean has a sigma of 0.
+    Both p and m gain `floor` times the prior.
     """
 
     INDICES = ("sigmas",)
@@ -33,18 +35,22 @@ class Smoothing:
     sigmas: np.ndarray
     powers: np.ndarray
     priors: np.ndarray
+    floor: float = _FLOOR
 
     def __post_init__(self) -> None:
         require("smoothing_priors", self.priors, None, largest=1)
         require("smoothing_sigmas", self.sigmas, len(self.priors))
         require("smoothing_powers", self.powers, 3, largest=1e3)
-        if not set(self.sigmas.tolist()) <= REACHES.keys() or not (self.priors > 0).any():
+        has_floor = _NO_FLOOR <= self.floor <= 1
+        if not (
+            set(self.sigmas.tolist()) <= REACHES.keys() and self.priors.max() > 0 and has_floor
+        ):
             raise InputError("the model is damaged: its smoothing is impossible")
 
     @classmethod
     def plain(cls, priors: np.ndarray, discount: float = 0) -> "Smoothing":
         """The mean over a sigma of 2 pixels, which suits most scenes, over priors^discount."""
-        return cls(np.full(len(priors), 2), np.array([0.0, 1.0, discount]), priors)
+        return cls(np.full(len(priors), 2), np.array([0.0, 1.0, discount]), priors, _NO_FLOOR)
 
     @property
     def reach(self) -> int:
@@ -97,7 +103,9 @@ class Smoothing:
     def _constants(self) -> tuple[np.ndarray, np.ndarray]:
         """Each class's floor under p and m, and the logarithm of its last factor."""
         priors = np.maximum(self.priors, _LEAST_PRIOR)
-        return _FLOOR * priors, np.where(self.priors > 0, -self.powers[2] * np.log(priors), -1e30)
+        return self.floor * priors, np.where(
+            self.priors > 0, -self.powers[2] * np.log(priors), -1e30
+        )
 
 
 def taps(sigma: int) -> np.ndarray:

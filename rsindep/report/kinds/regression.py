@@ -7,6 +7,7 @@ from typing import Any
 import xarray as xr
 
 from rsindep.phrases import counted
+from rsindep.report.accuracy import held_out_ground, series_note
 from rsindep.report.rows import frame_of, record_of, rows_of
 from rsindep.report.summary import Picture, Summary, Table, heading, listed, number, percent
 from rsindep.results import facts_of
@@ -22,11 +23,14 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
         rows = [{"target": name, **x.attrs} for name, x in result.items() if "rmse" in x.attrs]
     findings = [
         f"{row['target']}: RMSE {row['rmse']:.4g} and R squared {number(row['r_squared'], 2)} on "
-        f"held-out {about['held_out_by']} ({about['folds']} folds)."
+        f"{held_out_ground(about)}."
+        + (f" A random forest's RMSE is {row['forest_rmse']:.4g}." if "forest_rmse" in row else "")
         if about["folds"]
         else f"{row['target']}: no error can be measured from a single polygon or block."
         for row in rows
     ]
+    findings += ["The model uses neighbourhood means and textures."] * about["neighbourhood"]
+    findings += series_note(about)
     if "outputs" in about:
         findings += [
             f"{percent(about['outside_share'])} of the pixels lie outside the training data.",
@@ -34,6 +38,11 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
         ]
     methods = [list(pair) for pair in about["class_methods"].items()]
     tables = [Table("Classes", ["class", "method"], methods, words=(0, 1))] if methods else []
+    if "scene" in result.dims:
+        errors = result["scene_rmse"].to_pandas()
+        cells = [[str(scene), *(f"{x:.4g}" for x in row)] for scene, row in errors.iterrows()]
+        note = "Each scene's RMSE is that of a model fitted on the others."
+        tables.append(Table("Scenes", ["scene", *result["target"].values], cells, note=note))
     facts = f"{counted(about['samples'], 'sample')}, {about['method']} regression"
     return Summary(heading(about["title"], facts), findings, tables)
 
@@ -67,7 +76,13 @@ def _held_out(result: xr.Dataset, name: str) -> Picture:
 
 
 def record(result: xr.Dataset) -> dict[str, Any]:
-    return record_of(result) | {"targets": rows_of(result, "target")}
+    record = record_of(result) | {"targets": rows_of(result, "target")}
+    if "scene" in result.dims:
+        errors = result["scene_rmse"].values
+        record["scenes"] = [
+            {"scene": x, "rmse": row} for x, row in zip(result["scene"].values, errors, strict=True)
+        ]
+    return record
 
 
 frame = partial(frame_of, dim="target")

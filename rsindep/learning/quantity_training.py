@@ -1,0 +1,146 @@
+"""Fitting a regression on scenes and their field samples."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from rsindep.engine.execute import compute, run_tasks
+from rsindep.errors import InputError
+from rsindep.labels.class_layer import class_layer
+from rsindep.labels.kinds import Labels
+from rsindep.learning.folds import FOLDS, in_folds
+from rsindep.learning.predictors import Estimator, EstimatorRegressor, Regressor, forest
+from rsindep.learning.quantity_model import FEWEST_A_CLASS, QuantityModel, Regressors
+from rsindep.learning.samples import NO_FOLD, Samples
+from rsindep.learning.surroundings import Spatial, reach_of, with_surroundings
+from rsindep.learning.training_set import LabelledScenes
+from rsindep.learning.validation import CrossValidation
+from rsindep.methods.regression.fit import fit_regression
+from rsindep.methods.spatial.choice import features_explain, features_help_regression
+from rsindep.notices import logger
+from rsindep.phrases import list_names
+from rsindep.results import plain
+from rsindep.scene.band_names import unique_names
+from rsindep.scene.features import Neighbourhood
+
+Fit = Callable[[Samples], Regressors]
+
+_FEWEST_SAMPLES = 5  # one for each fold
+
+
+def fit_quantities(
+    data: LabelledScenes,
+    cover: Labels | None,
+    *,
+    method: str,
+    estimator: Estimator | None,
+    spatial: Spatial,
+    compare: bool,
+    seed: int,
+    notices: list[str],
+) -> tuple[QuantityModel, LabelledScenes]:
+    """The model, and the scenes with its bands in use. `cover` has a class map of the first."""
+    reach = reach_of(spatial)
+    data, samples = data.sampled(seed)
+    if len(samples) < _FEWEST_SAMPLES:
+        raise InputError(
+            f"{data.labels[0].name} has {len(samples)} samples on valid pixels; "
+            f"{_FEWEST_SAMPLES} are needed"
+        )
+    strata: tuple[str, ...] = ()
+    if cover and cover.legend:
+        at_samples = class_layer(cover, data.scenes[0]).vindex[samples.rows, samples.cols]
+        samples = replace(samples, strata=compute([at_samples], "Reading the classes")[0])
+        strata = cover.legend.names
+    samples = of_bands = in_folds(samples, FOLDS, seed, reach)
+    fit = _fitter(method, estimator, seed)
+    regressors, predicted = _validated(samples, fit, "Fitting")
+
+    inputs = data.inputs
+    # The published methods are models of the bands themselves.
+    if spatial == "auto" and samples.fold_numbers and method in ("auto", "local-linear"):
+        neighbourhood = Neighbourhood.of(samples.names, samples.values)
+        rich = with_surroundings(samples, data.scenes, neighbourhood, seed)
+        tested = samples.folds != NO_FOLD
+        errors = (predicted - samples.targets)[tested]
+        if features_explain(errors, rich.values[tested]):
+            better = _validated(rich, fit, "Fitting with neighbourhoods")
+            new_errors = (better[1] - samples.targets)[tested]
+            if features_help_regression(
+                errors, new_errors, samples.groups[tested], samples.show_edges
+            ):
+                samples, (regressors, predicted) = rich, better
+                inputs = replace(inputs, neighbourhood=neighbourhood)
+
+    if small := [name for at, name in enumerate(strata) if at not in regressors.of_class]:
+        logger.warning(
+            "With under %d samples, these classes use the model of all samples: %s.",
+            *(FEWEST_A_CLASS, list_names(small)),
+        )
+    scores: dict[str, object] = {}
+    if compare and samples.fold_numbers:
+        validation = CrossValidation(
+            of_bands, _fitter(method, forest(False), seed), Regressors.at_samples
+        )
+        by_forest = _in_place(samples, validation.all_held_out("Comparing"))
+        scores["forest_rmse"] = np.sqrt(np.nanmean((by_forest - samples.targets) ** 2, axis=0))
+    if len(data.scenes) > 1:
+        scores["scenes"] = [scene.title for scene in data.scenes]
+        numbers = range(len(data.scenes))
+        errors_by_scene = run_tasks(_scene_rmse, (samples, fit), numbers, "Holding out each scene")
+        scores["scene_rmse"] = errors_by_scene
+    about = {
+        "title": data.scenes[0].title,
+        "held_out_by": samples.grouped_by,
+        "folds": len(samples.fold_numbers),
+        "buffer": round(samples.buffer, 1),
+        "spatial": spatial,
+    }
+    model = QuantityModel(
+        inputs=inputs,
+        radiometry=data.radiometry(samples),
+        about=about | {"notices": notices},
+        scores=plain(scores),
+        source_files=data.files,
+        predictors=regressors,
+        targets=unique_names(data.labels[0].fields, ["outside"]),
+        strata=strata,
+        observed=samples.targets,
+        predicted=predicted,
+    )
+    return model, data
+
+
+def _fitter(method: str, estimator: Estimator | None, seed: int) -> Fit:
+    fit_one: Callable[[Samples], Regressor] = partial(_fit_kernels, seed=seed, method=method)
+    if estimator is not None:
+        fit_one = partial(EstimatorRegressor.fit, seed=seed, estimator=estimator)
+    return partial(Regressors.fit, fit=fit_one)
+
+
+def _fit_kernels(samples: Samples, seed: int, method: str) -> Regressor:
+    return fit_regression(
+        samples.values, samples.targets, method=method, groups=samples.groups, seed=seed
+    )
+
+
+def _validated(samples: Samples, fit: Fit, label: str) -> tuple[Regressors, np.ndarray]:
+    regressors, parts = CrossValidation(samples, fit, Regressors.at_samples).run(label)
+    return regressors, _in_place(samples, parts)
+
+
+def _in_place(samples: Samples, parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The folds' predictions as (n, targets), with NaN for samples that were not held out."""
+    predicted = np.full(samples.targets.shape, np.nan)
+    for fold, part in enumerate(parts):
+        predicted[samples.folds == fold] = part.T
+    return predicted
+
+
+def _scene_rmse(job: tuple[Samples, Fit], scene: int) -> np.ndarray:
+    samples, fit = job
+    held = samples.take(samples.scenes == scene)
+    errors = fit(samples.take(samples.scenes != scene)).at_samples(held).T - held.targets
+    return np.sqrt((errors**2).mean(axis=0))
