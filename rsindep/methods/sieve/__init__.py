@@ -1,0 +1,1 @@
+"""A minimum mapping unit for class maps, block by block."""
