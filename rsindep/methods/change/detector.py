@@ -16,7 +16,7 @@ from rsindep.numerics.blas import one_blas_thread
 from rsindep.numerics.smoothing import gaussian_taps, local_means
 
 # Enough to calm speckle and half a pixel of misregistration, and to keep a new road.
-_BAND_TAPS = gaussian_taps(0.8, 2)
+_BAND_TAPS = gaussian_taps(0.65, 1)
 # A narrow peak keeps the outlines of a change, and a wide foot fills in its weaker parts.
 _MISFIT_TAPS = gaussian_taps(0.7, 6) + 0.22 * gaussian_taps(4.0, 6)
 REACH = len(_BAND_TAPS) // 2 + len(_MISFIT_TAPS) // 2
