@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 
 from rsindep.engine.block import Block
-from rsindep.engine.execute import compute, persist
+from rsindep.engine.execute import KEEP_BYTES, compute, persist
 from rsindep.engine.halo import INSIDE, Images, widened, with_halo
 from rsindep.errors import InputError
 from rsindep.geo.chunks import Chunks, chunk_pixels, map_chunks, window_of
@@ -64,6 +64,10 @@ class Blocks:
     def persist(self) -> "Blocks":
         """The same blocks, kept in memory: the workers' on a cluster."""
         return replace(self, array=persist(self.array, "Reading"))
+
+    def kept_if_small(self, nbytes: int) -> "Blocks":
+        """Spare later passes a read, if the blocks' `nbytes` may stay in memory."""
+        return self.persist() if nbytes <= KEEP_BYTES else self
 
 
 def blocks_of(

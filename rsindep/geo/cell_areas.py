@@ -7,10 +7,11 @@ import pyproj
 
 from rsindep.geo.grid import Grid, Window
 
-_KNOTS = 256
-_STEP = 0.05
+_FEW_KNOTS = 16  # along each side; enough to show that a projection is true
+_KNOTS = 256  # interpolation then errs by under 0.01%, even on a map of the world
+_STEP = 0.05  # of a pixel, for the derivatives
 _SQUARE_METRES_A_HECTARE = 1e4
-_TOLERATED_DISTORTION = 0.01
+_TOLERATED_DISTORTION = 0.01  # admits UTM and national grids, whose users expect nominal areas
 
 
 @dataclass(frozen=True)
@@ -30,18 +31,37 @@ class CellAreas:
         crs = pyproj.CRS.from_user_input(grid.crs) if grid.crs else None
         if crs is None or crs.geodetic_crs is None:
             return None
-        rows, cols = (np.linspace(0, size - 1, min(size, _KNOTS)) for size in grid.shape)
-        areas = _on_ellipsoid(grid, crs, *np.meshgrid(cols + 0.5, rows + 0.5))
-        if not crs.is_geographic:
-            nominal = abs(grid.transform.determinant) * crs.axis_info[0].unit_conversion_factor ** 2
-            areas = np.where(np.isfinite(areas), areas, nominal)
-            if np.abs(areas / nominal - 1).max() < _TOLERATED_DISTORTION:
-                areas = np.full((1, 1), nominal)
+        nominal = abs(grid.transform.determinant) * crs.axis_info[0].unit_conversion_factor ** 2
+        for knots in _FEW_KNOTS, _KNOTS:
+            rows, cols = (np.linspace(0, size - 1, min(size, knots)) for size in grid.shape)
+            areas = _on_ellipsoid(grid, crs, *np.meshgrid(cols + 0.5, rows + 0.5))
+            if not crs.is_geographic:
+                areas = np.where(np.isfinite(areas), areas, nominal)
+                if np.abs(areas / nominal - 1).max() < _TOLERATED_DISTORTION:
+                    areas = np.full((1, 1), nominal)
+                    break
         return cls(rows, cols, areas / _SQUARE_METRES_A_HECTARE)
+
+    @property
+    def are_equal(self) -> bool:
+        return self.hectares.size == 1
+
+    def by_row(self, height: int) -> np.ndarray:
+        """The mean area of a pixel in each row."""
+        means = np.broadcast_to(self.hectares.mean(axis=1), len(self.rows))
+        return np.interp(np.arange(height), self.rows, means)
+
+    def at(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
+        """The areas of some pixels."""
+        from scipy.ndimage import map_coordinates
+
+        pairs = (rows, self.rows), (cols, self.cols)
+        places = [np.interp(x, knots, np.arange(len(knots))) for x, knots in pairs]
+        return map_coordinates(self.hectares, places, order=1, mode="nearest")
 
     def total(self, window: Window, valid: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """The area of each class, given those of a window's valid pixels."""
-        if self.hectares.size == 1:
+        if self.are_equal:
             return np.bincount(classes) * self.hectares.item()
         rows, cols = (np.arange(span.start, span.stop) for span in window)
         tall = np.column_stack([np.interp(rows, self.rows, knots) for knots in self.hectares.T])

@@ -45,14 +45,11 @@ class ClassMapper:
             outputs["confidence"] = np.empty((1, n), np.float32)
         if self.probabilities:
             outputs["probabilities"] = np.empty((len(self.codes), n), np.float32)
-        counts = np.zeros(len(self.codes), np.int64)
         rejected = self._rejected(inner)
         parts = self._smoothed(block, self.smoothing) if self.smoothing else self._posteriors(block)
         for part, posteriors in parts:
             decided = self.classifier.decide(posteriors)
             outputs["classes"][0, part] = self.codes[decided]
-            kept = decided if rejected is None else decided[~rejected[part]]
-            counts += np.bincount(kept, minlength=len(counts))
             if self.confidence:
                 outputs["confidence"][:, part] = np.take_along_axis(posteriors, decided[None], 0)
             if self.probabilities:
@@ -60,7 +57,6 @@ class ClassMapper:
         if rejected is not None:
             outputs["classes"][0, rejected] = self.legend.reject_code
         tally = block.tally + self._unlike(inner)
-        tally.update({f"class {code}": int(n) for code, n in zip(self.codes, counts, strict=True)})
         images = {
             name: as_image(values, inner.valid, self.legend.nodata if name == "classes" else np.nan)
             for name, values in outputs.items()

@@ -12,9 +12,9 @@ import numpy as np
 import xarray as xr
 
 from rsindep.engine.blocks import blocks_of
+from rsindep.engine.class_maps import class_table, counting_classes
 from rsindep.engine.maps import BlockMap, FilePath, Output
 from rsindep.errors import InputError
-from rsindep.labels.confusion import class_coords
 from rsindep.learning.class_mapper import ClassMapper, classify_block
 from rsindep.learning.class_model import ClassModel
 from rsindep.learning.loading import model_of_kind
@@ -162,7 +162,7 @@ def classify_to_file(
     overwrite: bool = False,
     **options: Unpack[SceneOptions],
 ) -> xr.Dataset:
-    """Write the styled map, and any other outputs, in one pass. Returns each class's pixels."""
+    """Write the styled map, and any other outputs, in one pass. Returns each class's area."""
     asked = {"classes": path, "probabilities": probabilities, "confidence": confidence}
     if any(isinstance(x, bool) for x in asked.values()):
         raise InputError("classify_to_file takes a path for each output; classify takes True")
@@ -174,21 +174,17 @@ def classify_to_file(
     if not allow_unlike:
         check_now(job.model, parsed)
     block_map, statements = job.map_of(parsed)
-    tally = block_map.write(
+    tally = counting_classes(block_map, job.model.legend).write(
         paths, overwrite, "Classifying", partial(check_tally, job.model, parsed, allow_unlike)
     )
-    counts = [tally[f"class {code}"] for code in job.model.legend.codes]
-    shares = np.divide(counts, tally["valid"])
+    table = class_table(job.model.legend, tally)
     return with_facts(
-        xr.Dataset(
-            {"pixels": ("class", counts), "share": ("class", shares)},
-            class_coords(job.model.legend),
-        ),
+        table,
         kind="classification",
         title=parsed.title,
         outputs=paths,
         pixels=tally["valid"],
-        rejected=tally["valid"] - sum(counts),
+        rejected=tally["valid"] - table["pixels"].sum().item(),
         unlike_share=tally["unlike"] / max(tally["checked"], 1),
         rules=statements,
         context=context,

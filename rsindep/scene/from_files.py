@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from rsindep.scene.scene import Scene
 
 FileName = str | os.PathLike[str]
 Files = FileName | Sequence[FileName] | Mapping[str, FileName]
+Placed = TypeVar("Placed", Part, Scene)
 
 # A layer in another CRS with a hundred times the ground is a backdrop, such as a world-wide one.
 _BACKDROP_AREAS = 100
@@ -60,8 +62,8 @@ def stacked(parts: Sequence[Part], title: str) -> Scene:
     """The parts' bands in order, on the finest grid and the area that all of them cover."""
     count = sum(len(part.bands) for part in parts)
     refuse_above(MAX_BANDS, count, "bands in these files")
-    finest = _finest(parts)
-    grid = _common_grid(finest, parts)
+    finest = finest_of(parts)
+    grid = common_grid(finest, parts)
     origin = Resampling(finest.grid, grid).offset or (0, 0)
     named = _named_bands(parts, grid)
     names = unique_names(name for name, _ in named)
@@ -107,7 +109,7 @@ def _variable_part(part: Part) -> Part:
     return replace(part, descriptions=tuple(name + number for number in numbers))
 
 
-def _finest(parts: Sequence[Part]) -> Part:
+def finest_of(parts: Sequence[Placed]) -> Placed:
     smallest = min(parts, key=lambda part: _ground_area(part.grid))
     most = _BACKDROP_AREAS * _ground_area(smallest.grid)
     rivals = [x for x in parts if _ground_area(x.grid) < most or x.grid.crs == smallest.grid.crs]
@@ -125,7 +127,8 @@ def _ground_area(grid: Grid) -> float:
     )
 
 
-def _common_grid(finest: Part, parts: Sequence[Part]) -> Grid:
+def common_grid(finest: Placed, parts: Sequence[Placed]) -> Grid:
+    """The part of the finest grid that all of them cover."""
     grid = finest.grid
     for part in parts:
         placed = [not x.grid.transform.is_identity for x in (part, finest)]

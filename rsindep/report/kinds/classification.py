@@ -2,21 +2,20 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 import xarray as xr
 
 from rsindep.labels.legend import Legend
 from rsindep.phrases import counted
-from rsindep.report.rows import frame_of, record_of, rows_of
+from rsindep.report.class_tables import class_record, class_table, legend_table
+from rsindep.report.rows import frame_of, rows_of
+from rsindep.report.rules_table import rules_tables
 from rsindep.report.summary import (
     MAP_SIZE,
     Picture,
     Summary,
-    Table,
     heading,
     listed,
-    number,
     percent,
 )
 from rsindep.results import facts_of
@@ -36,32 +35,16 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
     ]
     if about["rejected"]:
         findings.append(f"Rejected {percent(about['rejected'] / about['pixels'])} of the pixels.")
-    cells = [[x["class"], str(x["code"]), f"{x['pixels']:,}", percent(x["share"])] for x in rows]
-    tables = [Table("Map", ["class", "code", "pixels", "share"], cells)]
-    if about["rules"]:
-        cells = [
-            [
-                x["name"],
-                number(x["confidence"], 2),
-                f"{x['pixels']:,}",
-                percent(x["weight_kept"], 0),
-            ]
-            for x in about["rules"]
-        ]
-        note = "A rule loses weight where other rules or the sample contradict it."
-        tables.append(
-            Table("Rules", ["rule", "confidence", "pixels", "weight kept"], cells, note=note)
-        )
+    tables = [class_table("Map", rows), *rules_tables(result)]
     return Summary(heading(about["title"], counted(about["pixels"], "pixel")), findings, tables)
 
 
 def _of_lazy_map(classes: xr.DataArray) -> Summary:
     legend = Legend.from_json(classes.attrs["legend"])
-    rows = [[name, str(code)] for name, code in zip(legend.names, legend.codes, strict=True)]
     return Summary(
         f"Class map: {' x '.join(f'{size:,}' for size in classes.shape)} pixels",
         [f"The legend has {counted(len(legend), 'class', 'classes')}: {listed(legend.names)}."],
-        [Table("Classes", ["class", "code"], rows)],
+        [legend_table(legend)],
     )
 
 
@@ -76,8 +59,4 @@ def pictures(result: xr.Dataset) -> Iterator[Picture]:
         yield Picture(caption, draw, MAP_SIZE)
 
 
-def record(result: xr.Dataset) -> dict[str, Any]:
-    return record_of(result) | {"classes": rows_of(result, "class")}
-
-
-frame = partial(frame_of, dim="class")
+record, frame = class_record, partial(frame_of, dim="class")

@@ -1,0 +1,58 @@
+"""The table of a map's classes, with their pixels and hectares."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import xarray as xr
+
+from rsindep.labels.legend import Legend
+from rsindep.phrases import counted
+from rsindep.report.rows import record_of, rows_of
+from rsindep.report.summary import Table, is_missing, percent
+
+
+def hectares(value: float | None) -> str:
+    """
+    >>> hectares(1234.5), hectares(12.345), hectares(0.04), hectares(None)
+    ('1,234', '12.3', '0.04', '-')
+    """
+    if value is None or is_missing(value):
+        return "-"
+    return f"{value:,.{0 if abs(value) >= 100 or not value else 1 if abs(value) >= 1 else 2}f}"
+
+
+def class_table(
+    title: str, rows: Sequence[Mapping[str, Any]], more: Mapping[str, Sequence[str]] | None = None
+) -> Table:
+    """For the `rows_of` a result's classes. `more` holds further columns by their headings."""
+    columns = {
+        "class": [row["class"] for row in rows],
+        "code": [str(row["code"]) for row in rows],
+        "pixels": [f"{row['pixels']:,}" for row in rows],
+        "hectares": [hectares(row["hectares"]) for row in rows],
+        "share": [percent(row["share"]) for row in rows],
+        **(more or {}),
+    }
+    if set(columns["hectares"]) == {"-"}:  # the map has no CRS
+        del columns["hectares"]
+    return Table(title, list(columns), list(zip(*columns.values(), strict=True)))
+
+
+def class_record(result: xr.Dataset) -> dict[str, Any]:
+    return record_of(result) | {
+        "classes": rows_of(result, "class") if "class" in result.dims else []
+    }
+
+
+def legend_table(legend: Legend) -> Table:
+    """For a lazy map, whose pixels have not been counted."""
+    rows = [[name, str(code)] for name, code in zip(legend.names, legend.codes, strict=True)]
+    return Table("Classes", ["class", "code"], rows)
+
+
+def changed_part(result: xr.Dataset) -> str:
+    """How much of the ground has changed, in a sentence."""
+    area = result["changed_hectares"].item()
+    pixels = counted(result["changed_pixels"].item(), "pixel")
+    extent = pixels if is_missing(area) else f"{hectares(area)} ha"
+    return f"{percent(result['changed_share'].item())} of the pixels have changed: {extent}."
