@@ -87,12 +87,21 @@ def continuous_map(
 
 def outside_map(source: MapSource, band: int = 1, *, ax: Axes | None = None) -> Axes:
     """The layer of `regress` that marks pixels outside the training data."""
-    small, colours = thumbnail(source, band), [GREY, VERMILION]
+    return _flag_map(thumbnail(source, band), ["inside", "outside"], ax)
+
+
+def change_map(source: MapSource, band: int = 2, *, ax: Axes | None = None) -> Axes:
+    """The decision of `change`, which is a file's second band, or the variable `changed`."""
+    return _flag_map(thumbnail(source, band), ["unchanged", "changed"], ax)
+
+
+def _flag_map(small: Thumbnail, names: list[str], ax: Axes | None) -> Axes:
+    colours = [GREY, VERMILION]
     kinds = np.select([small.values == 0, small.values > 0], [0, 1], 2)
     ax = axes_or_new(ax, 6.8, 5)
     _draw(ax, small, to_rgba_array([*colours, "none"])[kinds])
     keys = [Patch(color=colour) for colour in colours]
-    ax.legend(keys, ["inside", "outside"], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    ax.legend(keys, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
 
 

@@ -54,6 +54,13 @@ def heading(source: str, facts: str) -> str:
     return whole if len(whole) <= _LINE else f"{PurePath(source).name}: {facts}"
 
 
+def dates_heading(before: str, after: str, facts: str) -> str:
+    """The same for two dates."""
+    whole = f"{before} to {after}: {facts}"
+    short = f"{PurePath(before).name} to {PurePath(after).name}: {facts}"
+    return whole if len(whole) <= _LINE else short
+
+
 def shared_start(names: Sequence[str]) -> str:
     """The long start that a product's file names share, which crowds out what tells them apart.
 

@@ -1,10 +1,11 @@
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
 from rsindep.methods.change.relation import Relation
-from rsindep.methods.change.threshold import choose_threshold, otsu_groups
+from rsindep.methods.change.threshold import choose_threshold
 from rsindep.numerics.smoothing import gaussian_taps, local_means
 
 
@@ -21,14 +22,12 @@ def test_local_means_leave_gaps_out(seed, rows, cols):
     np.testing.assert_allclose(found, (sums / weights)[2:-2, 2:-2], atol=1e-5)
 
 
-@given(st.lists(st.integers(0, 50), min_size=2, max_size=30))
-def test_otsus_groups_leave_the_least_variance(values):
-    def scatter(*groups):
-        return sum(len(group) * np.var(group) for group in groups)
-
-    ordered = sorted(values)
-    least = min(scatter(ordered[:n], ordered[n:]) for n in range(1, len(values)))
-    assert scatter(*otsu_groups(np.array(values, float))) <= least + 1e-6
+@pytest.mark.parametrize(
+    ("share", "cut"), [(0.4, 1 + 0.3 * 9), (0.1, 1 + 0.32 * 9), (0.01, 1 + 0.75 * 9)]
+)
+def test_the_cut_between_two_values_rises_as_change_gets_rare(share, cut):
+    scores = np.where(np.arange(100_000) < share * 100_000, 10.0, 1.0)
+    assert choose_threshold(scores, unrelated=2) == pytest.approx(cut, rel=0.03)
 
 
 def test_the_threshold_parts_two_groups_but_not_one():

@@ -40,10 +40,11 @@ _PLANE_RIDGE = 1e-7  # only keeps repeated bands solvable
 _TAIL_SHARE = 0.005  # at each end of a band; a few wild values must not set its scale
 _FARTHEST = 30.0  # standard deviations; anything beyond has changed, and must not overflow
 _SMALLEST_MISFIT = 1e-3  # standard deviations; less is rounding, as between copies of one date
-# Radar power spans decades, and its noise grows with it. Reflectance and radar amplitude seldom
-# have a 99th percentile of over this many times their median.
+# Radar's noise grows with its values, which logarithms undo. It comes as one or two bands. Beside
+# an optical date, radar power shows by a 99th percentile of over this many times its median.
+_MOST_RADAR_BANDS = 2
 _WIDE_RANGE = 3.0
-_KNEE = 0.25  # of the median: ln(x + knee) stays finite at 0, and spreads the dark values
+_KNEE = 0.5  # of the median: ln(x + knee) stays finite at 0, and spreads the dark values
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +120,8 @@ class Relation:
         """Fit to (bands, n) pixels of each date."""
         # Logarithms on one date alone would let the other's bright noise drown the change.
         wide = any(np.median(_dynamic_ranges(date)) > _WIDE_RANGE for date in (before, after))
-        coordinates = Coordinates.fit(before, wide), Coordinates.fit(after, wide)
+        logarithms = wide or max(len(before), len(after)) <= _MOST_RADAR_BANDS
+        coordinates = Coordinates.fit(before, logarithms), Coordinates.fit(after, logarithms)
         first, second = (
             _as_rows(date.of(_in_whole_tiles(pixels)), pixels.shape[1])
             for date, pixels in zip(coordinates, (before, after), strict=True)

@@ -1,0 +1,1 @@
+"""Change between two dates: a score for images, and a from-to map for classes."""

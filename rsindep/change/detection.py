@@ -1,0 +1,178 @@
+"""What has changed between two dates, lazily or straight to a file."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from rsindep.change.scores import BANDS, score_map
+from rsindep.change.transitions import Transitions, transitions
+from rsindep.engine.block import Block
+from rsindep.engine.blocks import blocks_of
+from rsindep.engine.class_maps import ClassMap, class_table, counting_classes, lazy_classes
+from rsindep.engine.maps import BlockMap, FilePath
+from rsindep.errors import InputError
+from rsindep.geo.cell_areas import CellAreas
+from rsindep.learning.model import Model
+from rsindep.notices import logger
+from rsindep.output.paths import check_outputs
+from rsindep.results import carries_notices, with_facts
+from rsindep.scene.options import SceneOptions
+from rsindep.scene.parsing import SceneSource, Slices, extra_dims, parse_all_bands, parse_scene
+from rsindep.scene.provenance import files_of
+from rsindep.scene.scene import Scene
+from rsindep.scene.to_xarray import on_grid_of
+
+# Land-cover legends in common use have up to 44 classes, and even a dull image has more levels.
+_MOST_BARE_CODES = 48
+
+
+class ChangeOptions(SceneOptions, total=False):
+    """Keyword arguments of `detect_change` and `detect_change_to_file`.
+
+    The options of any scene apply to both dates.
+    after_options: those of them that differ for the later date, such as its `bands` or `mask`.
+    model: a classifier, or its file, with which to map both dates.
+    allow_unlike: go on even if nearly no pixel of a date is like the model's classes.
+    classes: whether the dates are class maps. By default they are if each is one band with a
+        legend, or with only a few whole values.
+    """
+
+    after_options: SceneOptions | None
+    model: Model | FilePath | None
+    allow_unlike: bool
+    classes: bool | None
+    seed: int
+
+
+@carries_notices
+def detect_change(
+    before: SceneSource, after: SceneSource, **options: Unpack[ChangeOptions]
+) -> xr.Dataset | xr.DataArray:
+    """Relate two dates now, and map their change lazily. They need no band in common.
+
+    The result has `score`, which is 1 for an ordinary pixel and grows as each date gets less likely
+    given the other, and `changed`, which is 1 where that is above the attribute `threshold`. With a
+    `model`, or for two class maps, it is a class map of the transitions. See `ChangeOptions`.
+    """
+    found, facts = _compare(before, after, options, [], overwrite=False)
+    if isinstance(found, Transitions):
+        return with_facts(lazy_classes(before, found.block_map), **facts)
+    slices = Slices(dict.fromkeys(extra_dims(before), 1), [found.scene])
+    layers = {x: on_grid_of(before, slices, [found.band("map", at)]) for at, x in enumerate(BANDS)}
+    return with_facts(xr.Dataset(layers), **facts)
+
+
+@carries_notices
+def detect_change_to_file(
+    before: SceneSource,
+    after: SceneSource,
+    path: FilePath,
+    *,
+    overwrite: bool = False,
+    **options: Unpack[ChangeOptions],
+) -> xr.Dataset:
+    """Write `detect_change`, and return the pixels and hectares that have changed."""
+    found, facts = _compare(before, after, options, [os.fspath(path)], overwrite)
+    if isinstance(found, Transitions):
+        counting = counting_classes(found.block_map, found.legend)
+        tally = counting.write({"classes": path}, overwrite, "Writing the transitions")
+        table = class_table(found.legend, tally)
+        table = table.assign_coords(before=("class", found.before), after=("class", found.after))
+        changed = table.isel({"class": np.not_equal(found.before, found.after)})
+        pixels = changed["pixels"].sum().item()
+        hectares = changed["hectares"].sum().where(table["hectares"].notnull().all()).item()
+    else:
+        tally = found.write({"map": path}, overwrite, "Scoring change")
+        table, pixels = xr.Dataset(), tally["changed"]
+        hectares = tally["changed hectares"] if CellAreas.of(found.scene.grid) else np.nan
+    table = table.assign(
+        changed_pixels=pixels, changed_share=pixels / tally["valid"], changed_hectares=hectares
+    )
+    return with_facts(table, **facts, pixels=tally["valid"], outputs={"map": os.fspath(path)})
+
+
+def _compare(
+    before: SceneSource,
+    after: SceneSource,
+    options: ChangeOptions,
+    paths: list[str],
+    overwrite: bool,
+) -> tuple[BlockMap | Transitions, dict[str, object]]:
+    """The map of either kind, and the facts that describe it."""
+    if unknown := set(options) - set(ChangeOptions.__annotations__):
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    common: SceneOptions = {k: x for k, x in options.items() if k in SceneOptions.__annotations__}  # type: ignore[assignment]
+    dates = (before, common), (after, common | (options.get("after_options") or {}))
+    if (model := options.get("model")) is not None:
+        maps = [_classified(*date, model, options.get("allow_unlike", False)) for date in dates]
+    else:
+        maps = _class_maps(dates, options.get("classes"))
+    first, second = [x.scene for x in maps] or [parse_scene(*date) for date in dates]
+    check_outputs(paths, first.files + second.files, overwrite)
+    facts = {"before": first.title, "after": second.title}
+    if maps:
+        return transitions(*maps), {"kind": "transitions", **facts}
+    block_map, threshold = score_map(first, second, options.get("seed", 0))
+    bands = {"bands_before": first.names, "bands_after": second.names}
+    return block_map, {"kind": "change", **facts, **bands, "threshold": threshold}
+
+
+def _classified(
+    source: SceneSource, options: SceneOptions, model: Model | FilePath, allow_unlike: bool
+) -> ClassMap:
+    from rsindep.learning.classification import classify
+
+    classes = ClassMap.open(classify(source, model, allow_unlike=allow_unlike, **options))
+    title = next(iter(classes.scene.files), classes.scene.title)
+    return replace(classes, scene=replace(classes.scene, title=title))
+
+
+def _class_maps(
+    dates: Sequence[tuple[SceneSource, SceneOptions]], told: bool | None
+) -> list[ClassMap]:
+    """Both dates as class maps, or none if they are images."""
+    if told is False:
+        return []
+    maps = [_as_class_map(source, options, told) for source, options in dates]
+    if not told and not all(x and (x.stated or _has_few_codes(x.scene)) for x in maps):
+        if marked := [x.scene.title for x in maps if x and x.stated]:
+            raise InputError(
+                f"{marked[0]} is a class map and the other date is an image; classify that "
+                "first, or give both images with --model"
+            )
+        return []
+    if not told and not any(x and x.stated for x in maps):
+        logger.warning(
+            "Both dates hold only a few whole values, so they are taken as class maps; "
+            "--no-classes takes them as images."
+        )
+    return [x.without_background() for x in maps if x]
+
+
+def _as_class_map(source: SceneSource, options: SceneOptions, told: bool | None) -> ClassMap | None:
+    """The date as codes, if it is a single raster of one band."""
+    if isinstance(source, list | tuple) and len(source) == 1:
+        source = source[0]
+    with suppress(*() if told else [InputError]):
+        if not isinstance(source, str | os.PathLike | xr.DataArray | xr.Dataset):
+            raise InputError("a class map is one file or one array")
+        found = ClassMap.open(source, options.get("nodata"))
+        scene = found.scene.with_bands(lambda x: replace(x, is_examined=True), found.scene.bands)
+        scene = parse_all_bands(scene, {"mask": options.get("mask"), "aoi": options.get("aoi")})
+        return replace(found, scene=replace(scene, files=tuple(files_of(scene, source))))
+    return None
+
+
+def _has_few_codes(scene: Scene) -> bool:
+    values: set[float] = blocks_of(scene).map(_some_values).fold(set.union, "Looking for classes")
+    return len(values) <= _MOST_BARE_CODES and all(value % 1 == 0 for value in values)
+
+
+def _some_values(block: Block) -> set[float]:
+    return set(pd.unique(block.pixels()[0])[: _MOST_BARE_CODES + 1].tolist())

@@ -1,0 +1,53 @@
+"""Change between two images: the summary of its file, or the lazy map."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+import xarray as xr
+
+from rsindep.phrases import counted
+from rsindep.report.class_tables import changed_part
+from rsindep.report.rows import record_of
+from rsindep.report.summary import MAP_SIZE, Picture, Summary, dates_heading, number
+from rsindep.results import facts_of
+
+
+def summarise(result: xr.Dataset, most_rows: int) -> Summary:
+    about = facts_of(result)
+    findings = [
+        f"A pixel has changed where its score is above {number(about['threshold'], 2)}; "
+        "an ordinary pixel scores 1."
+    ]
+    if "outputs" in about:
+        written = f"Wrote {about['outputs']['map']}, with the score and then the decision."
+        findings = [changed_part(result), *findings, written]
+    counts = len(about["bands_before"]), len(about["bands_after"])
+    bands = counted(counts[1], "band")
+    bands = bands if counts[0] == counts[1] else f"{counts[0]} and {bands}"
+    return Summary(dates_heading(about["before"], about["after"], bands), findings)
+
+
+def pictures(result: xr.Dataset) -> Iterator[Picture]:
+    from rsindep.report import plots_maps
+
+    about = facts_of(result)
+    if "outputs" in about:
+        score, changed = ((about["outputs"]["map"], band) for band in (1, 2))
+    else:
+        score, changed = (result["score"], 1), (result["changed"], 1)
+    yield Picture(
+        "Where the ground has changed.", partial(plots_maps.change_map, *changed), MAP_SIZE
+    )
+    caption = "How unlikely each date is given the other. The threshold is the scale's middle."
+    draw = partial(plots_maps.continuous_map, *score, limits=(0, 2 * about["threshold"]))
+    yield Picture(caption, draw, MAP_SIZE)
+
+
+record = record_of
+
+
+def frame(result: xr.Dataset) -> pd.DataFrame:
+    figures = record_of(result)
+    columns = ["before", "after", "threshold", "pixels", "changed_pixels", "changed_share"]
+    return pd.DataFrame([{x: figures[x] for x in (*columns, "changed_hectares") if x in figures}])
