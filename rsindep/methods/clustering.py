@@ -12,6 +12,7 @@ import scipy.linalg
 from scipy.special import logsumexp
 
 from rsindep.errors import InputError
+from rsindep.methods.classification.model import KernelModel
 from rsindep.methods.classification.terms import Mixture
 from rsindep.methods.density.mixture import gaussian_factors
 from rsindep.numerics.blas import one_blas_thread
@@ -22,6 +23,7 @@ _NOISE_FLOOR = 1e-3  # of a band's variance; a resampled or constant band must n
 _DEGREES_OF_FREEDOM = 5.0  # tails as heavy as those of real land cover
 _PRIOR_PIXELS = 5  # each kernel is shrunk to the pooled shape, as if this many pixels had shown it
 _SMALLEST_VARIANCE = 1e-2  # of the noise; keeps a kernel from collapsing on saturated pixels
+_TRACE = 1e-12  # of a membership in every cluster, so that none dies out and leaves 0 / 0
 # Several short fits to a part of the sample, of which the likeliest goes on with all of it.
 _STARTS, _SHORT_STEPS, _FINAL_STEPS = 6, 12, 20
 _PIXELS_FOR_STARTS = 2000
@@ -30,10 +32,10 @@ _K_MEANS_ROUNDS = 8  # a rough start is enough
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
-    """Each cluster's kernel as a classifier's term, and its share of the pixels, largest first."""
+    """A classifier whose classes are the clusters, largest first, and their (k, bands) means."""
 
-    kernels: Mixture
-    shares: np.ndarray
+    model: KernelModel
+    spectra: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +85,12 @@ def fit_clusters(pixels: np.ndarray, differences: np.ndarray, k: int, seed: int 
         power=np.array(1.0),
         tail=np.array(power),
     )
-    return Clusters(kernels, fit.shares[order])
+    # Nothing is rejected from a map of clusters, so the envelope and its novelty are never asked.
+    model = KernelModel(
+        len(pixels), fit.shares[order], None, np.zeros(len(order)), (kernels,), kernels, np.zeros(1)
+    )
+    memberships = fit.expectation(points)[0][order] + _TRACE
+    return Clusters(model, memberships @ pixels.T / memberships.sum(axis=1, keepdims=True))
 
 
 def noise_fraction_axes(pixels: np.ndarray, differences: np.ndarray) -> np.ndarray:
@@ -119,7 +126,7 @@ def _improved(fit: _Fit, points: np.ndarray, steps: int) -> _Fit:
 
 
 def _maximisation(points: np.ndarray, memberships: np.ndarray, weights: np.ndarray) -> _Fit:
-    memberships = memberships + 1e-12  # no cluster may die out, and leave 0 / 0
+    memberships = memberships + _TRACE
     sizes, weights = memberships.sum(axis=1), memberships * weights
     centres = weights @ points.T / weights.sum(axis=1, keepdims=True)
     offsets = points - centres[:, :, None]

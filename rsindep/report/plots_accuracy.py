@@ -30,7 +30,7 @@ _MOST_WRITTEN = 20
 
 def confusion_matrix(result: xr.Dataset | Model, *, ax: Axes | None = None) -> Axes:
     """The counts of an assessment or a model, coloured by their share of each true class."""
-    result = _having(result, "confusion", "a model or the result of assess")
+    result = having(result, "confusion", "a model or the result of assess")
     counts, names = result["confusion"].values, result["mapped"].values.tolist()
     shares = counts / np.maximum(counts.sum(axis=0), 1)
     side = float(np.clip(2.5 + 0.35 * len(names), 4.4, 8))
@@ -54,7 +54,7 @@ def confusion_matrix(result: xr.Dataset | Model, *, ax: Axes | None = None) -> A
 
 def class_areas(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     """The largest classes' estimated areas and 95% intervals, beside their mapped areas."""
-    result = _having(result, "area_share", "the result of assess with probability_sample")
+    result = having(result, "area_share", "the result of assess with probability_sample")
     result = result.isel({"class": np.argsort(-result["area_share"].values)[:MOST_BARS]})
     in_hectares = bool(result["area"].notnull().any())
     area = "area" if in_hectares else "area_share"
@@ -66,7 +66,7 @@ def class_areas(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     ax.errorbar(
         result[area], places, xerr=margins, fmt="o", color=BLUE, capsize=3, label="estimated"
     )
-    _name_rows(ax, result["class"].values)
+    name_rows(ax, result["class"].values)
     ax.set(xlabel="Area (ha)" if in_hectares else "Share of the map", xlim=(0, None))
     ax.legend(loc="lower right", frameon=False)
     return ax
@@ -74,7 +74,7 @@ def class_areas(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
 
 def selection_curve(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     """Held-out accuracy against the number of bands or, where there is none, the summed gain."""
-    result = _having(result, "gain", "the result of select_bands")
+    result = having(result, "gain", "the result of select_bands")
     ax = axes_or_new(ax)
     if "accuracy" in result:
         curve, title = result["accuracy"].values, "Held-out accuracy"
@@ -96,13 +96,13 @@ def selection_curve(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
 
 def relevance(result: xr.Dataset | Model, *, ax: Axes | None = None) -> Axes:
     """The bands that a model relies on most, beside a generated band of noise."""
-    result = _having(result, "relevance", "a model or a selection with relevance")
+    result = having(result, "relevance", "a model or a selection with relevance")
     order = np.argsort(-result["relevance"].values)[:MOST_BARS]
     control, total = result["control_relevance"].item(), result.sizes["band"]
     ax = axes_or_new(ax)
     ax.barh(range(len(order)), result["relevance"].values[order], 0.7, color=BLUE)
     ax.axvline(control, color=VERMILION, linestyle="--", label=f"noise: {number(control)}")
-    _name_rows(ax, result["band"].values[order])
+    name_rows(ax, result["band"].values[order])
     ax.set_xlabel("Relevance (rise in held-out Brier score)")
     if len(order) < total:
         ax.set_ylabel(f"The first {len(order)} of {total:,} bands")
@@ -114,7 +114,7 @@ def observed_predicted(
     result: xr.Dataset, target: str | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Each sample's held-out prediction against its value, for a `target` or else the first."""
-    result = _having(result, "predicted", "the result of regress_to_file")
+    result = having(result, "predicted", "the result of regress_to_file")
     targets = result["target"].values.tolist()
     if target is not None and target not in targets:
         raise InputError(f"the targets are {list_names(targets)}, not {target!r}")
@@ -132,14 +132,14 @@ def observed_predicted(
     return ax
 
 
-def _having(result: Any, variable: str, needed: str) -> xr.Dataset:
+def having(result: Any, variable: str, needed: str) -> xr.Dataset:
     result = result.accuracy if isinstance(result, Model) else result
     if not isinstance(result, xr.Dataset) or variable not in result:
         raise InputError(f"this picture needs {needed}")
     return result
 
 
-def _name_rows(ax: Axes, names: Any) -> None:
+def name_rows(ax: Axes, names: Any) -> None:
     name_ticks(ax.yaxis, names)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)

@@ -10,7 +10,7 @@ from rsindep.numerics.lanes import from_tiles, to_tiles
 
 
 def log_densities(clusters, pixels):
-    scores = sum_terms((clusters.kernels,), np.zeros(len(clusters.shares)), to_tiles(pixels))
+    scores = sum_terms(clusters.model.terms, clusters.model.offsets, to_tiles(pixels))
     return from_tiles(scores, pixels.shape[1])
 
 
@@ -27,12 +27,12 @@ def covers():
 def test_clusters_are_found_and_ordered_by_size(covers):
     pixels, classes, clusters = covers
     assert adjusted_rand_score(classes, log_densities(clusters, pixels).argmax(axis=0)) > 0.99
-    np.testing.assert_allclose(clusters.shares, [1 / 2, 1 / 3, 1 / 6], atol=0.01)
+    np.testing.assert_allclose(clusters.model.priors, [1 / 2, 1 / 3, 1 / 6], atol=0.01)
 
 
 def test_the_kernels_are_students_t(covers):
     pixels, _, clusters = covers
-    kernels = clusters.kernels
+    [kernels] = clusters.model.terms
     points = (pixels.T - kernels.origin) @ kernels.axes.T
     expected = [
         stats.multivariate_t(centre, np.linalg.inv(w.T @ w) * 8 / 5, df=5).logpdf(points)
@@ -49,6 +49,6 @@ def test_the_first_axis_has_the_least_noise(covers):
 
 def test_too_few_distinct_pixels_give_fewer_clusters():
     pixels = np.array([[1.0, 5.0] * 200, [7.0] * 400])
-    assert len(fit_clusters(pixels, np.diff(pixels), 4).shares) == 2
+    assert len(fit_clusters(pixels, np.diff(pixels), 4).spectra) == 2
     with pytest.raises(InputError, match="nothing to cluster"):
         fit_clusters(pixels[1:], np.diff(pixels[1:]), 2)
