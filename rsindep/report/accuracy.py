@@ -34,7 +34,8 @@ def series_note(about: dict[str, Any]) -> list[str]:
 
 
 def weak_spots(result: xr.Dataset) -> list[str]:
-    errors = result["confusion"].where(result["mapped"] != result["reference"], 0)
+    confusion = result.get("area_confusion", result["confusion"])
+    errors = confusion.where(result["mapped"] != result["reference"], 0)
     if not errors.any():
         return []
     worst = errors.isel(errors.argmax(...))  # type: ignore[arg-type]
