@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from functools import partial
-from typing import Literal, Unpack, cast
+from typing import TYPE_CHECKING, Literal, Unpack, cast
 
 import dask.array as da
 import numpy as np
@@ -36,6 +36,9 @@ from rsindep.scene.scene import Scene
 from rsindep.scene.series import SeriesSource
 from rsindep.scene.to_xarray import on_grid_of
 
+if TYPE_CHECKING:
+    from rsindep.rules.reading import Rules, RulesSource
+
 _FIGURES = ("rmse", "r_squared", "forest_rmse")
 _OF_FITTING = ("field", "estimator", "save", "every", "compare")
 
@@ -48,6 +51,7 @@ class RegressionOptions(SceneOptions, total=False):
     by, by_field: a class map, or polygons and their field, to fit one model for each class.
     spatial, every, compare: as for `train`. allow_unlike: as for `classify`.
     save: a path for the fitted model. model: a saved model, in place of labels.
+    rules: a TOML file or mapping of expert statements that a target lies in an interval.
     overwrite: replace outputs that exist, but never an input.
     """
 
@@ -65,6 +69,7 @@ class RegressionOptions(SceneOptions, total=False):
     seed: int
     save: FilePath | None
     model: Model | FilePath | None
+    rules: "RulesSource | Rules | None"
     overwrite: bool
 
 
@@ -78,10 +83,12 @@ def regress(
     spatially held out, and `outside`, which is 1 where a pixel lies outside the training data.
     Lists of scenes and labels fit one model, which maps the first. See `RegressionOptions`.
     """
+    rules = _rules_of(options)
     model, slices = _model_and_scenes(scene, labels, None, options)
-    maps, accuracy = [_map_of(model, part, options) for part in slices.scenes], model.accuracy
+    maps, ruled = zip(*(_map_of(model, x, options, rules) for x in slices.scenes), strict=True)
+    accuracy = with_facts(model.accuracy, **ruled[0])
     if labels is None and not options.get("allow_unlike"):
-        maps = [x.after(lazy_check(model, x.scene, allowed=False)) for x in maps]
+        maps = tuple(x.after(lazy_check(model, x.scene, allowed=False)) for x in maps)
     scene = (
         scene[0] if isinstance(labels, list | tuple) and isinstance(scene, list | tuple) else scene
     )
@@ -101,10 +108,11 @@ def regress_to_file(
     **options: Unpack[RegressionOptions],
 ) -> xr.Dataset:
     """Write `regress` as a float COG, and return its held-out predictions and errors."""
+    rules = _rules_of(options, path)
     model, slices = _model_and_scenes(scene, labels, os.fspath(path), options)
     if labels is None and not options.get("allow_unlike"):
         check_now(model, slices.scenes[0])
-    block_map = _map_of(model, slices.scenes[0], options)
+    block_map, ruled = _map_of(model, slices.scenes[0], options, rules)
     tally = block_map.write({"map": path}, options.get("overwrite", False), "Mapping")
     return with_facts(
         model.accuracy,
@@ -114,7 +122,20 @@ def regress_to_file(
         },
         pixels=tally["valid"],
         outside_share=tally["outside"] / tally["valid"],
+        **ruled,
     )
+
+
+def _rules_of(options: RegressionOptions, path: FilePath | None = None) -> "Rules | None":
+    """Read before any fitting, so that a mistake shows at once."""
+    if (source := options.get("rules")) is None:
+        return None
+    from rsindep.rules.reading import read_rules
+
+    rules = read_rules(source)
+    outputs = [os.fspath(x) for x in (path, options.get("save")) if x]
+    check_outputs(outputs, rules.files, options.get("overwrite", False))
+    return rules
 
 
 def _model_and_scenes(
@@ -180,7 +201,10 @@ def _cover(scene: Scene, options: RegressionOptions) -> Labels | None:
     )
 
 
-def _map_of(model: QuantityModel, scene: Scene, options: RegressionOptions) -> BlockMap:
+def _map_of(
+    model: QuantityModel, scene: Scene, options: RegressionOptions, rules: "Rules | None"
+) -> tuple[BlockMap, dict[str, object]]:
+    """The map, and the facts of any rules."""
     cover, layers = _cover(scene, options), dict[str, da.Array]()
     if bool(cover) != bool(model.strata):
         raise InputError(
@@ -195,17 +219,22 @@ def _map_of(model: QuantityModel, scene: Scene, options: RegressionOptions) -> B
             )
         layers, stratum_of = {"cover": class_layer(cover, scene)}, np.array([*found, -1])
     output = Output([*model.targets, "outside"])
-    blocks = blocks_of(model.inputs.with_neighbourhood(scene), layers).map(
-        _predict, model.predictors, stratum_of, len(output.band_names)
-    )
-    return BlockMap(scene, blocks, {"map": output})
+    inputs = model.inputs.with_neighbourhood(scene)
+    arguments = model.predictors, stratum_of, len(output.band_names)
+    if rules is None:
+        blocks = blocks_of(inputs, layers).map(_predict, *arguments)
+        return BlockMap(scene, blocks, {"map": output}), {}
+    from rsindep.learning.ruled_quantities import ruled_blocks
+
+    blocks, records = ruled_blocks(inputs, layers, model, rules, _predict, arguments)
+    return BlockMap(scene, blocks, {"map": output}), {"rules": records}
 
 
 def _predict(
     block: Block, regressors: Regressors, stratum_of: np.ndarray, outputs: int
 ) -> MapBlock:
     values = np.empty((outputs, block.tally["valid"]), np.float32)
-    strata = stratum_of[block.layers["cover"][block.valid]] if block.layers else None
+    strata = stratum_of[block.layers["cover"][block.valid]] if "cover" in block.layers else None
     for part, pixels in block.physical_slabs():
         values[:, part] = regressors.apply(pixels, None if strata is None else strata[part])
     tally = block.tally.copy()

@@ -1,7 +1,5 @@
 """The classes that rules name, and the points of their random sample, in a model's terms."""
 
-import logging
-
 import numpy as np
 import shapely
 
@@ -11,18 +9,23 @@ from rsindep.labels.kinds import VectorLabels
 from rsindep.labels.legend import Legend, name_key
 from rsindep.labels.reading import read_labels
 from rsindep.methods.pooling.statements import Statement
+from rsindep.notices import logger
 from rsindep.phrases import list_names
 from rsindep.rules.fields import blaming, shown
 from rsindep.rules.reading import ROUNDING, Rule, Sample
 
 
 def statement_of(rule: Rule, legend: Legend) -> Statement:
+    if rule.sets[0].interval:
+        raise InputError(
+            f"{rule.sets[0].place}, key 'interval': a classifier takes classes instead"
+        )
     sets: list[list[int]] = []
     taken: set[int] = set()
-    for own in rule.sets:
+    for outcome in rule.sets:
         sets.append([])
-        with blaming(f"{own.place}, key 'classes'"):
-            for name in own.classes:
+        with blaming(f"{outcome.place}, key 'classes'"):
+            for name in outcome.classes:
                 if (index := _find(legend, name)) is None:
                     classes = list_names(legend.names)
                     raise InputError(f"the model has no class {shown(name)}; it has {classes}")
@@ -32,13 +35,33 @@ def statement_of(rule: Rule, legend: Legend) -> Statement:
                 sets[-1].append(index)
             if len(sets[-1]) == len(legend):
                 raise InputError("these are all the model's classes, so the rule says nothing")
-    probabilities = [own.probability for own in rule.sets]
-    if len(taken) == len(legend) and sum(probabilities) < 1 - ROUNDING:
+    if len(taken) == len(legend):
+        require_whole(rule, "every class")
+    return Statement(sets, [outcome.probability for outcome in rule.sets], rule.confidence)
+
+
+def require_whole(rule: Rule, everything: str) -> None:
+    """For a rule whose sets leave nothing out."""
+    if (total := sum(outcome.probability for outcome in rule.sets)) < 1 - ROUNDING:
         raise InputError(
-            f"{rule.sets[-1].place}, key 'probability': the sets hold every class, "
-            f"so they must add up to 1, not {sum(probabilities):.10g}"
+            f"{rule.sets[-1].place}, key 'probability': the sets hold {everything}, "
+            f"so they must add up to 1, not {total:.10g}"
         )
-    return Statement(sets, probabilities, rule.confidence)
+
+
+def read_sample(sample: Sample, grid: Grid, continuous: bool) -> tuple[VectorLabels, np.ndarray]:
+    """The points, and their rows and columns as (2, n)."""
+    labels = read_labels(
+        sample.points,
+        grid,
+        field=sample.field,
+        crs=sample.crs,
+        continuous=continuous,
+        encoding=sample.encoding,
+    )
+    if not isinstance(labels, VectorLabels) or not labels.only_points:
+        raise InputError(f"{labels.name} must hold points only, placed at random")
+    return labels, np.floor(shapely.get_coordinates(labels.shapes)).astype(np.intp).T[::-1]
 
 
 def sample_points(sample: Sample | None, grid: Grid, legend: Legend) -> np.ndarray:
@@ -46,11 +69,7 @@ def sample_points(sample: Sample | None, grid: Grid, legend: Legend) -> np.ndarr
     if sample is None:
         return np.zeros((3, 0), np.intp)
     with blaming(sample.place):
-        labels = read_labels(
-            sample.points, grid, field=sample.field, crs=sample.crs, encoding=sample.encoding
-        )
-        if not isinstance(labels, VectorLabels) or not labels.only_points:
-            raise InputError(f"{labels.name} must hold points only, placed at random")
+        labels, places = read_sample(sample, grid, continuous=False)
         assert labels.legend is not None
         found = {name: _find(legend, name) for name in labels.legend.names}
         unknown = [name for name, index in found.items() if index is None]
@@ -60,12 +79,11 @@ def sample_points(sample: Sample | None, grid: Grid, legend: Legend) -> np.ndarr
                 f"({list_names(legend.names)}); give the field that holds those"
             )
     if unknown:
-        logging.getLogger("rsindep").warning(
+        logger.warning(
             "Left out the sample's points of classes that the model lacks: %s.", list_names(unknown)
         )
     classes = np.array([-1 if index is None else index for index in found.values()])[labels.targets]
-    cols, rows = np.floor(shapely.get_coordinates(labels.shapes)).astype(np.intp).T
-    return np.stack([rows, cols, classes])[:, classes >= 0]
+    return np.vstack([places, classes])[:, classes >= 0]
 
 
 def _find(legend: Legend, name: str | int) -> int | None:

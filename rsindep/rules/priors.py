@@ -4,8 +4,8 @@ One pass counts the pixels of each cell, which is a set of rules that hold toget
 pooled once for the whole scene, so chunks cannot matter, and a second pass looks the cells up.
 """
 
-import logging
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,7 +18,8 @@ from rsindep.engine.execute import run_tasks
 from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
 from rsindep.labels.legend import Legend
-from rsindep.methods.pooling.statements import pool_statements, weights_alone
+from rsindep.methods.pooling.statements import Statement, pool_statements, weights_alone
+from rsindep.notices import logger
 from rsindep.numerics.jit import compiled
 from rsindep.phrases import list_names
 from rsindep.rules.classes import sample_points, statement_of
@@ -32,6 +33,8 @@ from rsindep.rules.signatures import (
     as_flags,
     count_cells,
 )
+
+RuleRecord = dict[str, Any]
 
 _STRIP = 512  # pixels whose posteriors stay in the first-level cache
 
@@ -78,15 +81,27 @@ class _CellCounts:
 
 def expert_priors(
     rules: Rules, regions: Regions, blocks: Blocks, grid: Grid, legend: Legend, priors: np.ndarray
-) -> tuple[CellPriors, list[dict[str, Any]]]:
+) -> tuple[CellPriors, list[RuleRecord]]:
+    """`pooled_priors` for a classifier, whose `priors` are in the order of `legend`."""
+    statements = [statement_of(rule, legend) for rule in rules.rules]
+    points = sample_points(rules.sample, grid, legend)
+    return pooled_priors(rules, statements, points, regions, blocks, priors)
+
+
+def pooled_priors(
+    rules: Rules,
+    statements: Sequence[Statement],
+    points: np.ndarray,
+    regions: Regions,
+    blocks: Blocks,
+    priors: np.ndarray,
+) -> tuple[CellPriors, list[RuleRecord]]:
     """Weigh the rules against each other and their sample, in one eager pass over the blocks.
 
-    `priors` are the model's own, in the order of `legend`. Also returns a JSON record for each
+    `points` holds the sample's rows, columns and classes. Also returns a JSON record for each
     rule. Its `weight` counts like that many sample points in each cell of the rule, and
     `weight_kept` is its share, at most 1, of the weight that the rule would have alone.
     """
-    statements = [statement_of(rule, legend) for rule in rules.rules]
-    points = sample_points(rules.sample, grid, legend)
     parts = blocks.map(_count_cells, regions, points)
     counts = parts.fold(_CellCounts.merge, "Finding where the rules hold")
 
@@ -102,7 +117,7 @@ def expert_priors(
 
     alone = weights_alone(statements, priors)
     kept = np.divide(pooled.weights, alone, out=np.zeros_like(alone), where=alone > 0)
-    records: list[dict[str, Any]] = [
+    records: list[RuleRecord] = [
         {
             "name": rule.name,
             "confidence": rule.confidence,
@@ -113,9 +128,7 @@ def expert_priors(
         for i, rule in enumerate(rules.rules)
     ]
     if idle := [record["name"] for record in records if not record["pixels"]]:
-        logging.getLogger("rsindep").warning(
-            "No valid pixel meets the conditions of: %s.", list_names(idle)
-        )
+        logger.warning("No valid pixel meets the conditions of: %s.", list_names(idle))
     return CellPriors(regions, table, factors), records
 
 
@@ -146,9 +159,9 @@ def _reweigh(posteriors: np.ndarray, factors: np.ndarray, cells: np.ndarray) -> 
         strip = cells[start : start + _STRIP]
         totals[:] = 0
         for k in range(len(posteriors)):
-            row, own = posteriors[k][start : start + _STRIP], factors[k]
+            row, of_class = posteriors[k][start : start + _STRIP], factors[k]
             for i in range(len(strip)):
-                row[i] *= own[np.uint32(strip[i])]
+                row[i] *= of_class[np.uint32(strip[i])]
                 totals[i] += row[i]
         for i in range(len(strip)):
             totals[i] = np.float32(1) / totals[i] if strip[i] else np.float32(1)

@@ -1,10 +1,12 @@
 """Reading expert rules from TOML or from Python mappings. Nothing in them is evaluated."""
 
+import math
 import os
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ _MOST_CONDITIONS = 32
 _BOUNDS = ("min", "above", "max", "below")
 # Shares that were typed to add up to 1 may miss it by float rounding, which is far below this.
 ROUNDING = 1e-9
+_OUTCOME = ("classes", "interval", "probability")
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,21 +51,25 @@ class Area:
 
 
 @dataclass(frozen=True)
-class ClassSet:
+class Outcome:
+    """Some `classes`, or else the ends of a quantity's `interval`, and their probability."""
+
     place: str
     classes: tuple[str | int, ...]
+    interval: tuple[float, float] | None
     probability: float
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Where all the ranges and areas hold, each set of classes has its probability."""
+    """Where all the ranges and areas hold, each of the `sets` has its probability."""
 
     name: str
     ranges: tuple[Range, ...]
     areas: tuple[Area, ...]
-    sets: tuple[ClassSet, ...]
+    sets: tuple[Outcome, ...]
     confidence: float
+    target: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +94,9 @@ class Rules:
         """The rules file, and every file that it names."""
         sources = [self.path, self.sample and self.sample.points]
         for rule in self.rules:
-            sources += [own.raster for own in rule.ranges] + [own.polygons for own in rule.areas]
+            sources += [part.raster for part in rule.ranges] + [
+                part.polygons for part in rule.areas
+            ]
         return list(dict.fromkeys(source for source in sources if isinstance(source, str)))
 
 
@@ -158,32 +167,59 @@ def _rules(document: RulesTable) -> Rules:
 
 
 def _rule(table: RulesTable, name: str) -> Rule:
-    table.allow_only("name", "where", "classes", "probability", "sets", "confidence")
+    table.allow_only("name", "where", "target", *_OUTCOME, "sets", "confidence")
     if "where" not in table:
         raise table.mistake("where", "it is missing; for the whole scene write where = []")
     conditions = [_condition(t) for t in table.tables("where", "condition {}", _MOST_CONDITIONS)]
-    sets = _class_sets(table)
+    sets = _outcomes(table)
     confidence = table.share("confidence")
     if confidence == 1:
         raise table.mistake("confidence", "it must be below 1; for near certainty write 0.99")
-    ranges = tuple(own for own in conditions if isinstance(own, Range))
-    areas = tuple(own for own in conditions if isinstance(own, Area))
-    return Rule(name, ranges, areas, sets, confidence)
+    ranges = tuple(part for part in conditions if isinstance(part, Range))
+    areas = tuple(part for part in conditions if isinstance(part, Area))
+    target = table.text("target") if "target" in table else None
+    if target and sets[0].interval is None:
+        raise table.mistake("target", "it goes with an interval, not with classes")
+    return Rule(name, ranges, areas, sets, confidence, target)
 
 
-def _class_sets(rule: RulesTable) -> tuple[ClassSet, ...]:
+def _outcomes(rule: RulesTable) -> tuple[Outcome, ...]:
     tables = [rule]
     if "sets" in rule:
-        if "classes" in rule or "probability" in rule:
+        if any(key in rule for key in _OUTCOME):
             raise rule.mistake("sets", "give either this, or classes and probability")
         if not (tables := rule.tables("sets", "set {}", MAX_CLASSES)):
             raise rule.mistake("sets", "the list is empty")
         for table in tables:
-            table.allow_only("classes", "probability")
-    sets = tuple(ClassSet(t.place, t.names("classes"), t.share("probability")) for t in tables)
-    if (total := sum(own.probability for own in sets)) > 1 + ROUNDING:
+            table.allow_only(*_OUTCOME)
+    sets = tuple(map(_outcome, tables))
+    if (total := sum(outcome.probability for outcome in sets)) > 1 + ROUNDING:
         raise rule.mistake("probability", f"the sets add up to {total:.10g}, which is over 1")
+    intervals = sorted(outcome.interval for outcome in sets if outcome.interval)
+    if 0 < len(intervals) < len(sets):
+        raise rule.mistake("sets", "give classes in all of them, or an interval in all")
+    if any(end > start for (_, end), (start, _) in pairwise(intervals)):
+        raise rule.mistake("sets", "two of the intervals overlap")
     return sets
+
+
+def _outcome(table: RulesTable) -> Outcome:
+    if "interval" not in table:
+        return Outcome(table.place, table.names("classes"), None, table.share("probability"))
+    if "classes" in table:
+        raise table.mistake("interval", "give either this or classes")
+    if not isinstance(entries := table.value("interval"), Mapping):
+        raise table.mistake("interval", "expected bounds, as in { min = 200, max = 500 }")
+    ends = replace(table, entries=entries, place=table.at("interval"))
+    ends.allow_only(*_BOUNDS)
+    if not entries:
+        raise table.mistake("interval", "it needs a bound: min, max, above or below")
+    bounds = _bounds(ends, "interval")
+    low = bounds.get("min", bounds.get("above", -math.inf))
+    high = bounds.get("max", bounds.get("below", math.inf))
+    if low == high:
+        raise table.mistake("interval", "a single value has no probability; widen it")
+    return Outcome(table.place, (), (low, high), table.share("probability"))
 
 
 def _condition(table: RulesTable) -> Range | Area:

@@ -9,6 +9,7 @@ import xarray as xr
 from rsindep.phrases import counted
 from rsindep.report.accuracy import held_out_ground, series_note
 from rsindep.report.rows import frame_of, record_of, rows_of
+from rsindep.report.rules_table import rules_tables
 from rsindep.report.summary import Picture, Summary, Table, heading, listed, number, percent
 from rsindep.results import facts_of
 
@@ -44,7 +45,7 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
         note = "Each scene's RMSE is that of a model fitted on the others."
         tables.append(Table("Scenes", ["scene", *result["target"].values], cells, note=note))
     facts = f"{counted(about['samples'], 'sample')}, {about['method']} regression"
-    return Summary(heading(about["title"], facts), findings, tables)
+    return Summary(heading(about["title"], facts), findings, tables + rules_tables(result))
 
 
 def pictures(result: xr.Dataset) -> Iterator[Picture]:
