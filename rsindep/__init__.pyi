@@ -1,5 +1,9 @@
 from . import plots as plots
 from .assessment.assess import assess as assess
+from .assessment.sampling import draw_sample as draw_sample
+from .assessment.sampling import draw_sample_to_file as draw_sample_to_file
+from .change.detection import detect_change as detect_change
+from .change.detection import detect_change_to_file as detect_change_to_file
 from .dependence.dependence_map import dependence_map as dependence_map
 from .dependence.independence import independence_test as independence_test
 from .engine.writing import write_map as write_map
@@ -9,6 +13,8 @@ from .errors import OutputError as OutputError
 from .errors import RsindepError as RsindepError
 from .learning.classification import classify as classify
 from .learning.classification import classify_to_file as classify_to_file
+from .learning.clustering import cluster as cluster
+from .learning.clustering import cluster_to_file as cluster_to_file
 from .learning.loading import load_model as load_model
 from .learning.model import Model as Model
 from .learning.regression import regress as regress
@@ -26,5 +32,7 @@ from .scene.info import describe_scene as describe_scene
 from .scene.masks import Mask as Mask
 from .scene.to_xarray import decode_scene as decode_scene
 from .scene.to_xarray import open_scene as open_scene
+from .tidying.tidy import tidy as tidy
+from .tidying.tidy import tidy_to_file as tidy_to_file
 
 __version__: str

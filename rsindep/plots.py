@@ -7,10 +7,18 @@ from rsindep.report.plots_accuracy import (
     relevance,
     selection_curve,
 )
+from rsindep.report.plots_classes import spectra
 from rsindep.report.plots_dependence import dependence_matrix, joint_density, null_distribution
-from rsindep.report.plots_maps import class_map, continuous_map, dependence_map, outside_map
+from rsindep.report.plots_maps import (
+    change_map,
+    class_map,
+    continuous_map,
+    dependence_map,
+    outside_map,
+)
 
 __all__ = [
+    "change_map",
     "class_areas",
     "class_map",
     "confusion_matrix",
@@ -23,4 +31,5 @@ __all__ = [
     "outside_map",
     "relevance",
     "selection_curve",
+    "spectra",
 ]

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import rsindep
-from rsindep.cli import dependence, mapping
+from rsindep.cli import delivery, dependence, mapping, unlabelled
 from rsindep.cli.options import StrictCommand, with_option_groups
 
 app = typer.Typer(
@@ -28,8 +28,12 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "select": dependence.select,
     "train": mapping.train,
     "classify": mapping.classify,
-    "assess": mapping.assess,
     "regress": mapping.regress,
+    "cluster": unlabelled.cluster,
+    "change": unlabelled.change,
+    "tidy": delivery.tidy,
+    "sample": delivery.sample,
+    "assess": delivery.assess,
 }
 for name, command in _COMMANDS.items():
     app.command(name, cls=StrictCommand)(with_option_groups(command))

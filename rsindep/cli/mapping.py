@@ -1,4 +1,4 @@
-"""The commands that turn a scene and labels into maps, and judge them."""
+"""The commands that turn a scene and labels into maps."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -7,7 +7,6 @@ import typer
 
 import rsindep
 from rsindep.cli.options import (
-    Field,
     LabelsCrs,
     LabelsEncoding,
     LearningOptions,
@@ -126,32 +125,6 @@ def _read_rules(path: Path | None) -> Any:
     return read_rules(path)
 
 
-def assess(
-    class_map: Annotated[str, typer.Argument(help="Any class map.", metavar="MAP")],
-    reference: Annotated[str, option(help="Points, polygons or a raster.", metavar="FILE")],
-    running: Running,
-    field: Field = None,
-    labels_crs: LabelsCrs = None,
-    labels_encoding: LabelsEncoding = None,
-    probability_sample: Annotated[
-        bool,
-        option("--probability-sample", help="The points are a random sample: also estimate areas."),
-    ] = False,
-) -> None:
-    """Compare a class map with reference data."""
-    with session(running):
-        check_paths(running, [class_map, reference])
-        result = rsindep.assess(
-            class_map,
-            reference,
-            field=field,
-            labels_crs=labels_crs,
-            labels_encoding=labels_encoding,
-            probability_sample=probability_sample,
-        )
-        deliver(running, result)
-
-
 def regress(
     source: SceneArguments,
     output: Output,
@@ -174,6 +147,7 @@ def regress(
     by_field: Annotated[
         str | None, option(help="The field of --by with the class.", metavar="NAME")
     ] = None,
+    rules: Annotated[Path | None, option(help="Expert rules, in TOML.", metavar="FILE")] = None,
     labels_crs: LabelsCrs = None,
     labels_encoding: LabelsEncoding = None,
     allow_unlike: AllowUnlike = False,
@@ -192,7 +166,8 @@ def regress(
             scene, labels = scenes[0], None
         else:
             scenes, scene, labels = learning.data(source)
-        check_paths(running, [*_files_read(source, learning, scenes), by, model], [output], [save])
+        statements, inputs = _read_rules(rules), [*_files_read(source, learning, scenes), by, model]
+        check_paths(running, inputs + (statements.files if statements else []), [output], [save])
         result = rsindep.regress_to_file(
             scene,
             labels,
@@ -202,6 +177,7 @@ def regress(
             save=save,
             model=model,
             by=by,
+            rules=statements,
             by_field=by_field,
             labels_crs=labels_crs,
             labels_encoding=labels_encoding,

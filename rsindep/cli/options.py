@@ -100,7 +100,7 @@ class SceneArguments:
         """All the bands, with every option but the choice among them."""
         from rsindep.scene.parsing import parse_all_bands
 
-        return parse_all_bands(self.scene, self._options())
+        return parse_all_bands(self.scene, self.options())
 
     def open_for_model(self, is_series: bool, more: Sequence[str] = ()) -> "list[Scene | Series]":
         """The same for a model that may take a series, and then each of `more` such scenes."""
@@ -108,9 +108,9 @@ class SceneArguments:
         from rsindep.scene.series import parse_series
 
         parse = parse_series if is_series else parse_all_bands
-        return [parse(files, self._options()) for files in (self.scene, *map(_matching, more))]
+        return [parse(files, self.options()) for files in (self.scene, *map(_matching, more))]
 
-    def _options(self) -> "SceneOptions":
+    def options(self) -> "SceneOptions":
         from rsindep.scene.masks import Mask
 
         details = (

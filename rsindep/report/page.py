@@ -48,6 +48,12 @@ _SETTINGS = {
     "method": "Method",
     "held_out_by": "Held out by",
     "folds": "Folds",
+    "before": "Before",
+    "after": "After",
+    "bands_before": "Bands before",
+    "bands_after": "Bands after",
+    "min_area": "Minimum area",
+    "strata": "Strata",
     "map": "Map",
     "reference": "Reference",
     "outputs": "Files written",
@@ -118,7 +124,7 @@ def _section(result: Result) -> _Section:
     if isinstance(result, xr.DataArray) and "legend" in result.attrs and result.dtype != bool:
         result = result.to_dataset(name="classes").assign_attrs(result.attrs)
     if isinstance(result, xr.Dataset) and "legend" in getattr(result.get("classes"), "attrs", ()):
-        result = result.assign_attrs(kind="classification")
+        result = result.assign_attrs(kind=result.attrs.get("kind", "classification"))
     kind, facts = kind_of(result), facts_of(result)
     pictures = list(map(_drawn, kind.pictures(result)))
     return _Section(
@@ -152,5 +158,5 @@ def _files(result: Result) -> list[str]:
     if isinstance(result, Model):
         return list(result.source_files)
     facts = facts_of(result)
-    named = [facts.get(key) for key in ("title", "map", "reference")]
+    named = [facts.get(key) for key in ("title", "map", "reference", "strata", "before", "after")]
     return files_of(result, *named, *facts.get("outputs", {}).values())

@@ -62,6 +62,8 @@ def rounded(text):
             "out.tif",
         ],
         ["regress", "--labels", POINTS, "--field", "code", "-o", "out.tif"],
+        ["cluster", "-k", 4, "-o", "out.tif"],
+        ["change", RALEIGH, "--bands", "1-3", "--after-bands", "4-6", "-o", "out.tif"],
     ],
     ids=lambda command: " ".join(map(str, command[:2])),
 )
@@ -79,6 +81,21 @@ def test_a_cluster_gives_the_local_result(cluster, tmp_path, monkeypatch, comman
     assert not list(cluster.folder.rglob("*.tif"))
 
 
+def test_a_cluster_tidies_compares_and_samples_class_maps(cluster, model):
+    classes = rsindep.open_scene(RALEIGH).rsindep.classify(model).compute()
+
+    def run():
+        tidied = classes.chunk(150).rsindep.tidy("1ha")
+        steps = classes.rsindep.detect_change(tidied)
+        return steps.values, steps.rsindep.draw_sample(size=100)
+
+    local = run()
+    with Client(cluster.address):
+        remote = run()
+    np.testing.assert_array_equal(remote[0], local[0])
+    assert remote[1].equals(local[1])
+
+
 def test_the_accessor_uses_the_active_client_and_sends_a_model_once(cluster, model, tmp_path):
     scene = rsindep.open_scene(RALEIGH, chunks=100)
     expected = scene.rsindep.classify(model).compute()
@@ -86,7 +103,7 @@ def test_the_accessor_uses_the_active_client_and_sends_a_model_once(cluster, mod
         scene.rsindep.classify_to_file(model, tmp_path / "map.tif")
     keys = [str(task["key"]) for task in stream.data]
     assert len({task["worker"] for task in stream.data}) == 2
-    assert len([key for key in keys if "classify_block" in key]) == 25
+    assert len([key for key in keys if "with_class_counts" in key]) == 25
     assert len([key for key in keys if key.startswith("shared-")]) <= 1
     assert (rsindep.open_scene(tmp_path / "map.tif")["class"] == expected).all()
     with Client(cluster.address):
