@@ -31,6 +31,8 @@ PLACES = {
     "awkward/rio-tiler/cog_tags.tif": [1],
 }
 
+ELEVATION = "reference/zion/srtm.tif"
+
 
 def null_sample(scene):
     valid = np.isfinite(scene).all(axis=0)
@@ -40,7 +42,7 @@ def null_sample(scene):
 @cache
 def _read(place):
     with warnings.catch_warnings(action="ignore"), rasterio.open(DATA / place) as file:
-        bands = file.read(list(PLACES[place]))
+        bands = file.read(list(PLACES.get(place, [1])))
         return np.where(bands == file.nodata, np.nan, bands)
 
 
@@ -60,7 +62,7 @@ def real_crops(rng, size=SIZE, bands=2):
     return np.array(crops, float)
 
 
-def _standard(scene):
+def standard(scene):
     return (scene - scene.mean(axis=(1, 2), keepdims=True)) / scene.std(axis=(1, 2), keepdims=True)
 
 
@@ -72,7 +74,7 @@ def fields(rng, sigma=2.0, bands=2, size=SIZE):
     """Independent Gaussian fields, cut from larger ones so that they do not wrap around."""
     spectrum = np.fft.rfft2(noise(rng, bands, 2 * size))
     spectrum = ndimage.fourier_gaussian(spectrum, (0, sigma, sigma), n=2 * size)
-    return _standard(np.fft.irfft2(spectrum)[:, :size, :size])
+    return standard(np.fft.irfft2(spectrum)[:, :size, :size])
 
 
 def diagonal_texture(rng, bands=2):
@@ -91,7 +93,7 @@ def ramps(rng, bands=2, noisiness=0.3):
     """Gradients in the same direction or not, as haze and lighting give."""
     slopes = rng.normal(size=(bands, 2))
     planes = np.tensordot(slopes, np.indices((SIZE, SIZE)), 1)
-    return _standard(planes) + noisiness * noise(rng, bands)
+    return standard(planes) + noisiness * noise(rng, bands)
 
 
 def upsampled(rng, factor, bands=2, sigma=0.0, angle=0.0):
@@ -154,7 +156,7 @@ def shared_field(rng, sigma=16.0, noisiness=1.0):
 
 
 def mixed(scene, r=0.3):
-    a, b, *others = _standard(scene)
+    a, b, *others = standard(scene)
     return np.array([a, r * a + np.sqrt(1 - r * r) * b, *others])
 
 
@@ -184,3 +186,40 @@ def with_xor(scene):
     """Make the side of its median that band 3 lies on the product of the sides of bands 1 and 2."""
     a, b, c = scene[:3] - np.nanmedian(scene[:3], axis=(1, 2), keepdims=True)
     return np.array([a, b, np.where((a > 0) == (b > 0), 1, -1) * (np.abs(c) + 0.01), *scene[3:]])
+
+
+def elevation_crops(rng, size=SIZE):
+    """Crops of one elevation model that lie in different quarters of it."""
+    (image,) = _read(ELEVATION)
+    quarters = [part for half in np.array_split(image, 2) for part in np.array_split(half, 2, 1)]
+    return np.array([_window(rng, quarters[at], size) for at in rng.permutation(4)[:2]], float)
+
+
+def detail_under_trends(rng, size=128):
+    """The same fine detail in both bands, beneath regional trends that are unrelated."""
+    return 10 * fields(rng, 24, size=size) + fields(rng, 1, 1, size) + 0.1 * noise(rng, 2, size)
+
+
+def reprojected_slopes(rng, size=160, sigma=None):
+    """Slopes of unrelated terrain, after nearest neighbour has made its oblong cells square."""
+    side = int(1.4 * size)
+    terrain = fields(rng, sigma, size=side) if sigma else elevation_crops(rng, side)
+    rows, columns = np.indices((size + 2, size + 2)) - size / 2
+    stretch, angle = rng.uniform(1.05, 1.25), rng.uniform(-0.05, 0.05)
+    source = (rows / stretch + 1j * columns * stretch) * np.exp(1j * angle) + side / 2 * (1 + 1j)
+    warped = terrain[:, source.real.astype(int), source.imag.astype(int)]
+    return np.hypot(*np.gradient(warped, axis=(1, 2)))[:, 1:-1, 1:-1]
+
+
+GLOBE_LATITUDES = np.radians(np.arange(-88.5, 90, 3))
+
+
+def on_the_globe(rng, waves=200, frequency=8):
+    """Unrelated fields on a grid of 3 degrees, which are alike everywhere on the sphere."""
+    latitude, longitude = np.meshgrid(GLOBE_LATITUDES, np.radians(np.arange(0, 360, 3)), indexing="ij")
+    around = np.cos(latitude) * np.exp(1j * longitude)
+    places = np.stack([around.real, around.imag, np.sin(latitude)], axis=-1).astype(np.float32)
+    directions = rng.normal(0, frequency, (3, 2 * waves)).astype(np.float32)
+    phases = rng.uniform(0, 2 * np.pi, 2 * waves).astype(np.float32)
+    sines = np.sin(places @ directions + phases).reshape(*latitude.shape, 2, waves)
+    return np.moveaxis(sines.sum(axis=-1), -1, 0).astype(float)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rsindep.methods.independence.texture import mid_ranks
+from rsindep.methods.independence.ranks import mid_ranks
 
 _NOTHING_LEFT = 1e-7
 _NOISE_FLOOR = 1e-9

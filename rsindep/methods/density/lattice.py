@@ -12,17 +12,22 @@ from rsindep.methods.density.levels import level_count
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.search import Evaluator, best_bandwidth
 
-RANK_SD = 12**-0.5
-WIDEST = 1.0
+RANK_SD = 12**-0.5  # of the even distribution on [0, 1]
+WIDEST = 1.0  # a wider kernel would need more than one reflection
+
+Categorical = tuple[bool, bool]
+"""Whether the rows, and whether the columns, are classes, which no kernel reaches across."""
 
 
-def best_width(table: np.ndarray) -> float:
+def best_width(table: np.ndarray, categorical: Categorical = (False, False)) -> float:
     """The kernel's half-width that minimises the least-squares cross-validation criterion."""
     modes = level_count(int(table.sum()))
-    return best_bandwidth(criterion(table, modes), 0.05 / modes, WIDEST, points=20)
+    return best_bandwidth(criterion(table, modes, categorical), 0.05 / modes, WIDEST, points=20)
 
 
-def criterion(table: np.ndarray, modes: int) -> Evaluator:
+def criterion(
+    table: np.ndarray, modes: int, categorical: Categorical = (False, False)
+) -> Evaluator:
     """The criterion of a table without empty rows or columns, as a function of the half-width.
 
     A reflected kernel scales the kth cosine on [0, 1] by its Fourier transform s_k. With C the
@@ -34,7 +39,10 @@ def criterion(table: np.ndarray, modes: int) -> Evaluator:
     """
     n = table.sum()
     shares = table / n
-    a, b = (_mean_cosines(table.sum(axis).tobytes(), modes) for axis in (1, 0))
+    a, b = (
+        np.diag(np.sqrt(n / counts)) if is_classes else _mean_cosines(counts.tobytes(), modes)
+        for counts, is_classes in zip((table.sum(1), table.sum(0)), categorical, strict=True)
+    )
     power = (a.T @ shares @ b) ** 2
     between = (n * power - (a * a).T @ shares @ (b * b)) / (n - 1)
 
@@ -42,16 +50,24 @@ def criterion(table: np.ndarray, modes: int) -> Evaluator:
         t = np.pi * widths[:, None] * np.arange(modes)
         with np.errstate(all="ignore"):
             s = np.where(t < 0.01, 1 - t * t / 10, 3 * (np.sin(t) - t * np.cos(t)) / (t * t * t))
-        return ((s * s) @ power * (s * s)).sum(1) - 2 * (s @ between * s).sum(1)
+        of_a, of_b = (
+            np.ones((len(widths), size)) if is_classes else s
+            for size, is_classes in zip(power.shape, categorical, strict=True)
+        )
+        return (of_a**2 @ power * of_b**2).sum(1) - 2 * (of_a @ between * of_b).sum(1)
 
     return evaluate
 
 
-def held_out_densities(table: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
+def held_out_densities(
+    table: np.ndarray, width: float, categorical: Categorical = (False, False)
+) -> tuple[np.ndarray, np.ndarray]:
     """The joint density and the marginals' product in each cell, less one of its pixels."""
     n = table.sum()
-    counts = table.sum(1), table.sum(0)
-    ka, kb = (kernel_matrix(np.r_[0, np.cumsum(own)] / n, width) for own in counts)
+    ka, kb = (
+        np.diag(n / counts) if is_classes else kernel_matrix(np.r_[0, counts.cumsum()] / n, width)
+        for counts, is_classes in zip((table.sum(1), table.sum(0)), categorical, strict=True)
+    )
     own_term = np.outer(ka.diagonal(), kb.diagonal())
     joint = ka @ table.astype(np.float64) @ kb - own_term
     joint[joint < 1e-9 * own_term] = 0  # what rounding leaves of a pixel without neighbours

@@ -9,10 +9,11 @@ import numpy as np
 from rsindep.methods.density.teeth import tooth_starts
 from rsindep.numerics.jit import compiled
 
-MAX_LEVELS = 256
+MAX_LEVELS = 255  # with one more for a missing pixel, a level is a byte
 _HEAVY = 4  # a value with this many levels' share of the pixels gets a level to itself
-_OVERFULL = 8
-_GUESSES = 4096
+_OVERFULL = 8  # levels' shares in one level: too coarse to follow the density there
+_GUESSES = 4096  # sixteen for each level, so that few straddle an edge
+_MANY_VALUES = 2**18  # enough to repay the making of a look-up table
 
 
 def level_count(pixels: int, most: int = MAX_LEVELS) -> int:
@@ -52,11 +53,9 @@ class Levels:
 
     def code(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         out = np.empty(len(values), np.uint8) if out is None else out
-        if values.dtype.kind in "iu" and values.itemsize <= 2 and len(values) > 2**18:
-            unsigned = f"u{values.itemsize}"
-            table = self.code(_every_value(unsigned).view(values.dtype))
-            _look_up(values.view(unsigned), table, out)
-        elif len(values) > 2**18 and len(self.edges) > 2:
+        if _suits_a_table(values):
+            _code_by_table(self, values, out)
+        elif len(values) > _MANY_VALUES and len(self.edges) > 2:
             low, high = self.edges[0], self.edges[-1]
             guesses = self.code(np.linspace(low, high, _GUESSES))
             fenced = np.concatenate([[-np.inf], self.edges, [np.inf]])
@@ -70,6 +69,49 @@ class Levels:
         codes = self.code(np.sort(sample))  # a search is far quicker in order
         shares = np.bincount(codes, minlength=self.count) / len(sample)
         return bool(np.all(shares <= np.maximum(_OVERFULL / self.count, 2 * self.shares)))
+
+
+@dataclass(frozen=True)
+class ClassLevels:
+    """A level for each class code of a sample, from the commonest down, and one for all others.
+
+    >>> ClassLevels.of(np.array([42, 7, 7])).code(np.array([7, 42, 8]))
+    array([0, 1, 2], dtype=uint8)
+    """
+
+    codes: np.ndarray
+    levels: np.ndarray
+
+    @classmethod
+    def of(cls, sample: np.ndarray) -> "ClassLevels":
+        codes, first, counts = np.unique(sample, return_index=True, return_counts=True)
+        return cls(codes, np.argsort(np.lexsort((first, -counts))))
+
+    @property
+    def count(self) -> int:
+        return len(self.codes) + 1
+
+    def code(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        out = np.empty(len(values), np.uint8) if out is None else out
+        if _suits_a_table(values):
+            _code_by_table(self, values, out)
+        else:
+            at = np.searchsorted(self.codes[:-1], values)
+            out[:] = np.where(self.codes[at] == values, self.levels[at], len(self.codes))
+        return out
+
+    def suit(self, sample: np.ndarray) -> bool:
+        """Whether another sample has no class that this one lacks."""
+        return bool(np.isin(sample, self.codes).all())
+
+
+def _suits_a_table(values: np.ndarray) -> bool:
+    return values.dtype.kind in "iu" and values.itemsize <= 2 and len(values) > _MANY_VALUES
+
+
+def _code_by_table(levels: Levels | ClassLevels, values: np.ndarray, out: np.ndarray) -> None:
+    unsigned = f"u{values.itemsize}"
+    _look_up(values.view(unsigned), levels.code(_every_value(unsigned).view(values.dtype)), out)
 
 
 @cache

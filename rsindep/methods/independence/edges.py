@@ -2,26 +2,23 @@
 
 import numpy as np
 
-from rsindep.methods.independence.texture import RANK_LEVELS
+from rsindep.methods.independence.ranks import RANK_LEVELS
+from rsindep.methods.independence.shifts import TIE, AllShifts
 
-_PIXELS_ALONG = 3
+_PIXELS_ALONG = 3  # quietens noise, and still follows an edge that bends
 _GENTLE_STEP = 1 / 8  # of all ranks; ramps and smooth fields stay below it
-_ROUNDING = 1e-9
 
 
-def edge_p_value(a: np.ndarray, b: np.ndarray, valid: np.ndarray) -> float:
+def edge_p_value(a: np.ndarray, b: np.ndarray, valid: np.ndarray, shifts: AllShifts) -> float:
     """The share of all torus shifts at which the steps of two bands' ranks match as well as now.
 
     The match is |sum(Sa Sb)| / sqrt(overlap), for the steps S of `sharp_steps`. Steps have signs,
     so a shared pattern of variance adds nothing to the sum. Every shift counts, because one in 64
     keeps a straight edge in place on a grid of 64 x 64, and a sample would blur that share.
     """
-    of_a, of_b, of_mask = map(np.fft.rfft2, (sharp_steps(a, valid), sharp_steps(b, valid), valid))
-    products = np.fft.irfft2((of_a * of_b.conj()).sum(axis=0), valid.shape).ravel()
-    overlaps = np.fft.irfft2(np.abs(of_mask) ** 2, valid.shape).ravel().round()
-    enough = overlaps >= max(np.median(overlaps) / 2, 1)
-    matches = np.abs(products[enough]) / np.sqrt(overlaps[enough])
-    return float(np.mean(matches >= matches[0] - _ROUNDING))
+    of_a, of_b = (shifts.spectrum(sharp_steps(ranks, valid)) for ranks in (a, b))
+    matches = shifts.matches((of_a * of_b.conj()).sum(axis=0))
+    return float(np.mean(matches >= matches[0] - TIE))
 
 
 def sharp_steps(ranks: np.ndarray, valid: np.ndarray) -> np.ndarray:

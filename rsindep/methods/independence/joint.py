@@ -9,15 +9,16 @@ from itertools import combinations
 
 import numpy as np
 
-from rsindep.methods.independence.shifts import CLASSES, NO_PIXEL, Moves
+from rsindep.methods.independence.ranks import CLASSES
+from rsindep.methods.independence.shifts import NO_PIXEL, Moves
 from rsindep.methods.independence.tables import PAIR_STATISTICS, pair_statistics
 from rsindep.numerics.jit import compiled
 
-MAX_JOINT_BANDS = 32
-MAX_JOINT_SHIFTS = 1999
-_MAX_WHOLE_TABLE_BANDS = 12
+MAX_JOINT_BANDS = 32  # 4,960 triples
+MAX_JOINT_SHIFTS = 1999  # each counts up to two million pixels
+_MAX_WHOLE_TABLE_BANDS = 12  # 4,096 cells
 _COUNTS_PER_SHIFT = 1_000_000  # for each size of subset; past it, a sample of the cells is counted
-_LEAST_OVERLAP = 50
+_LEAST_OVERLAP = 50  # pixels; a table of fewer is noise
 
 
 class JointMeasure:

@@ -1,18 +1,24 @@
 """The verdict: is the bands' dependence more than their own spatial structure gives by chance?"""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import combinations
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations, starmap
 
 import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.limits import refuse_above
 from rsindep.methods.independence import texture
+from rsindep.methods.independence.band import RankedBand
+from rsindep.methods.independence.detail import detail_test, local_ranks
 from rsindep.methods.independence.edges import edge_p_value
 from rsindep.methods.independence.joint import MAX_JOINT_BANDS, MAX_JOINT_SHIFTS, JointMeasure
+from rsindep.methods.independence.ranks import rank_classes
 from rsindep.methods.independence.shifts import (
+    DEFAULT_SHIFTS,
     MAX_SHIFTS,
+    AllShifts,
     Measure,
     Moves,
     Permutations,
@@ -21,6 +27,7 @@ from rsindep.methods.independence.shifts import (
     shifts_for,
 )
 from rsindep.methods.independence.tables import PairMeasure
+from rsindep.methods.independence.texture import Texture
 from rsindep.methods.independence.verdict import (
     ALPHA_TOO_SMALL,
     CONSTANT_BAND,
@@ -31,46 +38,50 @@ from rsindep.methods.independence.verdict import (
     undecided,
 )
 
-_CLEARLY_NOT_REJECTED = 0.2
-_LEAST_MEAN_OVERLAP = 150
+_CLEARLY_NOT_REJECTED = 0.2  # a second null could only raise such a p, which changes no verdict
+_LEAST_MEAN_OVERLAP = 150  # pixels: one or two training polygons
 _STREAK_HANDICAP = 2  # both nulls cut oblique streaks at their seams, which can halve a statistic
-_DETAIL_PENALTY = 2  # rates count decided cases, and chance leaves half of the patterns undecided
+_PATTERN_PENALTY = 2  # rates count decided cases, and chance leaves half of the patterns undecided
 _CANDIDATES_PER_SHIFT = 3  # up to half of the shifts may overlap too little
-
-_Detail = tuple[np.ndarray, np.ndarray, texture.Texture]
-"""A band's local ranks, where they lie, and their texture."""
-_Details = dict[tuple[bytes, tuple[int, ...]], _Detail | None]
 
 
 class NullSample:
-    """Bands ranked once, to be tested in any pairs and sets, from any number of threads.
+    """Bands on common pixels, to be tested in any pairs and sets, from any number of threads.
 
-    `values` is (bands, n): the valid pixels of the (H, W) mask `valid`, in row-major order. The
-    null shifts the bands against each other, which keeps the spatial structure of each. If `valid`
-    is None, the n columns are independent samples and the null permutes them.
+    `values[band]` holds the valid pixels of the (H, W) mask `valid`, in row-major order. The null
+    shifts the bands against each other, which keeps the spatial structure of each. If `valid` is
+    None, the values are independent samples and the null permutes them.
+
+    `categorical` lists the bands that hold class codes, and `neighbours[band]` is as `RankedBand`
+    takes it. Without `by_detail`, only the values are compared.
 
     >>> x = np.random.default_rng(0).normal(size=500)
     >>> NullSample(np.stack([x, x**2]), None).test_pair(0, 1).p_value
     0.005
     """
 
-    def __init__(self, values: np.ndarray, valid: np.ndarray | None, seed: int = 0) -> None:
-        self._seed = seed
-        self._valid = None
-        self._ranks = [texture.mid_ranks(band) for band in values] if values.size else []
-        self._keys = [texture.content_key(ranks) for ranks in self._ranks]
-        self._textures: list[texture.Texture] = []
-        self._nulls: list[Moves] = []
-        self._details: _Details = {}
-        if values.size and valid is None:
-            rng = np.random.default_rng([seed, 1])
-            order = rng.permutation(values.shape[1])
-            self._ranks = [ranks[order] for ranks in self._ranks]
-            self._nulls = [Permutations(len(order), rng)]
-        elif values.size and valid is not None:
-            self._valid = _trimmed(valid)
-            self._textures = [texture.Texture(ranks, self._valid) for ranks in self._ranks]
-            self._nulls = _spatial_nulls(self._valid)
+    def __init__(
+        self,
+        values: np.ndarray | Sequence[np.ndarray],
+        valid: np.ndarray | None,
+        seed: int = 0,
+        categorical: Collection[int] = (),
+        neighbours: Sequence[np.ndarray] | None = None,
+        by_detail: bool = True,
+    ) -> None:
+        self.values, self.pixels = values, len(values[0])
+        self.valid = _trimmed(valid) if valid is not None and self.pixels else valid
+        self._seed, self._categorical, self._by_detail = seed, categorical, by_detail
+        self._neighbours = neighbours
+        self._bands: dict[int, RankedBand] = {}
+        self._coarser: dict[tuple[int, int], NullSample] = {}
+
+    def band(self, index: int) -> RankedBand:
+        if index not in self._bands:
+            neighbours = None if self._neighbours is None else self._neighbours[index]
+            categorical = index in self._categorical
+            self._bands[index] = RankedBand(self.values[index], self.valid, categorical, neighbours)
+        return self._bands[index]
 
     def test_pair(self, a: int, b: int, alpha: float = 0.05, shifts: int | None = None) -> Verdict:
         """Test two bands. By default there are 199 shifts, or 10 / alpha if that is more."""
@@ -85,147 +96,169 @@ class NullSample:
         refuse_above(MAX_JOINT_BANDS, len(bands), "bands in the joint test")
         return self._test(bands, alpha, min(shifts or shifts_for(alpha), MAX_JOINT_SHIFTS))
 
-    def _test(self, bands: Sequence[int], alpha: float, shifts: int) -> Verdict:
+    def _test(self, indices: Sequence[int], alpha: float, shifts: int) -> Verdict:
         if 1 / (shifts + 1) > alpha:
             return undecided(ALPHA_TOO_SMALL)
-        if not self._ranks:
+        if not self.pixels:
             return undecided(TOO_FEW_PIXELS)
-        bands = sorted(bands, key=self._keys.__getitem__)
-        ranks = [self._ranks[band] for band in bands]
-        if any(band.min() == band.max() for band in ranks):
+        bands = [self.band(index) for index in indices]
+        if any(band.constant for band in bands):
             return undecided(CONSTANT_BAND)
-        trial = _Trial(self._seed, alpha, shifts, self._details)
-        if self._valid is None:
-            return trial.against(self._nulls, ranks, [])[0]
-        if _too_scattered(self._valid):
+        if self.valid is None:
+            return self._on_values(indices, alpha, shifts)[0]
+        if _too_scattered(self.pixels, self.valid.size):
             return undecided(TOO_SCATTERED)
-        textures = [self._textures[band] for band in bands]
-        valid, nulls = self._valid, self._nulls
-        steps = np.max([texture.repeat_steps(*pair) for pair in combinations(textures, 2)], axis=0)
-        if steps.max() > 1:
-            ranks, valid = _thinned(ranks, valid, *steps)
-            if any(len(np.unique(band)) < 2 for band in ranks):
-                return undecided(TOO_FEW_PIXELS)
-            nulls = _spatial_nulls(valid)
-        return trial.on_grid(nulls, ranks, valid, textures)
-
-
-@dataclass(frozen=True)
-class _Trial:
-    """One test: its settings, and its steps from ranks to a verdict."""
-
-    seed: int
-    alpha: float
-    shifts: int
-    details: _Details
-
-    def on_grid(
-        self,
-        nulls: list[Moves],
-        ranks: list[np.ndarray],
-        valid: np.ndarray,
-        textures: list[texture.Texture],
-    ) -> Verdict:
-        """A pattern as large as the scene is one observation, so it can settle nothing alone."""
-        pairs = list(combinations(textures, 2))
-        verdict, strongest = self.against(nulls, ranks, textures)
-        shared_pattern = replace(verdict, p_value=None, dependent=None, reason=SHARED_PATTERN)
-        if verdict.dependent is None:
-            return verdict
-        if not verdict.dependent:
-            return shared_pattern if any(texture.look_alike(*pair) for pair in pairs) else verdict
-        suspects = combinations([textures[band] for band in strongest], 2)
-        if not any(texture.share_few_frequencies(*pair) for pair in suspects):
-            return verdict
-        detail = self._on_detail(ranks, valid, strongest)
-        if detail.p_value is not None and _DETAIL_PENALTY * detail.p_value > self.alpha:
-            detail = replace(verdict, p_value=_on_edges(ranks, valid, strongest), unbeaten=False)
-        detail = replace(detail, p_value=_DETAIL_PENALTY * _p_value(detail))
-        if _p_value(detail) > self.alpha:
-            return shared_pattern
-        return max(verdict, detail, key=_p_value)
-
-    def _on_detail(
-        self, ranks: list[np.ndarray], valid: np.ndarray, suspects: list[int]
-    ) -> Verdict:
-        """The verdict on the local ranks, unless a short wave or stripe rules those too."""
-        found = [self._detail(band, valid) for band in ranks]
-        if None in found:
+        repeats = starmap(texture.repeat_steps, self._textures(indices))
+        row_step, column_step = map(max, zip(*repeats, strict=True))
+        sample = self._thinned(row_step, column_step)
+        if not sample.pixels or any(sample.band(index).constant for index in indices):
             return undecided(TOO_FEW_PIXELS)
-        details, (whole, *_), textures = zip(*filter(None, found), strict=True)
-        pairs = combinations([textures[band] for band in suspects], 2)
-        if any(texture.share_a_period(*pair) for pair in pairs):
-            return undecided(SHARED_PATTERN)
-        return self.against(_spatial_nulls(whole), details, textures)[0]
+        return sample._on_grid(indices, alpha, shifts)
 
-    def _detail(self, ranks: np.ndarray, valid: np.ndarray) -> _Detail | None:
-        """Kept, since all of a band's pairs need it."""
-        key = texture.content_key(ranks), valid.shape
-        if key not in self.details:
-            local, whole = texture.local_ranks(ranks, valid)
-            found = (local, whole, texture.Texture(local, whole)) if whole.any() else None
-            self.details[key] = found
-        return self.details[key]
+    def _on_grid(self, indices: Sequence[int], alpha: float, shifts: int) -> Verdict:
+        """The detail or the values may show dependence, but one shared pattern settles nothing."""
+        detail = self._on_detail(indices, alpha, shifts)
+        if detail.unbeaten:
+            return detail
+        values, strongest = self._on_values(indices, alpha, shifts)
+        if values.dependent:
+            values = self._beyond_patterns(values, strongest, alpha, shifts)
+        if detail.dependent:
+            return min(values, detail, key=Verdict.doubt)
+        if values.dependent is False and any(starmap(texture.look_alike, self._textures(indices))):
+            return _shared_pattern(values)
+        return values
 
-    def against(
-        self, nulls: list[Moves], ranks: Sequence[np.ndarray], textures: Sequence[texture.Texture]
+    def _beyond_patterns(
+        self, verdict: Verdict, suspects: list[int], alpha: float, shifts: int
+    ) -> Verdict:
+        """A dependence that a few waves could explain must show in local ranks or edges too."""
+        if any(starmap(texture.share_lines, self._textures(suspects))):
+            return _shared_pattern(verdict)
+        if not any(starmap(texture.share_few_waves, self._textures(suspects))):
+            return verdict
+        local = self._local_ranks
+        p_value = local._on_values(suspects, alpha, shifts)[0].doubt() if local.pixels else 1.0
+        if _PATTERN_PENALTY * p_value > alpha:
+            assert self.valid is not None
+            ranks = combinations([self.band(index).ranks for index in suspects], 2)
+            edges = [edge_p_value(a, b, self.valid, self._all_shifts) for a, b in ranks]
+            p_value = len(edges) * min(edges)
+        if _PATTERN_PENALTY * p_value > alpha:
+            return _shared_pattern(verdict)
+        unbeaten = verdict.unbeaten and p_value <= 1 / (shifts + 1)
+        p_value = max(verdict.doubt(), _PATTERN_PENALTY * p_value)
+        return replace(verdict, p_value=p_value, unbeaten=unbeaten)
+
+    def _on_detail(self, indices: Sequence[int], alpha: float, shifts: int) -> Verdict:
+        """The verdict on the pair whose detail is most alike. Class codes have no detail."""
+        bands = map(self.band, self._in_order(indices)) if self._by_detail else []
+        details = [band.detail for band in bands if not band.categorical]
+        tests = [detail_test(a, b, self._all_shifts) for a, b in combinations(details, 2)]
+        if not tests:
+            return Verdict(1.0, False, None)
+        p_value, observed, null = min(tests, key=lambda test: test[0])
+        finest = 1 / (shifts + 1)  # as for the values, so that p means the same for both
+        p_value = min(max(p_value * len(tests), finest), 1.0)
+        if p_value > alpha:
+            return Verdict(p_value, False, None)
+        shown = null[:: len(null) // DEFAULT_SHIFTS + 1]
+        mean, spread = shown.mean(), max(shown.std(), np.float32(1e-6))
+        scores = float((observed - mean) / spread), (shown - mean) / spread
+        return Verdict(p_value, True, None, *scores, unbeaten=p_value == finest, by_detail=True)
+
+    def _on_values(
+        self, indices: Sequence[int], alpha: float, shifts: int
     ) -> tuple[Verdict, list[int]]:
         """The verdict with the largest p among the nulls, and the bands that stood out in it."""
-        classes = [texture.rank_classes(band) for band in ranks]
+        indices = self._in_order(indices)
+        bands = [self.band(index) for index in indices]
         streaked = {
             (a, b)
-            for a, b in combinations(range(len(textures)), 2)
-            if texture.share_oblique_streaks(textures[a], textures[b])
+            for a, b in combinations(range(len(bands)), 2)
+            if self.valid is not None
+            and texture.share_oblique_streaks(bands[a].texture, bands[b].texture)
         }
         results = []
-        for moves in nulls:
-            rng = np.random.default_rng(self.seed)
-            moved = [moves.draw(_CANDIDATES_PER_SHIFT * self.shifts, rng) for _ in classes[1:]]
+        for moves in self._nulls:
+            rng = np.random.default_rng(self._seed)
+            moved = [moves.draw(_CANDIDATES_PER_SHIFT * shifts, rng) for _ in bands[1:]]
             offsets = np.stack([np.zeros_like(moved[0]), *moved], axis=1)
-            measure: Measure = (
-                PairMeasure(classes, moves)
-                if len(classes) == 2
-                else JointMeasure(classes, moves, rng)
-            )
+            measure = self._measure(bands, moves, rng)
             spared = [streaked.isdisjoint(combinations(subset, 2)) for subset in measure.subsets]
             handicaps = np.where(spared, 1, _STREAK_HANDICAP)
-            verdict, strongest = rank_observed(measure, offsets, handicaps, self.shifts, self.alpha)
-            results.append((verdict, measure.subsets[strongest]))
-            if _p_value(verdict) > max(self.alpha, _CLEARLY_NOT_REJECTED):
+            verdict, strongest = rank_observed(measure, offsets, handicaps, shifts, alpha)
+            results.append((verdict, [indices[at] for at in measure.subsets[strongest]]))
+            if verdict.doubt() > max(alpha, _CLEARLY_NOT_REJECTED):
                 break
-        return max(results, key=lambda result: _p_value(result[0]))
+        return max(results, key=lambda result: result[0].doubt())
+
+    def _measure(self, bands: list[RankedBand], moves: Moves, rng: np.random.Generator) -> Measure:
+        if len(bands) > 2:
+            classes = [rank_classes(band.ranks)[self.order] for band in bands]
+            return JointMeasure(classes, moves, rng)
+        a, b = bands
+        categorical = a.categorical, b.categorical
+        return PairMeasure(a.classes[self.order], b.classes[self.order], moves, categorical)
+
+    def _in_order(self, indices: Sequence[int]) -> list[int]:
+        return sorted(indices, key=lambda index: self.band(index).key)
+
+    def _textures(self, indices: Sequence[int]) -> Iterator[tuple[Texture, Texture]]:
+        """Of each two of the bands."""
+        return combinations([self.band(index).texture for index in indices], 2)
+
+    def _thinned(self, row_step: int, column_step: int) -> "NullSample":
+        steps = row_step, column_step
+        if steps == (1, 1):
+            return self
+        if steps not in self._coarser:
+            assert self.valid is not None
+            kept = np.zeros_like(self.valid)
+            kept[::row_step, ::column_step] = True
+            values = [band[kept[self.valid]] for band in self.values]
+            valid = self.valid[::row_step, ::column_step]
+            self._coarser[steps] = NullSample(
+                values, valid, self._seed, self._categorical, by_detail=self._by_detail
+            )
+        return self._coarser[steps]
+
+    @cached_property
+    def _local_ranks(self) -> "NullSample":
+        assert self.valid is not None
+        found = [local_ranks(self.band(at).ranks, self.valid) for at in range(len(self.values))]
+        return NullSample([ranks for ranks, _ in found], found[0][1], self._seed)
+
+    @cached_property
+    def order(self) -> np.ndarray | slice:
+        """`Permutations` needs the rows of a table in random order."""
+        if self.valid is not None:
+            return slice(None)
+        return np.random.default_rng([self._seed, 1]).permutation(self.pixels)
+
+    @cached_property
+    def _nulls(self) -> list[Moves]:
+        """The mirror has no seams but turns textures over; the torus has the opposite fault."""
+        if self.valid is None:
+            return [Permutations(self.pixels, np.random.default_rng([self._seed, 2]))]
+        return [Shifts(self.valid, "symmetric"), Shifts(self.valid, "wrap")]
+
+    @cached_property
+    def _all_shifts(self) -> AllShifts:
+        assert self.valid is not None
+        return AllShifts(self.valid)
 
 
-def _on_edges(ranks: list[np.ndarray], valid: np.ndarray, suspects: list[int]) -> float:
-    """Bonferroni's p for an edge in any two of the suspects. Local ranks hardly see one edge."""
-    p_values = [edge_p_value(ranks[a], ranks[b], valid) for a, b in combinations(suspects, 2)]
-    return min(p_values) * len(p_values)
+def _shared_pattern(verdict: Verdict) -> Verdict:
+    return replace(verdict, p_value=None, dependent=None, reason=SHARED_PATTERN)
 
 
-def _p_value(verdict: Verdict) -> float:
-    """An undecided verdict outranks every p."""
-    return np.inf if verdict.p_value is None else verdict.p_value
-
-
-def _spatial_nulls(valid: np.ndarray) -> list[Moves]:
-    """The mirror has no seams but turns textures over; the torus has the opposite fault."""
-    return [Shifts(valid, "symmetric"), Shifts(valid, "wrap")]
-
-
-def _too_scattered(valid: np.ndarray) -> bool:
+def _too_scattered(pixels: int, cells: int) -> bool:
     """Whether a few small patches are all there is, so that a shift overlaps only one or two."""
-    cover = np.count_nonzero(valid) / valid.size
-    return bool(cover < 0.5 and valid.size * cover**2 < _LEAST_MEAN_OVERLAP)
-
-
-def _thinned(
-    ranks: list[np.ndarray], valid: np.ndarray, row_step: int, column_step: int
-) -> tuple[list[np.ndarray], np.ndarray]:
-    kept = np.zeros_like(valid)
-    kept[::row_step, ::column_step] = True
-    return [band[kept[valid]] for band in ranks], valid[::row_step, ::column_step]
+    cover = pixels / cells
+    return cover < 0.5 and cells * cover**2 < _LEAST_MEAN_OVERLAP
 
 
 def _trimmed(valid: np.ndarray) -> np.ndarray:
-    rows, columns = np.nonzero(valid)
-    return valid[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1].copy()
+    rows, columns = np.flatnonzero(valid.any(axis=1)), np.flatnonzero(valid.any(axis=0))
+    return valid[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].copy()

@@ -9,12 +9,12 @@ from typing import Literal, Protocol
 
 import numpy as np
 
+from rsindep.methods.independence.ranks import CLASSES
 from rsindep.methods.independence.verdict import TOO_FEW_PIXELS, TOO_SCATTERED, Verdict, undecided
 
-CLASSES = 32
-NO_PIXEL = CLASSES
-DEFAULT_SHIFTS = 199
-MAX_SHIFTS = 99_999
+NO_PIXEL = CLASSES  # the class after the last
+DEFAULT_SHIFTS = 199  # p then moves in tenths of the usual alpha
+MAX_SHIFTS = 99_999  # several seconds for one pair
 ENOUGH_EXCEEDANCES = 30  # p is then known to a fifth of itself
 LEAST_OVERLAP = 0.05  # of the observed pixels, for the typical shift
 TIE = 1e-3  # scores closer than this differ by rounding alone
@@ -73,6 +73,40 @@ class Shifts:
 
     def _flat(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return (rows * self._width + columns).astype(np.uint32)
+
+
+class AllShifts:
+    """Sums of products of two images at every shift over a torus, by Fourier transform.
+
+    The torus is a little larger than the grid where that makes the transform quick. Shifts with
+    less than half the typical overlap are left out, as in `rank_observed`.
+    """
+
+    def __init__(self, valid: np.ndarray) -> None:
+        self._shape = _quick_length(valid.shape[0]), _quick_length(valid.shape[1])
+        of_mask = np.fft.rfft2(valid, self._shape)
+        overlaps = np.fft.irfft2(np.abs(of_mask) ** 2, self._shape).ravel().round()
+        self._enough = overlaps >= max(np.median(overlaps) / 2, 1)
+        self._scales = np.sqrt(overlaps[0] / overlaps[self._enough]).astype(np.float32)
+
+    def spectrum(self, image: np.ndarray) -> np.ndarray:
+        return np.fft.rfft2(image.astype(np.float32), self._shape)
+
+    def matches(self, cross_spectrum: np.ndarray) -> np.ndarray:
+        """|sum| / sqrt(share of the pixels that overlap) for each shift; the first is no shift."""
+        sums = np.fft.irfft2(cross_spectrum, self._shape).ravel()
+        return np.abs(sums[self._enough]) * self._scales
+
+
+def _quick_length(length: int) -> int:
+    """The next length with no prime factor above 5.
+
+    >>> _quick_length(145), _quick_length(64)
+    (150, 64)
+    """
+    while pow(2 * 3 * 5, length.bit_length(), length):
+        length += 1
+    return length
 
 
 class Permutations:

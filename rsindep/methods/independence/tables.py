@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from rsindep.methods.independence.shifts import CLASSES, Moves
+from rsindep.methods.independence.ranks import CLASSES
+from rsindep.methods.independence.shifts import Moves
 from rsindep.numerics.jit import compiled
 
 SMOOTHING = 2.5  # standard deviation of the kernel, in classes
 PAIR_STATISTICS = 3
-_SMOOTHED_CLASSES = 12
-_TINY = np.float32(1e-12)
+_SMOOTHED_CLASSES = 12  # about one for each standard deviation of the kernel
+_TINY = np.float32(1e-12)  # keeps empty cells out of logarithms and divisions
 
 
 def _smoother() -> np.ndarray:
@@ -24,12 +25,15 @@ _SMOOTHER = _smoother()
 class PairMeasure:
     """Measures two bands, of which the second moves."""
 
-    def __init__(self, classes: list[np.ndarray], moves: Moves) -> None:
-        self._bands = classes[0], moves.extend(classes[1]), moves.positions
+    def __init__(
+        self, fixed: np.ndarray, moving: np.ndarray, moves: Moves, categorical: tuple[bool, bool]
+    ) -> None:
+        self._bands = fixed, moves.extend(moving), moves.positions
+        self._categorical = categorical
         self.subsets = [[0, 1]] * PAIR_STATISTICS
 
     def __call__(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return pair_statistics(shifted_tables(*self._bands, offsets[:, 1]))
+        return pair_statistics(shifted_tables(*self._bands, offsets[:, 1]), self._categorical)
 
 
 def shifted_tables(
@@ -64,30 +68,47 @@ def _count_shifted(
             table3[row + band3[position]] += 1
 
 
-def pair_statistics(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def pair_statistics(
+    tables: np.ndarray, categorical: tuple[bool, bool] = (False, False)
+) -> tuple[np.ndarray, np.ndarray]:
     """For each table, sqrt(n) times three measures of dependence; and its count n.
 
     From broad to fine, they are the squared rank correlation, the mutual information of the
-    smoothed table, and that of the table as it is.
+    smoothed table, and that of the table as it is. Class codes are never smoothed or correlated:
+    against them, the first measure is the share of the ranks' variance that the classes explain.
     """
-    smoothed = _SMOOTHER.T @ (tables @ _SMOOTHER)
+    if categorical == (False, True):
+        return pair_statistics(tables.transpose(0, 2, 1), (True, False))
+    smoothed = tables if categorical[1] else tables @ _SMOOTHER
+    smoothed = smoothed if categorical[0] else _SMOOTHER.T @ smoothed
     counts = np.einsum("tij->t", tables)
-    totals = [
-        counts * table_correlation(smoothed) ** 2,
-        _information(smoothed),
-        _information(tables),
-    ]
+    if all(categorical):
+        explained = np.zeros_like(counts)
+    elif any(categorical):
+        explained = correlation_ratio(smoothed)
+    else:
+        explained = table_correlation(smoothed) ** 2
+    totals = [counts * explained, _information(smoothed), _information(tables)]
     return np.stack(totals, axis=1) / np.sqrt(np.maximum(counts, 1))[:, None], counts
 
 
 def table_correlation(tables: np.ndarray) -> np.ndarray:
     """The correlation between the row and the column number in each table."""
-    scores = []
-    for margins in (np.einsum("tij->ti", tables), np.einsum("tij->tj", tables)):
-        nodes = np.arange(margins.shape[1])
-        centred = nodes - (margins @ nodes / (margins.sum(axis=1) + _TINY))[:, None]
-        scores.append(centred / np.sqrt(np.sum(margins * centred**2, 1, keepdims=True) + _TINY))
-    return np.einsum("ti,ti->t", scores[0], np.einsum("tij,tj->ti", tables, scores[1]))
+    rows, columns = _scores(np.einsum("tij->ti", tables)), _scores(np.einsum("tij->tj", tables))
+    return np.einsum("ti,ti->t", rows, np.einsum("tij,tj->ti", tables, columns))
+
+
+def correlation_ratio(tables: np.ndarray) -> np.ndarray:
+    """The share of the variance of the column number that lies between the rows of each table."""
+    sums = np.einsum("tij,tj->ti", tables, _scores(np.einsum("tij->tj", tables)))
+    return np.sum(sums**2 / (np.einsum("tij->ti", tables) + _TINY), axis=1)
+
+
+def _scores(margins: np.ndarray) -> np.ndarray:
+    """The class numbers, centred and scaled so that their squares sum to one over the pixels."""
+    nodes = np.arange(margins.shape[1])
+    centred = nodes - (margins @ nodes / (margins.sum(axis=1) + _TINY))[:, None]
+    return centred / np.sqrt(np.sum(margins * centred**2, 1, keepdims=True) + _TINY)
 
 
 def _information(tables: np.ndarray) -> np.ndarray:

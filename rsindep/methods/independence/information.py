@@ -1,0 +1,272 @@
+"""Mutual information that holds on ground the estimate has not seen, with its interval.
+
+A pixel's neighbours are near copies of it, so a density that leaves out one pixel still fits the
+scene's accidents. Here the pixels are cut into 16 blocks, and each block is scored by the density
+of the other 15. That score errs low by as much as the score of the fitted pixels errs high, so the
+estimate is their mean. It is never less than what the correlation of the normal scores implies,
+-ln(1 - r^2) / 2, which is a lower bound for any pair and exact for a Gaussian one.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rsindep.methods.density.levels import MAX_LEVELS, Levels
+from rsindep.methods.independence.ranks import by_frequency, normal_scores
+from rsindep.methods.independence.verdict import SHARED_PATTERN, Verdict
+from rsindep.numerics.jit import compiled
+
+_STRIPS = 4  # fewer give a loose interval; more make blocks too small to hold ground out
+BLOCKS = _STRIPS**2
+_STUDENT = 2.131  # the 97.5% point of t, for 16 blocks
+_NORMAL = 1.96  # the 97.5% point
+_CLASS_COUNTS = 4, 8, 16, 32, 64, 128, 256  # for each band; a level is a byte
+_ALWAYS_TRIED = 32  # classes; a wave of several periods shows in no coarser table
+_PRIOR_PIXELS = 0.1  # in each cell, so that one pixel where none was seen costs a few nats only
+_TOO_WEAK_TO_SPLIT = 0.01  # nats; a share of less is noise
+
+
+@dataclass(frozen=True)
+class Information:
+    """Mutual information in nats, its 95% interval, and what a correlation accounts for."""
+
+    estimate: float
+    low: float
+    high: float
+    of_correlation: float
+
+    @property
+    def beyond_correlation(self) -> float:
+        """The share that a correlation would miss, even at the low end of the interval."""
+        if not self.low >= _TOO_WEAK_TO_SPLIT:
+            return math.nan
+        return max(1 - self.of_correlation / self.low, 0.0)
+
+    def in_view_of(self, verdict: Verdict) -> "Information":
+        """The interval reaches down to 0 if chance or one shared pattern can explain the pair."""
+        explained = verdict.dependent is False or verdict.reason == SHARED_PATTERN
+        return replace(self, low=0.0) if explained and self.low > 0 else self
+
+
+NO_INFORMATION = Information(math.nan, math.nan, math.nan, math.nan)
+
+
+def spatial_blocks(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """An order of the places in which `BLOCKS` equal runs are compact: strips, cut across.
+
+    >>> rows, columns = np.indices((8, 8)).reshape(2, -1)
+    >>> spatial_blocks(rows, columns)[:8]
+    array([ 0,  8,  1,  9,  2, 10,  3, 11])
+    """
+    strips = np.empty(len(rows), np.intp)
+    strips[np.lexsort((columns, rows))] = np.arange(len(rows)) * _STRIPS // len(rows)
+    return np.lexsort((rows, columns, strips))
+
+
+@dataclass(frozen=True)
+class CodedBand:
+    """A band's levels in the order of the blocks, with each level's share and normal score."""
+
+    levels: np.ndarray
+    shares: np.ndarray
+    scores: np.ndarray
+    categorical: bool
+
+    @classmethod
+    def of(cls, values: np.ndarray, categorical: bool = False) -> "CodedBand":
+        if categorical:
+            levels = np.minimum(by_frequency(values), MAX_LEVELS).astype(np.uint8)
+        else:
+            levels = Levels.of(values, MAX_LEVELS).code(values)
+        shares = np.bincount(levels) / len(levels)
+        return cls(levels, shares, normal_scores(shares), categorical)
+
+
+def held_out_information(
+    a: CodedBand, b: CodedBand, chance_variance: float, whole_table: np.ndarray | None = None
+) -> Information:
+    """The mutual information of two bands, on pixels that are in the order of `spatial_blocks`.
+
+    `chance_variance` is that of the correlation between unrelated bands of the same textures, or
+    1 / n for independent rows. If the pixels are a sample of a scene, `whole_table` counts the
+    levels of all its pixels, which sharpens the correlation.
+
+    >>> flips = np.random.default_rng(0).integers(2, size=4000)
+    >>> round(held_out_information(*[CodedBand.of(flips)] * 2, 1 / 4000).estimate, 2)  # ln 2
+    0.69
+    """
+    if len(a.levels) < 2 * BLOCKS or max(a.shares.max(), b.shares.max()) == 1:
+        return NO_INFORMATION
+    unseen, by_table = _table_information(a, b)
+    if a.categorical or b.categorical:
+        return by_table
+    by_correlation = _gaussian_information(*_normal_correlation(a, b, whole_table), chance_variance)
+    if unseen <= by_correlation.estimate:
+        return replace(by_correlation, high=max(by_correlation.high, by_table.high))
+    # However closely the blocks agree, the correlation is as uncertain as the textures make it.
+    excess = unseen - by_correlation.estimate
+    low = max(min(by_table.low, by_correlation.low + excess), by_correlation.low)
+    # Waves longer than a block reach into the others, and bias the score as they do r.
+    estimate = max(by_table.estimate - chance_variance / 2, by_correlation.estimate, low)
+    high = max(by_table.high, by_correlation.high)
+    return Information(estimate, low, high, by_correlation.of_correlation)
+
+
+def _gaussian_information(
+    covariance: float, correlation: float, chance_variance: float
+) -> Information:
+    """What a correlation implies, less its bias, with Fisher's interval."""
+    # Related bands' periodograms scatter together, which inflates their product.
+    variance = chance_variance / (1 + correlation**2)
+    reach = _NORMAL * math.sqrt(variance / max(1 - 3 * variance, variance))
+    fisher = math.atanh(abs(covariance))
+    estimate = max(_gaussian(covariance) - variance / 2, 0.0)
+    low = min(_gaussian(math.tanh(max(fisher - reach, 0))), estimate)
+    return Information(estimate, low, _gaussian(math.tanh(fisher + reach)), _gaussian(correlation))
+
+
+def _gaussian(correlation: float) -> float:
+    return math.log(1 / max(1 - correlation**2, 1e-300)) / 2
+
+
+def _normal_correlation(
+    a: CodedBand, b: CodedBand, whole_table: np.ndarray | None
+) -> tuple[float, float]:
+    """The covariance and the correlation of the normal scores.
+
+    Ties take from the scores' variance. The covariance is what the correlation would be with the
+    ties broken at random, which leaves the information as it is.
+    """
+    if whole_table is None:
+        shares, scores = (a.shares, b.shares), (a.scores, b.scores)
+        covariance = _mean_product(a.levels, b.levels, *scores)
+    else:
+        table = whole_table / whole_table.sum(dtype=np.int64)
+        shares = table.sum(axis=1), table.sum(axis=0)
+        scores = normal_scores(shares[0]), normal_scores(shares[1])
+        covariance = float(scores[0] @ table @ scores[1])
+    variances = shares[0] @ scores[0] ** 2, shares[1] @ scores[1] ** 2
+    return covariance, covariance / math.sqrt(variances[0] * variances[1])
+
+
+def _table_information(a: CodedBand, b: CodedBand) -> tuple[float, Information]:
+    """The best held-out score of a smoothed table, and the information that goes with it.
+
+    The classes are halved for as long as that score rises. The best table for predicting is too
+    smooth for measuring, so the next finer one gives the estimate and the top of the interval.
+    """
+    held_out: list[np.ndarray] = []
+    fitted: list[float] = []
+    for classes in _CLASS_COUNTS:
+        merged = _merged(a, classes), _merged(b, classes)
+        of_blocks, of_all = block_scores(a.levels, b.levels, *merged, _spread(a), _spread(b))
+        held_out.append(of_blocks)
+        fitted.append(of_all)
+        best = int(np.argmax([scores.sum() for scores in held_out]))
+        if best < len(held_out) - 1 and classes >= _ALWAYS_TRIED:
+            break
+    unseen = float(held_out[best].mean())
+    error = _STUDENT * float(held_out[best].std(ddof=1)) / math.sqrt(BLOCKS)
+    # Where nothing was found, a finer table would fit nothing but noise.
+    finer = min(best + 1, len(fitted) - 1) if unseen > error else best
+    estimate = max((float(held_out[finer].mean()) + fitted[finer]) / 2, unseen, 0.0)
+    high = max(fitted[finer] + error, estimate)
+    return unseen, Information(estimate, max(unseen - error, 0.0), high, math.nan)
+
+
+def _merged(band: CodedBand, classes: int) -> np.ndarray:
+    """The class of each level. Class codes stay as they are."""
+    if band.categorical:
+        return np.arange(len(band.shares))
+    return ((np.cumsum(band.shares) - band.shares / 2) * classes).astype(np.intp)
+
+
+def _spread(band: CodedBand) -> float:
+    """The kernel's weight on each neighbouring class."""
+    return 0.0 if band.categorical else 0.25
+
+
+@compiled
+def block_scores(
+    a: np.ndarray,
+    b: np.ndarray,
+    classes_a: np.ndarray,
+    classes_b: np.ndarray,
+    spread_a: float,
+    spread_b: float,
+) -> tuple[np.ndarray, float]:
+    """Each block's mean log density ratio under the other blocks, and that of all under all.
+
+    The ratio is (S + c) / (E + c), for the smoothed table S, the table E that its margins alone
+    would give, and c = `_PRIOR_PIXELS`. Tables have an empty border, for the kernel to reach into.
+    """
+    height, width = classes_a.max() + 3, classes_b.max() + 3
+    cells = np.empty(len(a), np.uint32)
+    total = np.zeros(height * width, np.float64)
+    for pixel in range(len(a)):
+        cells[pixel] = (classes_a[a[pixel]] + 1) * width + classes_b[b[pixel]] + 1
+        total[cells[pixel]] += 1
+    rows, columns = np.zeros(height), np.zeros(width)
+    filled = np.flatnonzero(total)
+    for cell in filled:
+        rows[cell // width] += total[cell]
+        columns[cell % width] += total[cell]
+    fitted = _score(total, filled, total[filled], rows, columns, spread_a, spread_b) / len(a)
+
+    held_out = np.empty(BLOCKS)
+    in_block = np.zeros(height * width, np.uint32)
+    touched = np.empty(len(a) // BLOCKS + 2, np.int64)
+    for block in range(BLOCKS):
+        count = 0
+        for cell in cells[block * len(a) // BLOCKS : (block + 1) * len(a) // BLOCKS]:
+            touched[count] = cell
+            count += in_block[cell] == 0
+            in_block[cell] += 1
+        filled, counts = touched[:count], np.empty(count)
+        other_rows, other_columns = rows.copy(), columns.copy()
+        for at, cell in enumerate(filled):
+            counts[at], in_block[cell] = in_block[cell], 0
+            total[cell] -= counts[at]
+            other_rows[cell // width] -= counts[at]
+            other_columns[cell % width] -= counts[at]
+        score = _score(total, filled, counts, other_rows, other_columns, spread_a, spread_b)
+        held_out[block] = score / counts.sum()
+        for at, cell in enumerate(filled):
+            total[cell] += counts[at]
+    return held_out, fitted
+
+
+@compiled
+def _score(
+    table: np.ndarray,
+    cells: np.ndarray,
+    counts: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    spread_a: float,
+    spread_b: float,
+) -> float:
+    """The summed log ratio of `counts` pixels in `cells`, under a flat table and its margins."""
+    width, pixels, score = len(columns), rows.sum(), 0.0
+    for at, cell in enumerate(cells):
+        row, column = divmod(np.uint32(cell), np.uint32(width))
+        above = _smoothed(table, cell - width, spread_b)
+        below = _smoothed(table, cell + width, spread_b)
+        joint = (1 - 2 * spread_a) * _smoothed(table, cell, spread_b) + spread_a * (above + below)
+        product = _smoothed(rows, row, spread_a) * _smoothed(columns, column, spread_b) / pixels
+        score += counts[at] * math.log((joint + _PRIOR_PIXELS) / (product + _PRIOR_PIXELS))
+    return score
+
+
+@compiled
+def _smoothed(counts: np.ndarray, at: int, spread: float) -> float:
+    return (1 - 2 * spread) * counts[at] + spread * (counts[at - 1] + counts[at + 1])
+
+
+@compiled
+def _mean_product(a: np.ndarray, b: np.ndarray, of_a: np.ndarray, of_b: np.ndarray) -> float:
+    total = 0.0
+    for pixel in range(len(a)):
+        total += of_a[a[pixel]] * of_b[b[pixel]]
+    return total / len(a)
