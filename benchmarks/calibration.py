@@ -1,19 +1,22 @@
 """False alarms and power of the verdict, beside three tests that take pixels to be independent.
 
-python -m benchmarks.calibration [TRIALS] [--no-peers]
+python -m benchmarks.calibration [TRIALS] [--no-peers] [--guards]
 """
 
 import argparse
 from functools import partial
+from unittest import mock
 
 import numpy as np
 from scipy import stats
 
 from benchmarks import null_scenes as scenes
+from rsindep.methods.independence import null_sample, texture
 from rsindep.methods.independence.lattice import lattice_ratio
 from rsindep.methods.independence.ratio import ks_threshold
 
 ALPHA = 0.05
+SEED = 2027  # of scenes that no threshold was set on
 
 REAL_UNRELATED = {
     "real crops": scenes.real_crops,
@@ -23,6 +26,8 @@ REAL_UNRELATED = {
     "real crops, 128 x 128, patches over 10%": lambda rng: scenes.in_patches(
         rng, scenes.real_crops(rng, 128), 0.1
     ),
+    "real elevation": scenes.elevation_crops,
+    "slopes of real elevation, reprojected": scenes.reprojected_slopes,
 }
 UNRELATED = {
     "white noise": scenes.noise,
@@ -43,10 +48,16 @@ UNRELATED = {
     "upsampled 6 times": partial(scenes.upsampled, factor=6),
     "upsampled 4 times and rotated": partial(scenes.upsampled, factor=4, angle=0.3),
     "sines of one period": scenes.sines,
+    "slopes of smooth terrain, reprojected": partial(scenes.reprojected_slopes, size=128, sigma=3),
+    "a global grid in degrees": scenes.on_the_globe,
     "six scattered polygons": lambda rng: scenes.in_polygons(rng, scenes.fields(rng, size=128)),
 }
-REAL_RELATED = {"real crops mixed to r = 0.3": lambda rng: scenes.mixed(scenes.real_crops(rng))}
+REAL_RELATED = {
+    "real crops mixed to r = 0.3": lambda rng: scenes.mixed(scenes.real_crops(rng)),
+    "real elevation mixed to r = 0.5": lambda rng: scenes.mixed(scenes.elevation_crops(rng), 0.5),
+}
 RELATED = {
+    "shared detail under unrelated trends": scenes.detail_under_trends,
     "circle": scenes.circle,
     "variance only": scenes.variance_only,
     "sine of 8 periods": scenes.sine_of_eight_periods,
@@ -73,9 +84,20 @@ JOINT = {
     ),
 }
 
+# Each guard's sign, what it says when it is switched off, and a row that then goes wrong.
+GUARDS = [
+    (texture, "repeat_steps", (1, 1), "upsampled 2 times"),
+    (texture, "share_oblique_streaks", False, "stripes, slanted"),
+    (texture, "share_lines", False, "slopes of smooth terrain, reprojected"),
+    (texture, "share_few_waves", False, "ramps"),
+    (null_sample, "edge_p_value", 1.0, "two covers as halves"),
+    (texture, "look_alike", False, "a shared smooth field, with noise"),
+    (null_sample, "_too_scattered", False, "six scattered polygons"),
+]
+
 
 def draws(make, trials):
-    return (make(np.random.default_rng([2021, trial])) for trial in range(trials))
+    return (make(np.random.default_rng([SEED, trial])) for trial in range(trials))
 
 
 def outcomes(make, trials):
@@ -122,36 +144,48 @@ def _peer_cell(peer, make, trials):
     return f"{np.mean([peer(a, b) for a, b in pixels]):.2f}"
 
 
-def _print_row(*cells):
+def print_row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def _print_header(*cells):
+def print_header(*cells):
     print()
-    _print_row(*cells)
-    _print_row(*["---"] * len(cells))
+    print_row(*cells)
+    print_row(*["---"] * len(cells))
+
+
+def print_without_guards(trials):
+    print_header("switched off", "scene", "dependent", "decided")
+    for module, sign, answer, name in GUARDS:
+        with mock.patch.object(module, sign, return_value=answer):
+            make = (UNRELATED | RELATED | SHARED_FIELDS)[name]
+            print_row(sign, name, *_verdict_cells(make, trials))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trials", type=int, nargs="?", default=1000)
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--guards", action="store_true", help="switch off each guard in turn")
     options = parser.parse_args()
+    if options.guards:
+        print_without_guards(options.trials)
+        return
     peers = {} if options.no_peers else PEERS
     for title, cases in (
         ("unrelated bands", REAL_UNRELATED | UNRELATED),
         ("related bands", REAL_RELATED | RELATED | SHARED_FIELDS | SHARED_EDGES),
     ):
-        _print_header(title, "dependent", "decided", *peers)
+        print_header(title, "dependent", "decided", *peers)
         for name, make in cases.items():
             # The peers' rates are far from alpha, so fewer trials show them well enough.
             trials = options.trials if name == "real crops" else options.trials // 5
             rates = [_peer_cell(peer, make, trials) for peer in peers.values()]
-            _print_row(name, *_verdict_cells(make, options.trials), *rates)
-    _print_header("joint test", "bands", "dependent", "decided")
+            print_row(name, *_verdict_cells(make, options.trials), *rates)
+    print_header("joint test", "bands", "dependent", "decided")
     for name, make in JOINT.items():
         for bands, trials in ((3, options.trials // 5), (10, options.trials // 10)):
-            _print_row(name, str(bands), *_verdict_cells(partial(make, bands=bands), trials))
+            print_row(name, str(bands), *_verdict_cells(partial(make, bands=bands), trials))
 
 
 if __name__ == "__main__":

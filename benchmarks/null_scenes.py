@@ -12,7 +12,8 @@ import numpy as np
 import rasterio
 from scipy import ndimage
 
-from rsindep.methods.independence.null_sample import NullSample
+from rsindep.methods.independence.equal_area import equal_area_rows
+from rsindep.methods.independence.pairs import PairSample
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SIZE = 64
@@ -31,12 +32,13 @@ PLACES = {
     "awkward/rio-tiler/cog_tags.tif": [1],
 }
 
+LARGEST = "awkward/rasterio/cogeo.tif"
 ELEVATION = "reference/zion/srtm.tif"
 
 
 def null_sample(scene):
     valid = np.isfinite(scene).all(axis=0)
-    return NullSample(scene[:, valid], valid)
+    return PairSample(scene[:, valid], valid)
 
 
 @cache
@@ -51,14 +53,31 @@ def _window(rng, image, size):
     return image[row : row + size, column : column + size]
 
 
+@cache
+def _places_with_room(size):
+    """Those with a fair share of complete windows."""
+
+    def has_room(image):
+        gaps = ndimage.maximum_filter(np.isnan(image), size, mode="constant", cval=1)
+        return np.count_nonzero(~gaps) > 0.01 * np.prod(
+            np.maximum(np.subtract(image.shape, size), 0)
+        )
+
+    return [place for place in PLACES if size <= 128 or all(map(has_room, _read(place)))]
+
+
 def real_crops(rng, size=SIZE, bands=2):
-    """Complete crops, each of a random band of a different place."""
-    crops = []
-    for place in rng.choice(list(PLACES), bands, replace=False):
+    """Complete crops, each of a random band of a different place.
+
+    Where too few places are large enough, the largest also gives crops that are turned over.
+    """
+    places, crops = _places_with_room(size), []
+    chosen = list(rng.choice(places, min(bands, len(places)), replace=False))
+    for at, place in enumerate(chosen + [LARGEST] * (bands - len(chosen))):
         crop = np.array(np.nan)
         while not crop.std() > 0:
             crop = _window(rng, rng.choice(_read(place)), size)
-        crops.append(crop)
+        crops.append(crop if at < len(chosen) else crop.T)
     return np.array(crops, float)
 
 
@@ -71,10 +90,15 @@ def noise(rng, bands=2, size=SIZE):
 
 
 def fields(rng, sigma=2.0, bands=2, size=SIZE):
-    """Independent Gaussian fields, cut from larger ones so that they do not wrap around."""
+    return standard(gaussian_fields(rng, sigma, bands, size))
+
+
+def gaussian_fields(rng, sigma, bands=2, size=SIZE):
+    """Independent fields of variance 1, cut from larger ones so that they do not wrap around."""
     spectrum = np.fft.rfft2(noise(rng, bands, 2 * size))
     spectrum = ndimage.fourier_gaussian(spectrum, (0, sigma, sigma), n=2 * size)
-    return standard(np.fft.irfft2(spectrum)[:, :size, :size])
+    whole = np.fft.irfft2(spectrum)
+    return whole[:, :size, :size] / whole.std()
 
 
 def diagonal_texture(rng, bands=2):
@@ -214,12 +238,15 @@ def reprojected_slopes(rng, size=160, sigma=None):
 GLOBE_LATITUDES = np.radians(np.arange(-88.5, 90, 3))
 
 
-def on_the_globe(rng, waves=200, frequency=8):
-    """Unrelated fields on a grid of 3 degrees, which are alike everywhere on the sphere."""
-    latitude, longitude = np.meshgrid(GLOBE_LATITUDES, np.radians(np.arange(0, 360, 3)), indexing="ij")
+def on_the_globe(rng, waves=200, frequency=8, equal_area=True):
+    """Unrelated fields that are alike all over the sphere, on the rows that the test keeps."""
+    latitude, longitude = np.meshgrid(
+        GLOBE_LATITUDES, np.radians(np.arange(0, 360, 3)), indexing="ij"
+    )
     around = np.cos(latitude) * np.exp(1j * longitude)
     places = np.stack([around.real, around.imag, np.sin(latitude)], axis=-1).astype(np.float32)
     directions = rng.normal(0, frequency, (3, 2 * waves)).astype(np.float32)
     phases = rng.uniform(0, 2 * np.pi, 2 * waves).astype(np.float32)
     sines = np.sin(places @ directions + phases).reshape(*latitude.shape, 2, waves)
-    return np.moveaxis(sines.sum(axis=-1), -1, 0).astype(float)
+    kept = equal_area_rows(np.cos(GLOBE_LATITUDES)) if equal_area else slice(None)
+    return np.moveaxis(sines.sum(axis=-1), -1, 0)[:, kept].astype(float)

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from rsindep.methods.density.levels import level_count
-from rsindep.numerics.jit import compiled
+from rsindep.numerics.jit import vectorised
 from rsindep.numerics.search import Evaluator, best_bandwidth
 
 RANK_SD = 12**-0.5  # of the even distribution on [0, 1]
@@ -37,24 +37,28 @@ def criterion(
 
     so the table is transformed once, however many widths are tried.
     """
-    n = table.sum()
-    shares = table / n
+    margins = table.sum(1), table.sum(0)
+    n = int(margins[0].sum())
+    # Single precision halves the work, and is ample for finding a minimum.
+    shares = table.astype(np.float32) / np.float32(n)
     a, b = (
-        np.diag(np.sqrt(n / counts)) if is_classes else _mean_cosines(counts.tobytes(), modes)
-        for counts, is_classes in zip((table.sum(1), table.sum(0)), categorical, strict=True)
+        _indicators(counts) if is_classes else _mean_cosines(counts.tobytes(), modes)
+        for counts, is_classes in zip(margins, categorical, strict=True)
     )
     power = (a.T @ shares @ b) ** 2
-    between = (n * power - (a * a).T @ shares @ (b * b)) / (n - 1)
+    between = power + (power - (a * a).T @ shares @ (b * b)) / (n - 1)
+    power[0, 0] -= 1  # the constant's part, which would swamp the digits of the rest
+    between[0, 0] -= 1
 
     def evaluate(widths: np.ndarray) -> np.ndarray:
-        t = np.pi * widths[:, None] * np.arange(modes)
-        with np.errstate(all="ignore"):
-            s = np.where(t < 0.01, 1 - t * t / 10, 3 * (np.sin(t) - t * np.cos(t)) / (t * t * t))
         of_a, of_b = (
-            np.ones((len(widths), size)) if is_classes else s
+            np.ones((len(widths), size), np.float32)
+            if is_classes
+            else _damping(widths.tobytes(), modes)
             for size, is_classes in zip(power.shape, categorical, strict=True)
         )
-        return (of_a**2 @ power * of_b**2).sum(1) - 2 * (of_a @ between * of_b).sum(1)
+        terms = of_a**2 @ power * of_b**2 - 2 * (of_a @ between) * of_b
+        return terms.sum(1, np.float64) - 1
 
     return evaluate
 
@@ -63,30 +67,59 @@ def held_out_densities(
     table: np.ndarray, width: float, categorical: Categorical = (False, False)
 ) -> tuple[np.ndarray, np.ndarray]:
     """The joint density and the marginals' product in each cell, less one of its pixels."""
-    n = table.sum()
+    margins = table.sum(1), table.sum(0)
+    n = int(margins[0].sum())
     ka, kb = (
-        np.diag(n / counts) if is_classes else kernel_matrix(np.r_[0, counts.cumsum()] / n, width)
-        for counts, is_classes in zip((table.sum(1), table.sum(0)), categorical, strict=True)
+        np.diag(n / counts)
+        if is_classes
+        else kernel_matrix(np.append(0, counts.cumsum()) / n, width)
+        for counts, is_classes in zip(margins, categorical, strict=True)
     )
-    own_term = np.outer(ka.diagonal(), kb.diagonal())
-    joint = ka @ table.astype(np.float64) @ kb - own_term
-    joint[joint < 1e-9 * own_term] = 0  # what rounding leaves of a pixel without neighbours
-    # A reflected kernel leaves the ranks' even density as it is.
-    marginals = [np.maximum(n - k.diagonal(), 0) / (n - 1) for k in (ka, kb)]
-    return joint / (n - 1), np.outer(*marginals)
+    return _less_own_terms(ka @ table.astype(np.float64) @ kb, ka, kb, n)
 
 
-@lru_cache(maxsize=64)
+@vectorised
+def _less_own_terms(
+    sums: np.ndarray, ka: np.ndarray, kb: np.ndarray, n: int
+) -> tuple[np.ndarray, np.ndarray]:
+    product, of_b = np.empty_like(sums), np.diag(kb).copy()
+    for i in range(len(ka)):
+        for j in range(len(kb)):
+            own_term = ka[i, i] * of_b[j]
+            others = sums[i, j] - own_term
+            # Rounding leaves a trace of a pixel without neighbours.
+            sums[i, j] = others / (n - 1) if others >= 1e-9 * own_term else 0.0
+            # A reflected kernel leaves the ranks' even density as it is.
+            product[i, j] = max(n - ka[i, i], 0) * max(n - of_b[j], 0) / (n - 1.0) ** 2
+    return sums, product
+
+
+@lru_cache(maxsize=256)
+def _damping(widths: bytes, modes: int) -> np.ndarray:
+    """The kernel's Fourier transform at each width and mode. Searches try the same few grids."""
+    t = np.pi * np.frombuffer(widths)[:, None] * np.arange(modes)
+    with np.errstate(all="ignore"):
+        s = np.where(t < 0.01, 1 - t * t / 10, 3 * (np.sin(t) - t * np.cos(t)) / (t * t * t))
+    return s.astype(np.float32)
+
+
+def _indicators(counts: np.ndarray) -> np.ndarray:
+    """Orthonormal patterns over classes, which play the part of the cosines."""
+    return np.diag(np.sqrt(counts.sum() / counts)).astype(np.float32)
+
+
+@lru_cache(maxsize=256)
 def _mean_cosines(level_counts: bytes, modes: int) -> np.ndarray:
     """The mean of each orthonormal cosine over each level. A band's pairs all share it."""
     counts = np.frombuffer(level_counts, np.int64)
     edges = np.r_[0, np.cumsum(counts)] / counts.sum()
     frequencies = np.pi * np.arange(1, modes)
     integrals = np.diff(np.sin(np.outer(edges, frequencies)), axis=0) * np.sqrt(2) / frequencies
-    return np.column_stack([np.ones(len(counts)), integrals / np.diff(edges)[:, None]])
+    means = np.column_stack([np.ones(len(counts)), integrals / np.diff(edges)[:, None]])
+    return means.astype(np.float32)
 
 
-@compiled
+@vectorised
 def kernel_matrix(edges: np.ndarray, width: float) -> np.ndarray:
     """The reflected kernel's mean between each two levels, whose bounds are `edges`.
 

@@ -248,20 +248,38 @@ def _score(
     spread_b: float,
 ) -> float:
     """The summed log ratio of `counts` pixels in `cells`, under a flat table and its margins."""
-    width, pixels, score = len(columns), rows.sum(), 0.0
-    for at, cell in enumerate(cells):
-        row, column = divmod(np.uint32(cell), np.uint32(width))
-        above = _smoothed(table, cell - width, spread_b)
-        below = _smoothed(table, cell + width, spread_b)
+    width, pixels = np.uint32(len(columns)), rows.sum()
+    of_rows, of_columns = np.empty(len(rows)), np.empty(width)
+    for row in range(1, len(rows) - 1):
+        of_rows[row] = _smoothed(rows, np.uint32(row), spread_a) / pixels
+    for column in range(1, width - 1):
+        of_columns[column] = _smoothed(columns, np.uint32(column), spread_b)
+    score, pending = 0.0, 1.0
+    for at in range(len(cells)):
+        cell = np.uint32(cells[at])
+        above = _smoothed(table, np.uint32(cell - width), spread_b)
+        below = _smoothed(table, np.uint32(cell + width), spread_b)
         joint = (1 - 2 * spread_a) * _smoothed(table, cell, spread_b) + spread_a * (above + below)
-        product = _smoothed(rows, row, spread_a) * _smoothed(columns, column, spread_b) / pixels
-        score += counts[at] * math.log((joint + _PRIOR_PIXELS) / (product + _PRIOR_PIXELS))
-    return score
+        product = of_rows[cell // width] * of_columns[cell % width]
+        ratio = (joint + _PRIOR_PIXELS) / (product + _PRIOR_PIXELS)
+        # Logarithms are the slow part, so small counts' ratios are multiplied up to share one.
+        count = int(counts[at])
+        if count > 7:
+            score += count * math.log(ratio)
+            continue
+        square = ratio * ratio
+        pending *= (ratio if count & 1 else 1.0) * (square if count & 2 else 1.0)
+        pending *= square * square if count & 4 else 1.0
+        if not 1e-200 < pending < 1e200:
+            score, pending = score + math.log(pending), 1.0
+    return score + math.log(pending)
 
 
 @compiled
-def _smoothed(counts: np.ndarray, at: int, spread: float) -> float:
-    return (1 - 2 * spread) * counts[at] + spread * (counts[at - 1] + counts[at + 1])
+def _smoothed(counts: np.ndarray, at: np.uint32, spread: float) -> float:
+    """Unsigned indices spare numba its check for negative ones."""
+    beside = counts[np.uint32(at - 1)] + counts[np.uint32(at + 1)]
+    return (1 - 2 * spread) * counts[at] + spread * beside
 
 
 @compiled

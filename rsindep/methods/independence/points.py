@@ -45,7 +45,9 @@ def shifted_places(
     places = []
     for at, size in zip((rows, columns), shape, strict=True):
         mirrored, wrapped = (at + rng.integers(2 * size, size=(2, shifts, 1))) % (2 * size)
-        places.append(np.vstack([at, np.minimum(mirrored, 2 * size - 1 - mirrored), wrapped % size]))
+        places.append(
+            np.vstack([at, np.minimum(mirrored, 2 * size - 1 - mirrored), wrapped % size])
+        )
     return places[0], places[1]
 
 

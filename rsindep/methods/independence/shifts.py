@@ -15,6 +15,8 @@ from rsindep.methods.independence.verdict import TOO_FEW_PIXELS, TOO_SCATTERED, 
 NO_PIXEL = CLASSES  # the class after the last
 DEFAULT_SHIFTS = 199  # p then moves in tenths of the usual alpha
 MAX_SHIFTS = 99_999  # several seconds for one pair
+_FIRST_SHIFTS = 23  # give the deviation to about a quarter; with the unmoved, a multiple of four
+_SAFETY = 1.5  # allows for that error
 ENOUGH_EXCEEDANCES = 30  # p is then known to a fifth of itself
 LEAST_OVERLAP = 0.05  # of the observed pixels, for the typical shift
 TIE = 1e-3  # scores closer than this differ by rounding alone
@@ -154,8 +156,14 @@ def rank_observed(
     (1991), the drawing stops once so many shifts have won that more would change little.
     """
     used = min(shifts, DEFAULT_SHIFTS)
-    statistics, overlaps = measure(np.insert(offsets[:used], 0, 0, axis=0))
+    statistics, overlaps = measure(np.insert(offsets[: min(used, _FIRST_SHIFTS)], 0, 0, axis=0))
     statistics[0] /= handicaps
+    if shifts <= len(offsets) and (plain := _plainly_dependent(statistics, overlaps, shifts)):
+        return plain
+    if len(rest := offsets[_FIRST_SHIFTS:used]):
+        statistics, overlaps = map(
+            np.concatenate, zip((statistics, overlaps), measure(rest), strict=True)
+        )
     typical = np.sort(overlaps)[len(overlaps) // 2]
     if typical < LEAST_OVERLAP * overlaps[0]:
         return undecided(TOO_SCATTERED), 0
@@ -175,6 +183,24 @@ def rank_observed(
         return undecided(TOO_FEW_PIXELS), 0
     null = scores[1:1000].astype(np.float32)
     verdict = Verdict(p_value, p_value <= alpha, None, float(scores[0]), null, exceedances == 0)
+    return verdict, int(z_scores[0].argmax())
+
+
+def _plainly_dependent(
+    statistics: np.ndarray, overlaps: np.ndarray, shifts: int
+) -> tuple[Verdict, int] | None:
+    """The verdict, if the first few shifts lie so far below that the rest need not be drawn.
+
+    By Cantelli's inequality, under one shift in z^2 can lie z deviations above the mean.
+    """
+    null = statistics[1:]
+    if len(null) < _FIRST_SHIFTS or overlaps.min() < overlaps[0] / 2:
+        return None
+    z_scores = (statistics - null.mean(axis=0)) / np.maximum(null.std(axis=0), 1e-4)
+    scores = z_scores.max(axis=1)
+    if scores[0] < _SAFETY * math.sqrt(shifts + 1):
+        return None
+    verdict = Verdict(1 / (shifts + 1), True, None, float(scores[0]), scores[1:], unbeaten=True)
     return verdict, int(z_scores[0].argmax())
 
 
