@@ -11,7 +11,7 @@ from itertools import combinations
 import numpy as np
 from scipy import stats
 
-from benchmarks import conditional_scenes, null_scenes
+from benchmarks import conditional_scenes
 from benchmarks.calibration import ALPHA, draws, print_header, print_row
 from rsindep.methods.independence.discovery import benjamini_hochberg
 from rsindep.methods.independence.pairs import GivenSample

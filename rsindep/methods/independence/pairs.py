@@ -35,7 +35,7 @@ class PairSample(NullSample):
 
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 4000))
     >>> finding = PairSample([x, x + noise], None).finding(0, 1)
-    >>> finding.information.low < np.log(2) / 2 < finding.information.high
+    >>> finding.information.low < 0.3466 < finding.information.high  # ln(2) / 2
     True
     """
 

@@ -26,7 +26,7 @@ _RUNS = 8  # short enough that both halves cover the scene
 _LEAST_GAIN = 0.03  # in correlation; less is not worth a second fit
 _GAIN_ERRORS = 4  # standard errors, which allows for neighbours that are alike
 _ATOM = 0.2  # a value with this share of the pixels makes a band no sum of a mean and noise
-_DETERMINED = 1e-4  # of the band's deviation: a smaller residual is rounding
+_DETERMINED = 2e-3  # of the band's deviation; the ridge alone leaves nearly as much
 
 
 class Conditioning:

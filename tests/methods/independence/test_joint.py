@@ -7,7 +7,8 @@ from benchmarks import null_scenes as scenes
 from rsindep.errors import InputError
 from rsindep.methods.independence.joint import subset_tables, total_correlation
 from rsindep.methods.independence.null_sample import NullSample
-from rsindep.methods.independence.shifts import CLASSES, NO_PIXEL
+from rsindep.methods.independence.ranks import CLASSES
+from rsindep.methods.independence.shifts import NO_PIXEL
 
 
 @given(st.integers(0, 10_000), st.sampled_from([(2, 32), (3, 4), (5, 2)]))

@@ -7,9 +7,10 @@ from scipy.special import k0
 
 import rsindep
 from rsindep.methods.density.lattice import criterion, held_out_densities, kernel_matrix
-from rsindep.methods.density.levels import Levels, add_pair_counts
+from rsindep.methods.density.levels import ClassLevels, Levels, add_pair_counts
 from rsindep.methods.density.moments import Moments
 from rsindep.methods.independence.groups import strong_groups, unrelated_sets
+from rsindep.methods.independence.lattice import lattice_ratio
 from tests.rasters import in_memory
 
 
@@ -82,16 +83,35 @@ def test_the_fast_codings_equal_a_search(dtype):
     rng = np.random.default_rng(0)
     values = np.minimum(rng.lognormal(2, 1.5, 300_000), 250)
     values = (values - 20 * (np.dtype(dtype).kind != "u")).astype(dtype)
-    levels = Levels.of(values[:5000], 256)
+    levels = Levels.of(values[:5000], 255)
     assert np.array_equal(levels.code(values), np.searchsorted(levels.edges, values, "right"))
 
 
-@given(st.lists(st.integers(1, 400), min_size=1, max_size=300), st.sampled_from([16, 64, 256]))
+@given(st.lists(st.integers(1, 400), min_size=1, max_size=300), st.sampled_from([16, 64, 255]))
 def test_there_are_never_too_many_levels(ties, count):
     sample = np.repeat(np.arange(len(ties)), np.array(ties) ** 2 // 400 + 1)
     levels = Levels.of(sample, count)
     assert len(levels.edges) < count
     assert levels.suit(sample)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+def test_classes_get_their_levels_by_frequency(dtype):
+    values = np.random.default_rng(0).choice([90, 11, 42, 5], 300_000, p=[0.5, 0.3, 0.1, 0.1])
+    levels = ClassLevels.of(values[values != 5].astype(dtype))
+    expected = np.select([values == code for code in (90, 11, 42)], [0, 1, 2], 3)
+    assert np.array_equal(levels.code(values.astype(dtype)), expected)
+
+
+def test_no_kernel_reaches_across_classes():
+    ratio, cells = lattice_ratio(100 * TABLE, 0.5, (True, False))
+    shuffled, moved = lattice_ratio(100 * TABLE[[2, 0, 1]], 0.5, (True, False))
+    assert shuffled.rho1 == ratio.rho1
+    np.testing.assert_allclose(moved, cells[[2, 0, 1]], atol=1e-6)
+    counts = 100 * TABLE
+    plain = (counts - 1) * (counts.sum() - 1) / np.outer(counts.sum(1) - 1, counts.sum(0) - 1)
+    both = lattice_ratio(counts, None, (True, True))[1]
+    np.testing.assert_allclose(both[TABLE > 0], np.log(plain[TABLE > 0]), atol=1e-6)
 
 
 @given(st.integers(0, 50), st.integers(0, 100))

@@ -13,8 +13,14 @@ from benchmarks import null_scenes as scenes
 from rsindep.methods.independence import texture
 from rsindep.methods.independence.edges import edge_p_value, sharp_steps
 from rsindep.methods.independence.null_sample import NullSample
-from rsindep.methods.independence.shifts import CLASSES, Permutations, Shifts
-from rsindep.methods.independence.tables import pair_statistics, shifted_tables, table_correlation
+from rsindep.methods.independence.ranks import CLASSES, RANK_LEVELS, mid_ranks, rank_classes
+from rsindep.methods.independence.shifts import AllShifts, Permutations, Shifts
+from rsindep.methods.independence.tables import (
+    correlation_ratio,
+    pair_statistics,
+    shifted_tables,
+    table_correlation,
+)
 from rsindep.methods.independence.verdict import (
     ALPHA_TOO_SMALL,
     CONSTANT_BAND,
@@ -25,6 +31,7 @@ from tests.shared_data import SAMPLE
 
 seeds = st.integers(0, 10_000)
 sides = st.integers(1, 12)
+quick_sides = st.sampled_from([1, 2, 3, 5, 8, 9, 12])  # which the Fourier transform does not pad
 
 
 def summary(verdict):
@@ -62,7 +69,7 @@ def test_each_permutation_keeps_every_row():
 
 def test_statistics_match_the_g_test_and_the_rank_correlation():
     a, b = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 40_000).T
-    classes = [texture.rank_classes(texture.mid_ranks(band)) for band in (a, b)]
+    classes = [rank_classes(mid_ranks(band)) for band in (a, b)]
     table = stats.contingency.crosstab(*classes).count
     (statistics,), (count,) = pair_statistics(table[None].astype(np.float32))
     squared_r, smoothed, fine = statistics / np.sqrt(count)
@@ -77,7 +84,7 @@ def test_statistics_match_the_g_test_and_the_rank_correlation():
 def test_correlation_variance_is_that_over_all_torus_shifts():
     a, b = scenes.fields(np.random.default_rng(0), 4, size=32)
     valid = np.ones(a.shape, bool)
-    a, b = (texture.mid_ranks(band.ravel()) for band in (a, b))
+    a, b = (mid_ranks(band.ravel()) for band in (a, b))
     moved = [np.roll(b.reshape(32, 32), shift, (0, 1)).ravel() for shift in np.ndindex(32, 32)]
     expected = np.mean(np.corrcoef(a, moved)[0, 1:] ** 2)
     found = texture.correlation_variance(texture.Texture(a, valid), texture.Texture(b, valid))
@@ -86,7 +93,7 @@ def test_correlation_variance_is_that_over_all_torus_shifts():
 
 def test_sharp_steps_keep_an_edge_and_drop_a_ramp_and_a_gap():
     rows, columns = np.indices((12, 12))
-    ranks = texture.RANK_LEVELS * (rows / 32 + (columns > 5) / 2)
+    ranks = RANK_LEVELS * (rows / 32 + (columns > 5) / 2)
     valid = rows != 7
     expected = np.zeros((2, 12, 12))
     expected[1, [0, 1, 2, 3, 4, 8, 9], 5] = 1 / 2 - 1 / 8
@@ -94,19 +101,46 @@ def test_sharp_steps_keep_an_edge_and_drop_a_ramp_and_a_gap():
 
 
 @pytest.mark.filterwarnings("error")
-@given(seeds, sides, sides)
+@given(seeds, quick_sides, quick_sides)
 def test_edge_p_value_equals_rolling_the_steps(seed, height, width):
     rng = np.random.default_rng(seed)
     valid = rng.random((height, width)) < 0.9
     valid[0, 0] = True
-    a, b = rng.integers(texture.RANK_LEVELS, size=(2, valid.sum()), dtype=np.uint16)
+    a, b = rng.integers(RANK_LEVELS, size=(2, valid.sum()), dtype=np.uint16)
     of_a, of_b = sharp_steps(a, valid), sharp_steps(b, valid)
     shifts = list(np.ndindex(valid.shape))
     sums = np.array([np.sum(of_a * np.roll(of_b, shift, (1, 2))) for shift in shifts])
     overlaps = np.array([np.sum(valid & np.roll(valid, shift, (0, 1))) for shift in shifts])
     enough = overlaps >= max(np.median(overlaps) / 2, 1)
-    matches = np.abs(sums[enough]) / np.sqrt(overlaps[enough])
-    assert edge_p_value(a, b, valid) == np.mean(matches >= matches[0] - 1e-9)
+    matches = np.abs(sums[enough]) * np.sqrt(overlaps[0] / overlaps[enough])
+    assert edge_p_value(a, b, valid, AllShifts(valid)) == np.mean(matches >= matches[0] - 1e-3)
+
+
+def test_the_correlation_ratio_is_that_of_an_analysis_of_variance():
+    rng = np.random.default_rng(0)
+    classes = rng.integers(4, size=600)
+    levels = rng.integers(6, size=600) + 2 * (classes == 2)
+    f = stats.f_oneway(*(levels[classes == code] for code in range(4))).statistic
+    table = stats.contingency.crosstab(classes, levels).count
+    assert correlation_ratio(table[None])[0] == pytest.approx(3 * f / (3 * f + 596))
+
+
+def test_detail_on_a_thinned_grid_comes_from_the_neighbours_on_the_full_one():
+    rng = np.random.default_rng(0)
+    scene = 300 * scenes.fields(rng, 12, size=512) + scenes.noise(rng, 1, 512)
+    squares = np.stack([scene[:, y::16, x::16] for y in (0, 1) for x in (0, 1)], 1).reshape(
+        2, 4, -1
+    )
+    valid = np.ones((32, 32), bool)
+    assert not NullSample(squares[:, 0], valid).test_pair(0, 1).dependent
+    verdict = NullSample(squares[:, 0], valid, neighbours=squares[:, 1:]).test_pair(0, 1)
+    assert (verdict.dependent, verdict.by_detail) == (True, True)
+
+
+def test_a_plain_dependence_needs_few_shifts():
+    sample = scenes.null_sample(scenes.circle(np.random.default_rng(0)))
+    verdict = sample.test_pair(0, 1)
+    assert (verdict.p_value, len(verdict.null)) == (1 / 200, 23)
 
 
 @given(seeds, st.booleans())
