@@ -16,6 +16,11 @@ from rsindep.report.plots_maps import (
     dependence_map,
     outside_map,
 )
+from rsindep.report.plots_strength import (
+    dependence_graph,
+    information_by_scale,
+    information_intervals,
+)
 
 __all__ = [
     "change_map",
@@ -23,8 +28,11 @@ __all__ = [
     "class_map",
     "confusion_matrix",
     "continuous_map",
+    "dependence_graph",
     "dependence_map",
     "dependence_matrix",
+    "information_by_scale",
+    "information_intervals",
     "joint_density",
     "null_distribution",
     "observed_predicted",

@@ -32,9 +32,34 @@ def info(source: SceneArguments, showing: Showing) -> None:
         print_json(plain(about)) if showing.json else show(summarise_scene(about))
 
 
+Categorical = Annotated[
+    str | None, option(help="Bands, or a field, whose numbers are class codes.", metavar="LIST")
+]
+
+
 def test(
     source: SceneArguments,
     running: Running,
+    given: Annotated[
+        str | None, option(help="Test only what goes beyond these bands.", metavar="LIST")
+    ] = None,
+    direct: Annotated[
+        bool, option("--direct", help="Find the direct links: each pair given the other bands.")
+    ] = False,
+    categorical: Categorical = None,
+    scales: Annotated[bool, option("--scales", help="Also show each octave of scale.")] = False,
+    by: Annotated[
+        str | None, option(help="Test within each class of a map or polygons.", metavar="LABELS")
+    ] = None,
+    points: Annotated[
+        str | None, option(help="Test a field of these points against each band.", metavar="FILE")
+    ] = None,
+    field: Annotated[
+        str | None, option(help="The field of --points or --by.", metavar="NAME")
+    ] = None,
+    labels_crs: LabelsCrs = None,
+    labels_encoding: LabelsEncoding = None,
+    joint: Annotated[bool, option("--joint", help="Also test all the bands at once.")] = False,
     estimator: Annotated[
         Literal["lattice", "exact"],
         option(
@@ -43,27 +68,25 @@ def test(
     ] = "lattice",
     bandwidth: Bandwidth = None,
     alpha: Annotated[float, option(help="The rate of false alarms (0.05).", metavar="RATE")] = 0.05,
-    joint: Annotated[bool, option("--joint", help="Also test all the bands at once.")] = False,
-    by: Annotated[
-        str | None, option(help="Test within each class of a map or polygons.", metavar="LABELS")
-    ] = None,
-    field: Field = None,
-    labels_crs: LabelsCrs = None,
-    labels_encoding: LabelsEncoding = None,
     seed: Seed = 0,
 ) -> None:
     """Test which bands depend on each other, and how strongly."""
-    with opened(source, running, by) as scene:
+    with opened(source, running, by, points) as scene:
         result = rsindep.independence_test(
             scene,
-            estimator=estimator,
-            bandwidth=bandwidth,
-            alpha=alpha,
-            joint=joint,
+            given=given,
+            direct=direct,
+            categorical=categorical,
+            scales=scales,
             by=by,
+            points=points,
             field=field,
             labels_crs=labels_crs,
             labels_encoding=labels_encoding,
+            joint=joint,
+            estimator=estimator,
+            bandwidth=bandwidth,
+            alpha=alpha,
             seed=seed,
             **source.choice,
         )
@@ -74,6 +97,10 @@ def map_dependence(
     source: SceneArguments,
     running: Running,
     output: Annotated[Path, option("--output", "-o", help="The GeoTIFF to write.", metavar="FILE")],
+    window: Annotated[
+        int | None, option(help="Map the strength within squares of this side.", metavar="PIXELS")
+    ] = None,
+    categorical: Categorical = None,
     bandwidth: Bandwidth = None,
     seed: Seed = 0,
 ) -> None:
@@ -90,6 +117,8 @@ def map_dependence(
         ratio = rsindep.dependence_map(
             scene,
             *pairs,
+            window=window,
+            categorical=categorical,
             bandwidth=bandwidth,
             seed=seed,
             index=source.index,

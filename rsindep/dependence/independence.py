@@ -1,286 +1,179 @@
-"""The independence test on a scene or a table."""
+"""The independence test on a scene, a cube or a table."""
 
-import json
-import logging
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
-from typing import Any, Literal, Unpack
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Literal, Unpack, cast
 
-import dask.array as da
 import numpy as np
+import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from rsindep.dependence.pair_counts import SAMPLE_PIXELS, Census, Job
-from rsindep.dependence.pair_tests import (
-    CIRCULAR,
-    NO_RATIO,
-    Judge,
-    Record,
-    band_sets,
-    ratio_record,
-    verdict_record,
-)
-from rsindep.engine.execute import run_tasks, step_of
+from rsindep.dependence.of_scene import examine_scene
+from rsindep.dependence.question import Question, Settings, legends_of, refuse_combinations
+from rsindep.dependence.records import Record
+from rsindep.dependence.result import result_of
+from rsindep.dependence.scales import add_scales
+from rsindep.dependence.text_columns import ClassNames, table_with_classes
+from rsindep.engine.blocks import account_for
+from rsindep.engine.execute import step_of
 from rsindep.errors import InputError
-from rsindep.limits import refuse_above
-from rsindep.methods.independence.joint import MAX_JOINT_BANDS
-from rsindep.methods.independence.lattice import beyond_correlation, lattice_ratio
-from rsindep.methods.independence.null_sample import NullSample
-from rsindep.methods.independence.ratio import Ratio
-from rsindep.methods.independence.verdict import CONSTANT_BAND, Verdict
-from rsindep.phrases import list_names
-from rsindep.results import carries_notices
-from rsindep.scene.attributes import MADE_FROM_TAG
-from rsindep.scene.evaluation import Recipe, physical
-from rsindep.scene.from_table import is_table, parse_table
-from rsindep.scene.options import SceneOptions
-from rsindep.scene.parsing import parse_scene
+from rsindep.labels.kinds import LabelSource
+from rsindep.labels.reading import read_labels
+from rsindep.methods.independence.octaves import scales_of
+from rsindep.results import carries_notices, with_facts
+from rsindep.scene.band_names import BandChoice
+from rsindep.scene.from_table import is_table
+from rsindep.scene.options import SceneOptions, with_chosen_bands
+from rsindep.scene.parsing import SceneSource, Slices, parse_slices
 from rsindep.scene.scene import Scene
 
-logger = logging.getLogger("rsindep")
-
-_JOINT_SAMPLE = 8000
-_EVIDENCE_PIXELS = 20_000
-_SMALLEST_ALPHA = 0.001
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Evidence:
-    """What pictures of a result need: (bands, n) physical values, and each pair's null."""
-
-    sample: np.ndarray
-    verdicts: list[Verdict]
-
-    def __repr__(self) -> str:
-        return f"<{self.sample.shape[1]:,} sampled pixels and the null distributions>"
-
-    def __deepcopy__(self, memo: Any) -> "Evidence":
-        return self  # xarray copies attributes at every step
-
-
-@dataclass(frozen=True)
-class _Settings:
-    estimator: str
-    bandwidth: float | None
-    alpha: float
-    joint: bool
-    seed: int
-    spatial: bool
-    made_from: frozenset[str]
+if TYPE_CHECKING:
+    from rsindep.dependence.at_points import Field
 
 
 @carries_notices
 def independence_test(
-    data: Any,
+    data: SceneSource | pd.DataFrame | ArrayLike,
     *,
+    given: BandChoice | None = None,
+    direct: bool = False,
+    categorical: BandChoice | None = None,
+    scales: bool = False,
+    by: "LabelSource | None" = None,
+    points: "LabelSource | None" = None,
+    field: str | list[str] | None = None,
+    labels_crs: object = None,
+    labels_encoding: str | None = None,
+    joint: bool = False,
     estimator: Literal["lattice", "exact"] = "lattice",
     bandwidth: float | None = None,
     alpha: float = 0.05,
-    joint: bool = False,
-    by: Any = None,
-    field: str | None = None,
-    labels_crs: Any = None,
-    labels_encoding: str | None = None,
     seed: int = 0,
     **options: Unpack[SceneOptions],
 ) -> xr.Dataset:
     """Test each pair of bands for dependence, and measure it.
 
-    `data` is a scene, or an (n, k) array or DataFrame whose rows are independent samples.
-    `bandwidth` is the kernel's half-width in standard deviations; by default it is cross-validated.
-    `joint` also tests all the bands at once. `by` is a class map or polygons (with `field` and
-    `labels_crs`), to test within each class.
+    data: a scene; a cube, which is tested date by date; or an (n, k) array or DataFrame, whose rows
+        are independent samples.
+    given: bands to take out, so that only the dependence beyond them is tested.
+    direct: test each pair given all the other bands, or given those of `given`.
+    categorical: bands, or fields of `points`, whose numbers are class codes.
+    scales: also give each pair's dependence octave by octave.
+    by: a class map or polygons, to test within each class.
+    points: test their `field` against each band, and not the bands against each other.
+    field, labels_crs, labels_encoding: how to read `by` or `points`.
+    joint: also test all the bands at once.
+    bandwidth: the kernel's half-width for `rho1`, in standard deviations; by default it is
+        cross-validated.
 
-    The result has a dimension `pair`, and with `by` also `class`. Its attributes hold `pixels`,
-    `groups`, `unrelated_sets` and `joint`; with `by`, each class has its own under `classes`.
+    The result has a dimension `pair`, after those of a cube and `class`. `as_record` adds the
+    strong `groups`, the `unrelated_sets` and the `joint` test.
 
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 5000))
-    >>> result = independence_test(np.column_scene([x, x**2 + noise]))
+    >>> result = independence_test(np.column_stack([x, x**2 + noise]))
     >>> bool(result.dependent[0]), abs(float(result.pearson_r[0])) < 0.1
     (True, True)
     """
-    _check(estimator, bandwidth, alpha, seed)
-    spatial = not is_table(data)
-    scene = parse_scene(data, options) if spatial else parse_table(data, options)
-    scene = scene.at_coarsest_resolution().in_working_chunks()
-    names = list(scene.names)
-    if len(names) < 2:
-        raise InputError(f"{scene.title} has one band in use, and a test needs at least two")
-    if joint:
-        refuse_above(MAX_JOINT_BANDS, len(names), "bands in the joint test")
-    if by is not None and not spatial:
-        raise InputError("`by` needs a scene; group the rows of a table yourself")
-    classes, strata, made_from = _classes(scene, by, field, labels_crs, labels_encoding)
-    settings = _Settings(estimator, bandwidth, alpha, joint, seed, spatial, made_from)
-
-    pairs = list(combinations(range(len(names)), 2))
-    census = Census(scene, pairs, seed, strata, needs_sample=estimator == "exact" or not spatial)
-    ratios = _lattice_ratios(census, bandwidth)
-    results = {}
-    for at in census.plans:
-        where = f" in {classes[at]}" if classes else ""
-        results[at] = _test_stratum(scene, names, census, at, ratios, settings, where)
-
-    attrs = {"kind": "test", "title": scene.title, "bands": names, "alpha": alpha}
-    attrs |= {"estimator": estimator, "seed": seed, "files": "\n".join(scene.files)}
-    if not classes:
-        records, about = results[0]
-        return _dataset(names, pairs, records).assign_attrs(attrs | about)
-    if absent := [name for at, name in enumerate(classes) if at not in results]:
-        logger.warning("These classes have no valid pixel: %s.", list_names(absent))
-    parts = [_dataset(names, pairs, records) for records, _ in results.values()]
-    of_classes = {classes[at]: about for at, (_, about) in results.items()}
-    attrs |= {"pixels": sum(x["pixels"] for x in of_classes.values()), "classes": of_classes}
-    return xr.concat(parts, "class").assign_coords({"class": list(of_classes)}).assign_attrs(attrs)
-
-
-def check_bandwidth(bandwidth: float | None) -> None:
-    if bandwidth is not None and not 0 < bandwidth < math.inf:
-        raise InputError(f"the bandwidth must be a positive number, not {bandwidth}")
-
-
-def _check(estimator: str, bandwidth: float | None, alpha: float, seed: int) -> None:
-    check_bandwidth(bandwidth)
     if estimator not in ("lattice", "exact"):
         raise InputError(f"the estimator is 'lattice' or 'exact', not {estimator!r}")
-    if not _SMALLEST_ALPHA <= alpha <= 0.5:
-        raise InputError(f"alpha must lie between {_SMALLEST_ALPHA} and 0.5, not {alpha}")
-    if seed < 0:
-        raise InputError(f"the seed must not be negative, and is {seed}")
+    settings = Settings(estimator == "exact", bandwidth, alpha, joint, seed, not is_table(data))
+    on_ground = {"by": by is not None, "points": points is not None, "scales": scales}
+    refuse_combinations(
+        **on_ground, given=given is not None, direct=direct, joint=joint, exact=settings.exact
+    )
+    if not settings.spatial and (
+        asked := [name for name, is_asked in on_ground.items() if is_asked]
+    ):
+        raise InputError(f"`{asked[0]}` needs a scene, and a table's rows have no places")
+    if field is not None and by is None and points is None:
+        raise InputError("`field` names a field of `points` or of `by`, and neither is given")
+
+    slices, of_text = _slices(data, options)
+    first, marked = slices.scenes[0], [*_items(categorical), *of_text]
+    fields: list[Field] = []
+    if points is not None:
+        from rsindep.dependence import at_points  # geopandas is slow to import
+
+        unmarked = _for_test(first, Question.of(first, given))
+        fields, marked = at_points.read_fields(
+            points, unmarked, marked, field, labels_crs, labels_encoding
+        )
+    question = Question.of(first, given, direct, marked)
+    if not fields:
+        question.require_pairs(first.title, settings)
+    scenes = [_for_test(scene, question) for scene in slices.scenes]
+    classes = None
+    if by is not None:
+        from rsindep.dependence.within_classes import Classes  # so is shapely
+
+        labels = read_labels(
+            by, scenes[0].grid, field=field, crs=labels_crs, encoding=labels_encoding
+        )
+        classes = Classes.of(labels, scenes[0])
+
+    tests = []
+    for done, scene in enumerate(scenes):
+        with step_of("Testing each date", done, len(scenes)) if scenes[1:] else nullcontext():
+            if fields:
+                tests.append(at_points.examine_points(scene, question, settings, fields))
+            else:
+                tests.append(examine_scene(scene, question, settings, classes, 1 / len(scenes)))
+            if scales:
+                add_scales(tests[-1].results[0], scene, question, settings)
+    account_for(scenes[0], sum((test.tally for test in tests), Counter()))
+
+    result = result_of(tests, slices.sizes, classes.names if classes else (), alpha, direct)
+    result = result.assign_coords(_coords_along(data, slices.sizes))
+    if scales:
+        result = result.assign_coords(scale=scales_of(scenes[0].grid.shape))
+    result.encoding["files"] = first.files
+    title = first.title.removesuffix("".join(f", {x} 0" for x, n in slices.sizes.items() if n > 1))
+    facts = {"kind": "test", "title": title, "alpha": alpha, "estimator": estimator, "seed": seed}
+    return with_facts(result, **facts, **_about(question, first, fields, of_text))
 
 
-def _classes(
-    scene: Scene, by: Any, field: str | None, crs: Any, encoding: str | None
-) -> tuple[Sequence[str], tuple[da.Array, int] | None, frozenset[str]]:
-    """The class names, each pixel's class, and the bands that the classes were made from."""
-    if by is None:
-        return (), None, frozenset()
-    from rsindep.labels.class_layer import class_layer
-    from rsindep.labels.kinds import RasterLabels
-    from rsindep.labels.reading import read_labels
-
-    labels = read_labels(by, scene.grid, field=field, crs=crs, encoding=encoding)
-    assert labels.legend is not None
-    made_from = []
-    if isinstance(labels, RasterLabels):
-        tags = labels.raster.bands[labels.fields[0]].tags
-        made_from = json.loads(tags.get(MADE_FROM_TAG, "[]"))
-    strata = class_layer(labels, scene), len(labels.legend)
-    return labels.legend.names, strata, frozenset(made_from)
+def _slices(
+    data: SceneSource | pd.DataFrame | ArrayLike, options: SceneOptions
+) -> tuple[Slices, ClassNames]:
+    if is_table(data):
+        scene, classes = table_with_classes(data, options)
+        return Slices({}, [scene]), classes
+    slices = parse_slices(cast(SceneSource, data), options)
+    first = with_chosen_bands(slices.scenes[0], options)
+    return Slices(slices.sizes, [scene.select(first.names) for scene in slices.scenes]), {}
 
 
-def _lattice_ratios(census: Census, bandwidth: float | None) -> dict[Job, tuple[Ratio, float]]:
-    """Each job's ratio, and the share of it that a correlation would miss."""
-    ratios: dict[Job, tuple[Ratio, float]] = {}
-    batches = census.batches()
-    for done in range(len(census.jobs)):
-        with step_of("Estimating densities", done, len(census.jobs)):
-            jobs, tables = next(batches)
-            parts = [part for part in np.array_split(tables, 16) if len(part)]
-            # Many batches of tables would take longer to send to a cluster than to finish here.
-            finished = run_tasks(_finish_tables, bandwidth, parts, local=len(census.jobs) > 1)
-        ratios |= dict(zip(jobs, (x for part in finished for x in part), strict=True))
-    return ratios
+def _for_test(scene: Scene, question: Question) -> Scene:
+    return scene.select(question.names).at_coarsest_resolution().in_working_chunks()
 
 
-def _finish_tables(bandwidth: float | None, tables: np.ndarray) -> list[tuple[Ratio, float]]:
-    finished = []
-    for table in tables:
-        varies = min(np.count_nonzero(table.any(axis)) for axis in (0, 1)) > 1
-        ratio = lattice_ratio(table, bandwidth)[0] if varies else NO_RATIO
-        finished.append((ratio, beyond_correlation(table, ratio.mutual_information)))
-    return finished
+def _items(choice: BandChoice | None) -> list[str | int]:
+    if isinstance(choice, str):
+        return [*choice.split(",")]
+    return [] if choice is None else np.atleast_1d(np.array(choice, object)).tolist()
 
 
-def _test_stratum(
-    scene: Scene,
-    names: list[str],
-    census: Census,
-    at: int,
-    ratios: dict[Job, tuple[Ratio, float]],
-    settings: _Settings,
-    where: str,
-) -> tuple[list[Record], Record]:
-    """A record for each pair, and what holds for the stratum as a whole."""
-    summary, sample, alpha = census.summaries[at], census.samples[at], settings.alpha
-    pixels, constant = summary.moments.count, np.flatnonzero(summary.moments.constant()).tolist()
-    if constant:
-        listed = list_names([names[band] for band in constant])
-        logger.warning("Constant%s, so without a verdict: %s.", where, listed)
-    values, valid = census.thinned(at) if settings.spatial else (sample, None)
-    refusals = {
-        b: CIRCULAR for b, own in enumerate(map(scene.known_as, names)) if own & settings.made_from
+def _coords_along(data: object, dims: Mapping[str, int]) -> dict[Hashable, xr.Variable]:
+    coords = data.coords.variables if isinstance(data, xr.Dataset | xr.DataArray) else {}
+    return {name: x for name, x in coords.items() if x.ndim and set(x.dims) <= set(dims)}
+
+
+def _about(question: Question, scene: Scene, fields: "list[Field]", of_text: ClassNames) -> Record:
+    """The bands, and the names of the classes of those that are categorical."""
+    classes = {
+        name: of_text.get(name, {})
+        for at, name in enumerate(question.names)
+        if at in question.categorical
     }
-    refusals |= dict.fromkeys(constant, CONSTANT_BAND)
-    judge = Judge(NullSample(values, valid, settings.seed), alpha, refusals)
-    pairs = list(combinations(range(len(names)), 2))
-    verdicts = judge.verdicts(pairs)
-
-    shuffled = sample[:, np.random.default_rng(settings.seed).permutation(sample.shape[1])]
-    if settings.estimator == "exact":
-        own, used = _exact_ratios(shuffled, pairs, settings.bandwidth, SAMPLE_PIXELS)
-        if used < pixels:
-            logger.warning(
-                "The exact estimator uses a seeded sample of %s of the %s pixels%s.",
-                *(f"{used:,}", f"{pixels:,}", where),
-            )
-    else:
-        own, used = [ratios[at, a, b][0] for a, b in pairs], pixels
-    signs = np.sign(Recipe.of(scene).rescalings[:, 0])
-    correlation = summary.moments.correlation() * np.outer(signs, signs)
-    records = [
-        ratio_record(ratio, used, alpha)
-        | {"pearson_r": correlation[a, b], "beyond_correlation": ratios[at, a, b][1]}
-        | verdict_record(verdict)
-        | {"p_adjusted": math.nan if adjusted is None else adjusted}
-        for (a, b), ratio, verdict, adjusted in zip(
-            pairs, own, verdicts, judge.adjusted(pairs, verdicts), strict=True
-        )
-    ]
-    about = {"pixels": pixels, "pixels_used": used, **band_sets(names, pairs, records, judge)}
-    if settings.joint:
-        varying = [band for band in range(len(names)) if band not in constant]
-        bands = varying if len(varying) > 1 else list(range(len(names)))
-        [ratio], used = _exact_ratios(shuffled, [bands], settings.bandwidth, _JOINT_SAMPLE)
-        about["joint"] = (
-            {"bands": [names[band] for band in bands], "pixels_used": used}
-            | ratio_record(ratio, used, alpha)
-            | {"pearson_r": None}
-            | verdict_record(judge.verdicts([bands])[0])
-        )
-    about["evidence"] = Evidence(
-        physical(shuffled[:, :_EVIDENCE_PIXELS], Recipe.of(scene).rescalings), verdicts
-    )
-    return records, about
-
-
-def _exact_ratios(
-    shuffled: np.ndarray, sets: Sequence[Sequence[int]], bandwidth: float | None, most: int
-) -> tuple[list[Ratio], int]:
-    """The exact estimator on each set of bands, and the number of pixels that it used."""
-    from rsindep.methods.independence.exact import MAX_EXACT_PIXELS, exact_ratio
-
-    sample = shuffled[:, : min(most, MAX_EXACT_PIXELS)].astype(np.float64)
-    ratios = []
-    for done, bands in enumerate(sets):
-        values = sample[list(bands)].T
-        with step_of("Summing over pixel pairs", done, len(sets)):
-            varies = np.ptp(values, axis=0).all()
-            ratios.append(exact_ratio(values, bandwidth, run_tasks) if varies else NO_RATIO)
-    return ratios, sample.shape[1]
-
-
-def _dataset(names: list[str], pairs: list[tuple[int, int]], records: list[Record]) -> xr.Dataset:
-    first, second = ([names[pair[side]] for pair in pairs] for side in (0, 1))
-    columns = {key: [record[key] for record in records] for key in records[0]}
-    columns["reason"] = [reason or "" for reason in columns["reason"]]
-    return xr.Dataset(
-        {key: ("pair", np.array(column)) for key, column in columns.items()},
-        coords={
-            "pair": [f"{a},{b}" for a, b in zip(first, second, strict=True)],
-            "band_a": ("pair", first),
-            "band_b": ("pair", second),
-        },
-    )
+    for name, legend in legends_of(scene, list(classes)).items():
+        classes[name] = dict(zip(legend.codes, legend.names, strict=True)) if legend else {}
+    classes |= {field.name: dict(enumerate(field.classes)) for field in fields if field.classes}
+    about = {
+        "bands": question.names[: question.tested],
+        "given": [question.names[at] for at in question.given],
+        "fields": [field.name for field in fields],
+        "categorical": classes,
+    }
+    return {key: fact for key, fact in about.items() if fact}

@@ -1,114 +1,191 @@
-"""One stratum's effect sizes and verdicts, as records named like the JSON."""
+"""Verdicts and mutual information for the pairs of one stratum, from its thinned bands."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from threading import Lock
+from typing import Any, TypeVar
 
 import numpy as np
 
+from rsindep.dependence.question import Pair, Question, Settings
+from rsindep.dependence.records import (
+    TestedPair,
+    information_record,
+    record_of_values,
+)
+from rsindep.dependence.survey import Stratum
 from rsindep.engine.execute import run_tasks
-from rsindep.methods.independence.discovery import adjusted_p_values
-from rsindep.methods.independence.groups import MAX_SET, strong_groups, unrelated_sets
-from rsindep.methods.independence.null_sample import NullSample
-from rsindep.methods.independence.ratio import Ratio, binomial_interval, ks_threshold
+from rsindep.methods.independence.information import ScoreMoments
+from rsindep.methods.independence.pairs import GivenSample, PairSample
 from rsindep.methods.independence.verdict import Verdict, undecided
+from rsindep.scene.evaluation import physical
 
-Record = dict[str, Any]
-Bands = Sequence[int]
+Bands = tuple[int, ...]
+Outcome = TypeVar("Outcome")
 
-NO_RATIO = Ratio(math.nan, math.nan, math.nan, 0)
-CIRCULAR = "the classes were made from these bands"
-_TASKS = 256
+_TASKS = 256  # enough to share out evenly, and few enough that their overhead is small
+_KEPT_SAMPLES = 2  # each holds every band's spectrum, or a regression's terms
+_SHOWN_PIXELS = 20_000  # make a smooth picture
+_LEAST_SHOWN = 400  # still show a shape
+_SHOWN_VALUES = 2**20  # in all: 8 MB in each result
+
+_building = Lock()
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Gives verdicts on sets of bands. `refusals` holds the reasons why a band can have none."""
+class _Sample:
+    """`sample` holds these `bands`, in this order. `shown` numbers the pixels for pictures."""
 
-    sample: NullSample
-    alpha: float
-    refusals: dict[int, str]
+    sample: PairSample | GivenSample
+    bands: Bands
+    shown: np.ndarray
 
-    def verdict(self, bands: Bands, shifts: int | None = None) -> Verdict:
-        if reasons := [self.refusals[band] for band in bands if band in self.refusals]:
-            return undecided(min(reasons))
-        if len(bands) == 2:
-            return self.sample.test_pair(bands[0], bands[1], self.alpha, shifts)
-        return self.sample.test_joint(bands, self.alpha, shifts)
+
+@dataclass(frozen=True)
+class PairTester:
+    """Tests any bands of a stratum, from any number of threads.
+
+    `rescalings` lead from stored to physical values. `withheld` holds the reason why a pair, and
+    any set that includes it, can have no verdict.
+    """
+
+    stratum: Stratum
+    question: Question
+    settings: Settings
+    rescalings: np.ndarray
+    withheld: Mapping[Pair, str] = field(default_factory=dict)
+
+    def tested_pairs(
+        self, pairs: Sequence[Pair], moments: Mapping[Pair, ScoreMoments], share: float = 1
+    ) -> list[TestedPair]:
+        """`moments` are those of all the pixels, where known. Pictures get a `share` of the room."""
+        keys = {(self._key(pair), band) for pair in pairs for band in pair}
+        series = 2 * len(pairs) if self.question.given else len(keys)
+        shown = int(np.clip(_SHOWN_VALUES * share // series, _LEAST_SHOWN, _SHOWN_PIXELS))
+        jobs = [(pair, moments.get(pair)) for pair in pairs]
+        tested = self._in_tasks(partial(_tested_pairs, shown), jobs, pairs)
+        # Plain values are taken here, and once for each band, so that they need not travel.
+        values: dict[Hashable, np.ndarray] = {}
+        for pair, result in zip(pairs, tested, strict=True):
+            if not self.question.given:
+                for band in (band for band in pair if (self._key(pair), band) not in values):
+                    found = self._sample(pair)
+                    of_band = found.sample.values[found.bands.index(band)]
+                    values[self._key(pair), band] = of_band[found.shown[:shown]]
+                result.shown = [values[self._key(pair), band] for band in pair]
+        return tested
 
     def verdicts(self, sets: Sequence[Bands], shifts: int | None = None) -> list[Verdict]:
-        size = math.ceil(len(sets) / _TASKS) or 1
-        parts = [sets[at : at + size] for at in range(0, len(sets), size)]
-        done = run_tasks(partial(_verdicts, shifts=shifts), self, parts, "Testing against the null")
-        return [verdict for part in done for verdict in part]
+        return self._in_tasks(partial(_verdicts, shifts), sets, sets)
 
-    def adjusted(self, pairs: Sequence[Bands], verdicts: list[Verdict]) -> list[float | None]:
-        def retest(which: list[int], shifts: int) -> list[Verdict]:
-            return self.verdicts([pairs[at] for at in which], shifts)
+    def verdict(self, bands: Bands, shifts: int | None) -> Verdict:
+        if reasons := [why for (a, b), why in self.withheld.items() if a in bands and b in bands]:
+            return undecided(reasons[0])
+        found, alpha = self._sample(bands), self.settings.alpha
+        numbers = [found.bands.index(band) for band in bands]
+        if len(bands) == 2:
+            return found.sample.test_pair(numbers[0], numbers[1], alpha, shifts)
+        assert isinstance(found.sample, PairSample)
+        return found.sample.test_joint(numbers, alpha, shifts)
 
-        return adjusted_p_values(verdicts, self.alpha, retest)
+    def tested_pair(self, pair: Pair, moments: ScoreMoments | None, shown: int = 0) -> TestedPair:
+        """With given bands there is no full pass, so all the figures come from here."""
+        found, alpha = self._sample(pair), self.settings.alpha
+        sample, (a, b) = found.sample, map(found.bands.index, pair)
+        pixels = int(self.stratum.overlaps[pair])
+        if isinstance(sample, GivenSample):
+            finding = sample.finding(a, b, alpha)
+        else:
+            finding = sample.finding(a, b, alpha, moments if sample.pixels < pixels else None)
+        verdict = undecided(self.withheld[pair]) if pair in self.withheld else finding.verdict
+        names = self.question.names[pair[0]], self.question.names[pair[1]]
+        record = {"pixels": pixels, **information_record(finding.information)}
+        if not self.question.given:
+            return TestedPair(names, record, verdict)
+        are_residuals = finding.residuals is not None
+        values = (
+            finding.residuals if are_residuals else np.array([sample.values[a], sample.values[b]])
+        )
+        record |= record_of_values(values, self.question.kinds(pair), are_residuals, self.settings)
+        return TestedPair(names, record, verdict, list(values[:, found.shown[:shown]]))
 
+    def without_samples(self) -> "PairTester":
+        """The same, with its memory freed."""
+        return replace(self)
 
-def _verdicts(judge: Judge, sets: Sequence[Bands], shifts: int | None) -> list[Verdict]:
-    return [judge.verdict(bands, shifts) for bands in sets]
-
-
-def ratio_record(ratio: Ratio, pixels: int, alpha: float) -> Record:
-    """The paper's figures and rule."""
-    known = not math.isnan(ratio.rho1)
-    low, high = binomial_interval(ratio.rho1, pixels, alpha) if known else (math.nan, math.nan)
-    threshold = ks_threshold(pixels, alpha) if pixels else math.nan
-    return {
-        "rho1": ratio.rho1,
-        "rho1_low": low,
-        "rho1_high": high,
-        "rho2": 1 - ratio.rho1,
-        "d": abs(2 * ratio.rho1 - 1),
-        "ks_threshold": threshold,
-        "ks_dependent": 2 * ratio.rho1 - 1 > threshold if known else None,
-        "mutual_information": ratio.mutual_information,
-        "bandwidth": ratio.bandwidth,
-        "isolated": ratio.isolated,
-    }
-
-
-def verdict_record(verdict: Verdict) -> Record:
-    return {
-        "p_value": math.nan if verdict.p_value is None else verdict.p_value,
-        "dependent": verdict.dependent,
-        "reason": verdict.reason,
-    }
-
-
-def band_sets(
-    names: Sequence[str], pairs: Sequence[Bands], records: list[Record], judge: Judge
-) -> Record:
-    """The strong groups and the sets with no dependence found, each with its joint verdict."""
-    information = np.full((len(names), len(names)), np.nan)
-    none_found = np.zeros(information.shape, bool)
-    known: dict[tuple[int, ...], Record] = {}
-    for (a, b), record in zip(pairs, records, strict=True):
-        information[a, b] = information[b, a] = record["mutual_information"]
-        none_found[a, b] = none_found[b, a] = record["dependent"] is False
-        known[a, b] = {key: record[key] for key in ("p_value", "dependent", "reason")}
-
-    def confirmed(sets: list[list[int]], most: int, shifts: int | None) -> list[Record]:
-        ties = (np.nansum(information[np.ix_(own, own)], axis=1) for own in sets)
-        tested = [
-            tuple(sorted(own[at] for at in np.argsort(-tie)[:most]))
-            for own, tie in zip(sets, ties, strict=True)
+    def _in_tasks(
+        self,
+        function: Callable[["PairTester", list[Any]], list[Outcome]],
+        jobs: Sequence[object],
+        sets: Sequence[Bands],
+    ) -> list[Outcome]:
+        """Jobs on the same pixels are run together, so that each sample is made once."""
+        by_sample = defaultdict(list)
+        for at, bands in enumerate(sets):
+            by_sample[self._key(bands)].append(at)
+        order = [at for together in by_sample.values() for at in together]
+        size = math.ceil(len(order) / _TASKS) or 1
+        parts = [
+            [jobs[at] for at in order[start : start + size]] for start in range(0, len(order), size)
         ]
-        larger = [own for own in tested if len(own) > 2]
-        known.update(zip(larger, map(verdict_record, judge.verdicts(larger, shifts)), strict=True))
-        return [
-            {"bands": [names[at] for at in own], **known[key]}
-            for own, key in zip(sets, tested, strict=True)
+        done = [
+            x for part in run_tasks(function, self, parts, "Testing against the null") for x in part
         ]
+        return [done[at] for at in np.argsort(order).astype(int)]
 
-    # Dependence among some bands of a group is dependence, and a strong one beats every shift.
-    return {
-        "groups": confirmed(strong_groups(information, none_found), 3, math.ceil(2 / judge.alpha)),
-        "unrelated_sets": confirmed(unrelated_sets(information, none_found), MAX_SET, None),
-    }
+    def _key(self, bands: Bands) -> Hashable:
+        """Equal for sets of bands that are tested on the same pixels, given the same bands."""
+        given = self.question.given_for(bands)
+        if (*bands, *given) in self.stratum.finer:
+            return bands, given
+        return frozenset(self._place_keys[band] for band in (*bands, *given)), given
+
+    def _sample(self, bands: Bands) -> _Sample:
+        key = self._key(bands)
+        with _building:
+            found = self._samples.pop(key, None) or self._new_sample(bands)
+            self._samples[key] = found
+            if len(self._samples) > _KEPT_SAMPLES:
+                del self._samples[next(iter(self._samples))]
+        return found
+
+    def _new_sample(self, bands: Bands) -> _Sample:
+        given, seed = self.question.given_for(bands), self.settings.seed
+        held = (*bands, *given)
+        if held not in self.stratum.finer:  # any band with the same pixels can share the sample
+            keys = {self._place_keys[band] for band in held}
+            held = tuple(band for band, key in enumerate(self._place_keys) if key in keys)
+        places, corners = self.stratum.common(held)
+        values = [
+            physical(x[:1], self.rescalings[[band]])[0]
+            for band, x in zip(held, corners, strict=True)
+        ]
+        valid = places.mask() if self.settings.spatial else None
+        categorical = [at for at, band in enumerate(held) if band in self.question.categorical]
+        shown = np.random.default_rng(seed).permutation(len(places))
+        if given:
+            numbers = [held.index(band) for band in given]
+            return _Sample(GivenSample(values, valid, numbers, seed, categorical), held, shown)
+        squares = corners if places.stride > 1 and self.settings.spatial else None
+        return _Sample(PairSample(values, valid, seed, categorical, squares), held, shown)
+
+    @cached_property
+    def _place_keys(self) -> list[bytes]:
+        return [self.stratum.places(band).key for band in range(len(self.question.names))]
+
+    @cached_property
+    def _samples(self) -> dict[Hashable, _Sample]:
+        return {}
+
+
+def _tested_pairs(
+    shown: int, tester: PairTester, jobs: list[tuple[Pair, ScoreMoments | None]]
+) -> list[TestedPair]:
+    return [tester.tested_pair(pair, moments, shown) for pair, moments in jobs]
+
+
+def _verdicts(shifts: int | None, tester: PairTester, sets: list[Bands]) -> list[Verdict]:
+    return [tester.verdict(bands, shifts) for bands in sets]

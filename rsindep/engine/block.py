@@ -24,7 +24,7 @@ class Block:
     `window` and every image include a rim of `halo` pixels. `layers` are the further images that
     were asked for, by name; one that is a scene's band has its own `layer_validity`. Without the
     halo, `tally` counts the "valid" pixels, "all" within the area in use, and those that each mask
-    hides.
+    hides. `band_validity`, if it was asked for, says where each band is valid by itself.
     """
 
     bands: Sequence[np.ndarray]
@@ -35,6 +35,7 @@ class Block:
     layers: Mapping[str, np.ndarray] = field(default_factory=dict)
     layer_validity: Mapping[str, np.ndarray] = field(default_factory=dict)
     halo: int = 0
+    band_validity: Sequence[np.ndarray] = ()
 
     def pixels(self, where: Where = None) -> np.ndarray:
         """Stored values as (bands, n)."""
@@ -65,6 +66,7 @@ class Block:
             window=widened(self.window, -depth),
             layers={name: layer[inner] for name, layer in self.layers.items()},
             layer_validity={name: valid[inner] for name, valid in self.layer_validity.items()},
+            band_validity=[valid[inner] for valid in self.band_validity],
             halo=keep,
         )
 

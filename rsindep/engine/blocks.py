@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import TypeVar
@@ -75,11 +75,14 @@ def blocks_of(
     layers: Mapping[str, da.Array | Scene] | None = None,
     halo: int = 0,
     results: int = 0,
+    by_band: bool = False,
+    aligned: int = 1,
 ) -> Blocks:
     """A `Block` for each chunk, with a rim of `halo` pixels. Their chunks may not be the scene's.
 
     A layer is an array on the scene's grid, or a scene with one name in use on any grid. Chunks
-    are split if they are too large with `results` more float32 values for each pixel.
+    are split if they are too large with `results` more float32 values for each pixel. `by_band`
+    fills `band_validity`. Without a halo, blocks start at multiples of `aligned`.
     """
     scenes = {name: x for name, x in (layers or {}).items() if isinstance(x, Scene)}
     arrays = {name: x for name, x in (layers or {}).items() if not isinstance(x, Scene)}
@@ -94,10 +97,13 @@ def blocks_of(
     depth = halo + max(needs.reach for needs in recipes)
     # A float32 takes the room of about four stored values, with its intermediate copies.
     floats = results + sum(len(feature.outputs) for feature in recipe.features)
-    chunks = _bounded(scene.chunks, len(recipe.bands) + 4 * floats, depth)
+    bounded = _bounded(scene.chunks, len(recipe.bands) + 4 * floats, depth)
+    chunks = _aligned(bounded[0], aligned, depth), _aligned(bounded[1], aligned, depth)
     images = with_halo(images, chunks, depth)
-    make = _BlockMaker(recipe, of_layers, tuple(arrays), images.chunks, depth, halo)
-    return Blocks(map_chunks(partial(_make_block, make), images), in_order=depth > 0)
+    singly = [Recipe.of(scene.select([name])) for name in scene.names] if by_band else []
+    make = _BlockMaker(recipe, of_layers, tuple(arrays), images.chunks, depth, halo, singly)
+    in_order = depth > 0 or chunks != bounded
+    return Blocks(map_chunks(partial(_make_block, make), images), in_order)
 
 
 def account_for(scene: Scene, tally: Counter[str]) -> None:
@@ -127,6 +133,16 @@ def _bounded(chunks: Chunks, values_a_pixel: int, halo: int) -> Chunks:
     return down, along
 
 
+def _aligned(sizes: tuple[int, ...], step: int, depth: int) -> tuple[int, ...]:
+    """Move each cut back until it is a multiple of `step`, once a halo has moved it by `depth`.
+
+    >>> _aligned((10, 1, 9), 4, 0), _aligned((10, 10), 4, 1)
+    ((8, 12), (9, 11))
+    """
+    cuts = np.unique((np.cumsum(sizes[:-1], dtype=int) - depth) // step * step + depth)
+    return tuple(np.diff([0, *cuts[cuts > 0], sum(sizes)]).tolist())
+
+
 @dataclass(frozen=True)
 class _BlockMaker:
     """Images come with a rim of `depth` pixels, of which the features use up all but `halo`."""
@@ -137,6 +153,7 @@ class _BlockMaker:
     chunks: Chunks
     depth: int
     halo: int
+    band_recipes: Sequence[Recipe]
 
 
 def _make_block(maker: _BlockMaker, images: Images, block_id: tuple[int, ...]) -> Block:
@@ -144,6 +161,10 @@ def _make_block(maker: _BlockMaker, images: Images, block_id: tuple[int, ...]) -
     found = maker.recipe.evaluate(images, inside)  # type: ignore[arg-type]
     of_layers = {name: x.evaluate(images, inside) for name, x in maker.layer_recipes.items()}  # type: ignore[arg-type]
     layers = {name: images[name] for name in maker.array_names}
+    if found.valid.all():
+        band_validity = [found.valid] * len(maker.band_recipes)
+    else:
+        band_validity = [x.evaluate(images, inside).valid for x in maker.band_recipes]  # type: ignore[arg-type]
     return Block(
         bands=found.values,
         valid=found.valid,
@@ -153,6 +174,7 @@ def _make_block(maker: _BlockMaker, images: Images, block_id: tuple[int, ...]) -
         layers=layers | {name: layer.values[0] for name, layer in of_layers.items()},
         layer_validity={name: layer.valid for name, layer in of_layers.items()},
         halo=maker.depth,
+        band_validity=band_validity,
     ).trimmed(maker.halo)
 
 

@@ -1,13 +1,14 @@
 """Regular subsets of a scene's pixels, which are the same for any chunking."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from dask.delayed import Delayed
 
 from rsindep.engine.block import Block
-from rsindep.engine.blocks import blocks_of
+from rsindep.engine.blocks import Blocks, blocks_of
 from rsindep.engine.halo import widened
 from rsindep.geo.chunks import Chunks
 from rsindep.scene.evaluation import Recipe
@@ -35,21 +36,24 @@ class Thinning:
         rows, cols = range(self.top, self.bottom), range(self.left, self.right)
         return len(rows[:: self.stride]), len(cols[:: self.stride])
 
-    def of(self, block: Block, inside: np.ndarray) -> Piece:
-        """The block's share, at the pixels where `inside` is true."""
+    def within(self, block: Block) -> tuple[np.ndarray, ...]:
+        """An index of the block's rows and columns among these."""
         bounds = (self.top, self.bottom), (self.left, self.right)
         rows, cols = (
             np.arange(start + max(0, -((start - span.start) // self.stride)) * self.stride,
-                      min(stop, span.stop), self.stride)
+                      min(stop, span.stop), self.stride) - span.start
             for span, (start, stop) in zip(block.window, bounds, strict=True)
         )  # fmt: skip
-        top, left = (span.start for span in block.window)
-        kept = np.nonzero(inside[np.ix_(rows - top, cols - left)])
-        rows, cols = rows[kept[0]], cols[kept[1]]
-        places = (rows - self.top) // self.stride * self.shape[1] + (
-            cols - self.left
-        ) // self.stride
-        return places, block.pixels((rows - top, cols - left))
+        return np.ix_(rows, cols)
+
+    def of(self, block: Block, inside: np.ndarray) -> Piece:
+        """The block's share, at the pixels where `inside` is true."""
+        lattice = self.within(block)
+        kept = np.nonzero(inside[lattice])
+        rows, cols = (at.ravel()[which] for at, which in zip(lattice, kept, strict=True))
+        down = (rows + block.window[0].start - self.top) // self.stride
+        across = (cols + block.window[1].start - self.left) // self.stride
+        return down * self.shape[1] + across, block.pixels((rows, cols))
 
     def assemble(self, pieces: list[Piece]) -> tuple[np.ndarray, np.ndarray]:
         """The (bands, n) values in row-major order, and the mask of where they lie."""
@@ -70,6 +74,15 @@ def sample_in_windows(scene: Scene) -> tuple[list[Delayed], int]:
 
     A small scene is thinned as a whole.
     """
+    pieces, pixels = [], 0
+    for blocks, window in blocks_in_windows(scene):
+        pieces += list(blocks.map(_in_window, window).array.to_delayed().ravel())
+        pixels += math.prod(window.shape)
+    return pieces, pixels
+
+
+def blocks_in_windows(scene: Scene, by_band: bool = False) -> Iterator[tuple[Blocks, Thinning]]:
+    """The blocks of each of those windows, and which of their pixels to take."""
     spans = []
     for size, side in zip(scene.grid.shape, _WINDOW_SHAPE, strict=True):
         starts = [size * sixths // 6 // side * side for sixths in (1, 3, 5)]
@@ -77,7 +90,7 @@ def sample_in_windows(scene: Scene) -> tuple[list[Delayed], int]:
     area = math.prod(sum(stop - start for start, stop in axis) for axis in spans)
     stride = max(math.isqrt(area // _SAMPLED_PIXELS), 1)
     windows = [Thinning(stride, y[0], x[0], y[1], x[1]) for y in spans[0] for x in spans[1]]
-    pieces, reach = [], Recipe.of(scene).reach
+    reach = Recipe.of(scene).reach
     for window in windows:
         part = scene.cropped(
             widened((slice(window.top, window.bottom), slice(window.left, window.right)), reach)
@@ -87,8 +100,7 @@ def sample_in_windows(scene: Scene) -> tuple[list[Delayed], int]:
         moved = Thinning(
             stride, top, left, top + window.bottom - window.top, left + window.right - window.left
         )
-        pieces += list(blocks_of(part).map(_in_window, moved).array.to_delayed().ravel())
-    return pieces, sum(math.prod(window.shape) for window in windows)
+        yield blocks_of(part, by_band=by_band), moved
 
 
 def chunks_within(chunks: Chunks, bounds: np.ndarray) -> np.ndarray:

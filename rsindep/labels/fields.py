@@ -83,6 +83,11 @@ def _texts(column: pd.Series) -> list[str]:
     return [tidy[text] for text in texts]
 
 
+def holds_numbers(column: pd.Series) -> bool:
+    """Whether all that is not empty is a number, or spells one."""
+    return all(map(is_number, filter(None, _texts(column))))
+
+
 def read_classes(column: pd.Series, marks: str, where: str) -> tuple[Legend, np.ndarray]:
     """The legend of a column, and each row's index in it, or -1 for an empty label."""
     texts = _texts(column)

@@ -36,6 +36,8 @@ _STYLE = {
 _SETTINGS = {
     "bands": "Bands",
     "candidates": "Candidate bands",
+    "given": "Given",
+    "window": "Window (pixels)",
     "pixels": "Valid pixels",
     "pixels_used": "Pixels in the estimates",
     "samples": "Samples",
@@ -118,9 +120,6 @@ def _section(result: Result) -> _Section:
     result = result.accuracy if isinstance(result, Model) else result
     if not isinstance(result, xr.Dataset | xr.DataArray):
         raise InputError(f"a report shows results of rsindep, not {type(result).__name__}")
-    if "pair" in result.coords and "pair" not in result.dims:  # one pair was picked
-        sides = ["band_a", "band_b"]
-        result = result.reset_coords(sides).expand_dims("pair").set_coords(sides)
     if isinstance(result, xr.DataArray) and "legend" in result.attrs and result.dtype != bool:
         result = result.to_dataset(name="classes").assign_attrs(result.attrs)
     if isinstance(result, xr.Dataset) and "legend" in getattr(result.get("classes"), "attrs", ()):

@@ -11,22 +11,26 @@ from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
+from rsindep.dependence.evidence import evidence_for
+from rsindep.dependence.records import TestedPair
 from rsindep.errors import InputError
 from rsindep.methods.density.lattice import kernel_matrix
 from rsindep.methods.density.quantum import quantum
+from rsindep.methods.independence.ranks import by_frequency
 from rsindep.phrases import list_names
 from rsindep.report.canvas import (
+    BLUE,
     GREY,
-    ORANGE,
-    VERMILION,
+    INK,
     axes_or_new,
     colour_bar,
     label,
     name_ticks,
     write_in_cell,
 )
-from rsindep.report.rows import within_class
+from rsindep.report.pair_rows import PairRows, Row, key_of, one_part
 from rsindep.report.summary import VERDICTS, number, percent
+from rsindep.results import facts_of
 from rsindep.scene.band_names import find_band
 
 Pair = Sequence[str | int] | None
@@ -37,10 +41,11 @@ _MEASURES: dict[str, tuple[str, str, float, float | None]] = {
     "pearson_r": ("Pearson's r", "RdBu", -1, 1),
     "rho1": ("rho1 (share of pixels)", "Blues", 0.5, 1),
 }
-_VERDICT_COLOURS = {False: ORANGE, None: GREY}
+_VERDICT_COLOURS = {False: "#ebe8e1", None: GREY}  # quiet, so that the findings stand out
 _WEAK = 0.1  # nats; a scale that ended lower would make noise look like dependence
-_MOST_WRITTEN = 10
-_CELLS = 128
+_MOST_WRITTEN = 10  # bands; with more, the figures do not fit their cells
+_MOST_CLASSES = 16  # of a categorical band, whose names must fit an axis
+_CELLS = 128  # on a side: finer than a page shows
 _DENSITY_COLOURS = LinearSegmentedColormap.from_list(
     "density", ["white", "#c7e9b4", "#41b6c4", "#225ea8", "#081d58"]
 )
@@ -56,19 +61,21 @@ def dependence_matrix(
     """Each pair's `mutual_information`, `beyond_correlation`, `pearson_r` or `rho1`.
 
     Above the diagonal, pairs not found dependent show their verdict instead. `within` names a
-    class of a test with `by`; all its classes share one scale.
+    class of a test with `by`, or a date; they all share one scale.
     """
     if measure not in _MEASURES:
         raise InputError(f"the measure is one of {list_names([*_MEASURES])}, not {measure!r}")
-    part = _one_test(result, within)
+    part = one_part(result, within)
     title, colours, low, high = _MEASURES[measure]
     high = high or float(np.nanmax(result[measure].values, initial=_WEAK))
-    bands, (a, b) = part.attrs["bands"], _band_numbers(part)
+    bands = _in_order(result, part)
+    place = {name: at for at, name in enumerate(bands)}
+    a, b = np.sort([[place[name] for name in row["bands"]] for row in part.rows]).T
     values = np.full((len(bands), len(bands)), np.nan)
-    values[a, b] = values[b, a] = part[measure].values
+    values[a, b] = values[b, a] = [row[measure] for row in part.rows]
     verdicts, keys = np.zeros((*values.shape, 4)), []
     for verdict, colour in _VERDICT_COLOURS.items():
-        if (which := part["dependent"].values == verdict).any():
+        if (which := np.array([row["dependent"] is verdict for row in part.rows])).any():
             values[a[which], b[which]] = np.nan
             verdicts[a[which], b[which]] = to_rgba(colour)
             keys.append(Patch(color=colour, label=VERDICTS[verdict]))
@@ -110,52 +117,80 @@ def joint_density(
     Without dependence the two look alike. `pair` is two bands, by default the strongest pair, and
     `ax` is two axes. The densities are smoothed for the eye, from the result's sample of pixels.
     """
-    part = _one_test(result, within)
-    _, bands = _find_pair(part, pair)
-    sample = _evidence(part).sample[list(bands)]
-    names = [part.attrs["bands"][band] for band in bands]
-    if not np.ptp(sample, axis=1).all():
+    part = one_part(result, within)
+    row, names = _find_pair(result, part, pair)
+    sample = np.array(_evidence(result, row).shown)[:: 1 if names == row["bands"] else -1]
+    if not sample.size or not np.ptp(sample, axis=1).all():
         raise InputError(f"{' or '.join(names)} is constant, so they have no joint density")
-    joint, product, extent = smoothed_densities(sample)
+    facts = facts_of(result)
+    are_residuals = bool(set(facts.get("given", ())) - set(names))
+    classes = {} if are_residuals else facts.get("categorical", {})
+    ticks = [
+        _renumber(x, classes[name]) if name in classes else []
+        for name, x in zip(names, sample, strict=True)
+    ]
+    joint, product, extent = smoothed_densities(sample, (len(ticks[0]), len(ticks[1])))
+    titles = [label(name, 40) + " (rank of what is left)" * are_residuals for name in names]
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=(9, 4), layout="constrained").subplots(1, 2)
     scale = PowerNorm(0.5, 0, max(joint.max(), product.max()))
-    for own, density, title in zip(
+    for panel, density, title in zip(
         ax, (joint, product), ("Joint density", "Product of the marginals"), strict=True
     ):
-        image = axes_or_new(own).imshow(
+        image = axes_or_new(panel).imshow(
             density.T, _DENSITY_COLOURS, scale, aspect="auto", origin="lower", extent=extent
         )
-        own.set(title=title, xlabel=label(names[0], 40))
-    ax[0].set_ylabel(label(names[1], 40))
+        panel.set(title=title, xlabel=titles[0])
+        for axis, of_classes in zip((panel.xaxis, panel.yaxis), ticks, strict=True):
+            if of_classes:
+                name_ticks(axis, of_classes)
+    ax[0].set_ylabel(titles[1])
     colour_bar(ax[1], image, "Density (per unit of each band)")
     return ax[0].figure
 
 
-def smoothed_densities(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray, Any]:
+def smoothed_densities(
+    sample: np.ndarray, classes: tuple[int, int] = (0, 0)
+) -> tuple[np.ndarray, np.ndarray, Any]:
     """The joint density of (2, n) values and their marginals' product, and the grid's extent.
 
     Each value is spread over its band's quantum, so that integers leave no comb. The kernel is
-    Epanechnikov's, at half the normal-reference width since scenes are mixtures of covers.
+    Epanechnikov's, at half the normal-reference width since scenes are mixtures of covers. A band
+    with some `classes`, numbered from 0, is not smoothed.
     """
     rng, n = np.random.default_rng(0), sample.shape[1]
-    spread = np.array([band + quantum(band) * (rng.random(n) - 0.5) for band in sample])
-    ranges = [_bulk(band) for band in spread]
+    kinds = list(zip(sample, classes, strict=True))
+    spread = np.array(
+        [x + (0 if count else quantum(x)) * (rng.random(n) - 0.5) for x, count in kinds]
+    )
+    ranges = [
+        (-0.5, count - 0.5) if count else _bulk(x) for x, count in zip(spread, classes, strict=True)
+    ]
     inside = np.array(
         [(low <= x) & (x <= high) for x, (low, high) in zip(spread, ranges, strict=True)]
     )
     shown = spread[:, inside.all(axis=0)]
-    narrowing = (1 - min(np.corrcoef(shown)[0, 1] ** 2, 1)) ** (5 / 12)
+    narrowing = 1 if any(classes) else (1 - min(np.corrcoef(shown)[0, 1] ** 2, 1)) ** (5 / 12)
     kernels, marginals = [], []
-    for band, (low, high) in zip(spread, ranges, strict=True):
+    for band, count, (low, high) in zip(spread, classes, ranges, strict=True):
         deviation = band[(low <= band) & (band <= high)].std() / (high - low)
         width = max(1.2 * deviation * narrowing * n ** (-1 / 6), 3 / _CELLS)
-        kernels.append(kernel_matrix(np.linspace(0, 1, _CELLS + 1), width) / (high - low))
-        marginals.append(kernels[-1] @ np.histogram(band, _CELLS, (low, high))[0] / n)
-    counts = np.histogram2d(shown[0], shown[1], _CELLS, ranges)[0]
+        smoother = kernel_matrix(np.linspace(0, 1, _CELLS + 1), width) / (high - low)
+        kernels.append(np.eye(count) if count else smoother)
+        marginals.append(kernels[-1] @ np.histogram(band, len(kernels[-1]), (low, high))[0] / n)
+    counts = np.histogram2d(shown[0], shown[1], [len(kernel) for kernel in kernels], ranges)[0]
     return kernels[0] @ counts @ kernels[1] / n, np.outer(*marginals), (*ranges[0], *ranges[1])
+
+
+def _renumber(codes: np.ndarray, names: dict[str, str]) -> list[str]:
+    """Number the classes in place from the commonest down, and give the first ones' names."""
+    numbers = by_frequency(codes)
+    first = np.unique(numbers, return_index=True)[1][:_MOST_CLASSES]
+    shown = [f"{code:.10g}" for code in codes[first]]
+    codes[:] = numbers
+    return [names.get(code, code) for code in shown]
 
 
 def _bulk(band: np.ndarray) -> tuple[float, float]:
@@ -172,11 +207,11 @@ def null_distribution(
 
     `pair` is two bands, by default the strongest pair.
     """
-    part = _one_test(result, within)
-    at, bands = _find_pair(part, pair)
-    verdict = _evidence(part).verdicts[at]
+    part = one_part(result, within)
+    row, names = _find_pair(result, part, pair)
+    verdict = _evidence(result, row).verdict
     ax = axes_or_new(ax, height=3.4)
-    ax.set_title(" and ".join(label(part.attrs["bands"][band], 20) for band in bands))
+    ax.set_title(" and ".join(label(name, 20) for name in names))
     if verdict.dependent is None:
         ax.text(0.5, 0.5, f"No verdict: {verdict.reason}", ha="center", transform=ax.transAxes)
         ax.set_axis_off()
@@ -184,47 +219,36 @@ def null_distribution(
     bins = np.histogram_bin_edges([*verdict.null, verdict.observed], 48)
     ax.hist(verdict.null, bins.tolist(), color=GREY, label=f"{len(verdict.null):,} shifts")
     found = f"observed: {VERDICTS[verdict.dependent]}, p = {verdict.p_value:.2g}"
-    ax.vlines(verdict.observed, 0, top := ax.get_ylim()[1], VERMILION, linewidth=2, label=found)
-    ax.set(xlabel="Score (standard deviations)", ylabel="Shifts", ylim=(0, 1.3 * top))
+    colour, top = BLUE if verdict.dependent else INK, ax.get_ylim()[1]
+    ax.vlines(verdict.observed, 0, top, colour, linewidth=2, label=found)
+    score = f"Score of the {'fine detail' if verdict.by_detail else 'values'} (standard deviations)"
+    ax.set(xlabel=score, ylabel="Shifts", ylim=(0, 1.3 * top))
     ax.locator_params("y", integer=True)
     ax.legend(loc="upper left", frameon=False, fontsize="small")
     return ax
 
 
-def _one_test(result: xr.Dataset, within: str | None) -> xr.Dataset:
-    if getattr(result, "attrs", {}).get("kind") != "test":
-        raise InputError("this picture needs the result of independence_test")
-    classes = result.attrs.get("classes", {})
-    if within in classes:
-        return within_class(result, within)  # type: ignore[arg-type]
-    if classes:
-        raise InputError(f"`within` must name one of the classes: {list_names(classes)}")
-    if within is not None:
-        raise InputError("`within` needs a test with `by`")
-    return result
+def _in_order(result: xr.Dataset, part: PairRows) -> list[str]:
+    """The bands that are left in a result, in the order of the scene."""
+    facts, left = facts_of(result), part.bands
+    known = [*facts.get("fields", ()), *facts["bands"], *left]
+    return [name for name in dict.fromkeys(known) if name in left]
 
 
-def _band_numbers(test: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
-    place = {name: at for at, name in enumerate(test.attrs["bands"])}
-    a, b = ([place[name] for name in test[side].values.tolist()] for side in ("band_a", "band_b"))
-    return np.array(a), np.array(b)
-
-
-def _find_pair(test: xr.Dataset, pair: Pair) -> tuple[int, tuple[int, int]]:
-    """A pair's place among all the pairs that were tested, and those of its bands."""
-    names = test.attrs["bands"]
+def _find_pair(result: xr.Dataset, part: PairRows, pair: Pair) -> tuple[Row, list[str]]:
+    """A pair's row, and its names in the order asked for."""
     if pair is None:
-        strongest = test["mutual_information"].fillna(-np.inf).values.argmax()
-        bands = [int(side[strongest]) for side in _band_numbers(test)]
-    else:
-        bands = [names.index(find_band(names, band)) for band in pair]
-    if len(bands) != 2 or bands[0] == bands[1]:
+        return (row := part.by_strength()[0]), row["bands"]
+    names = [find_band(_in_order(result, part), band) for band in pair]
+    if len(names) != 2 or names[0] == names[1]:
         raise InputError("a pair is two different bands, such as ('red', 'nir')")
-    a, b = sorted(bands)
-    return a * (2 * len(names) - a - 1) // 2 + b - a - 1, (bands[0], bands[1])
+    for row in part.rows:
+        if set(row["bands"]) == set(names):
+            return row, names
+    raise InputError(f"this test has no pair of {names[0]} and {names[1]}")
 
 
-def _evidence(test: xr.Dataset) -> Any:
-    if "evidence" not in test.attrs:
-        raise InputError("this result has lost the attribute `evidence`, which the picture needs")
-    return test.attrs["evidence"]
+def _evidence(result: xr.Dataset, row: Row) -> TestedPair:
+    if (found := evidence_for(result, key_of(row))) is None:
+        raise InputError("this picture needs the test's sample of pixels, which no file keeps")
+    return found

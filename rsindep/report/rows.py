@@ -29,11 +29,3 @@ def rows_of(result: xr.Dataset, dim: str) -> list[dict[str, Any]]:
 def _columns(result: xr.Dataset, dim: str) -> dict[str, list[Any]]:
     variables = {**result.coords, **result.data_vars}
     return {str(name): x.values.tolist() for name, x in variables.items() if x.dims == (dim,)}
-
-
-def within_class(result: xr.Dataset, name: str) -> xr.Dataset:
-    """One class of a test with `by`, in the form of a test without."""
-    attrs = {key: value for key, value in result.attrs.items() if key != "classes"}
-    part = result.sel({"class": name}, drop=True)
-    part.attrs = attrs | result.attrs["classes"][name]
-    return part

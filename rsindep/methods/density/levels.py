@@ -18,7 +18,7 @@ _MANY_VALUES = 2**18  # enough to repay the making of a look-up table
 
 def level_count(pixels: int, most: int = MAX_LEVELS) -> int:
     """The power of two that comes nearest to one pixel a cell in a pair's table."""
-    return min(max(2 ** round(math.log2(pixels) / 2), 16), most)
+    return min(max(2 ** round(math.log2(max(pixels, 1)) / 2), 16), most)
 
 
 @dataclass(frozen=True)

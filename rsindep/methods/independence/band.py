@@ -13,8 +13,8 @@ from rsindep.methods.independence.texture import Texture
 class RankedBand:
     """`values` are the valid pixels of the mask `valid`, or the rows of a table if it is None.
 
-    Where the grid is thinned from a larger one, `neighbours` is (3, n): the values to the right
-    of each pixel, below it and diagonally below it on the larger grid, or NaN.
+    Where the grid is thinned from a larger one, `squares` is (4, n): each pixel, the one beside
+    it, the one above or below it, and the fourth of their square on the larger grid, or NaN.
     """
 
     def __init__(
@@ -22,7 +22,7 @@ class RankedBand:
         values: np.ndarray,
         valid: np.ndarray | None,
         categorical: bool = False,
-        neighbours: np.ndarray | None = None,
+        squares: np.ndarray | None = None,
     ) -> None:
         self.values = by_frequency(values) if categorical else values
         self.categorical = categorical
@@ -30,7 +30,7 @@ class RankedBand:
         self.constant = bool(self.ranks.min() == self.ranks.max())
         # Orders the bands of a test, whatever their names or places.
         self.key = hashlib.sha256(self.ranks.tobytes()).digest()
-        self._valid, self._neighbours = valid, neighbours
+        self._valid, self._squares = valid, squares
 
     @property
     def classes(self) -> np.ndarray:
@@ -47,4 +47,4 @@ class RankedBand:
     @cached_property
     def detail(self) -> Detail:
         assert self._valid is not None
-        return Detail(self.values, self.ranks, self._valid, self._neighbours)
+        return Detail(self.ranks, self._valid, self._squares)

@@ -24,17 +24,16 @@ class Detail:
 
     def __init__(
         self,
-        values: np.ndarray,
         ranks: np.ndarray,
         valid: np.ndarray,
-        neighbours: np.ndarray | None,
+        squares: np.ndarray | None,
     ) -> None:
         plane = _plane(ranks, valid)
-        narrow = _corners(plane, 1) if neighbours is None else _ranked(values, neighbours, valid)
-        squares = [narrow, _corners(plane, _WIDE_SQUARE)]
+        narrow = _corners(plane, 1) if squares is None else _ranked(squares, valid)
+        wide = _corners(plane, _WIDE_SQUARE)
         # Seeded by the band, so that two bands do not break their ties alike.
         coins = np.random.default_rng(ranks[:: len(ranks) // 64 + 1]).random(valid.shape) < 0.5
-        self.layers = np.stack([_signs(corners, coins) for corners in squares])
+        self.layers = np.stack([_signs(narrow, coins), _signs(wide, coins)])
         self.norms = np.sqrt(np.maximum(_products(self.layers, self.layers), 1))
         self._spectra: dict[int, np.ndarray] = {}
 
@@ -89,12 +88,11 @@ def _corners(plane: np.ndarray, side: int) -> np.ndarray:
     return np.stack([padded[y : y + height, x : x + width] for y in (0, side) for x in (0, side)])
 
 
-def _ranked(values: np.ndarray, neighbours: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """As `_corners`, from neighbours on a finer grid, which are ranked along with the values."""
-    square = np.vstack([values, neighbours])
-    known = ~np.isnan(square)
-    ranks = np.full(square.shape, np.nan, np.float32)
-    ranks[known] = mid_ranks(square[known])
+def _ranked(squares: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """As `_corners`, from the values of squares on a finer grid."""
+    known = ~np.isnan(squares)
+    ranks = np.full(squares.shape, np.nan, np.float32)
+    ranks[known] = mid_ranks(squares[known])
     corners = np.full((4, *valid.shape), np.nan, np.float32)
     corners[:, valid] = ranks
     return corners

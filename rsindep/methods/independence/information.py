@@ -49,6 +49,22 @@ class Information:
         return replace(self, low=0.0) if explained and self.low > 0 else self
 
 
+@dataclass(frozen=True)
+class ScoreMoments:
+    """The covariance of two bands' normal scores, and the product of their variances.
+
+    Ties take from the variances. The covariance is what the correlation would be with the ties
+    broken at random, which leaves the information as it is.
+    """
+
+    covariance: float
+    variances: float
+
+    @property
+    def correlation(self) -> float:
+        return self.covariance / math.sqrt(self.variances)
+
+
 NO_INFORMATION = Information(math.nan, math.nan, math.nan, math.nan)
 
 
@@ -84,13 +100,13 @@ class CodedBand:
 
 
 def held_out_information(
-    a: CodedBand, b: CodedBand, chance_variance: float, whole_table: np.ndarray | None = None
+    a: CodedBand, b: CodedBand, chance_variance: float, moments: ScoreMoments | None = None
 ) -> Information:
     """The mutual information of two bands, on pixels that are in the order of `spatial_blocks`.
 
     `chance_variance` is that of the correlation between unrelated bands of the same textures, or
-    1 / n for independent rows. If the pixels are a sample of a scene, `whole_table` counts the
-    levels of all its pixels, which sharpens the correlation.
+    1 / n for independent rows. If the pixels are a sample of a scene, the `moments` of all its
+    pixels sharpen the estimate.
 
     >>> flips = np.random.default_rng(0).integers(2, size=4000)
     >>> round(held_out_information(*[CodedBand.of(flips)] * 2, 1 / 4000).estimate, 2)  # ln 2
@@ -101,7 +117,10 @@ def held_out_information(
     unseen, by_table = _table_information(a, b)
     if a.categorical or b.categorical:
         return by_table
-    by_correlation = _gaussian_information(*_normal_correlation(a, b, whole_table), chance_variance)
+    if moments is None:
+        variances = float(a.shares @ a.scores**2 * (b.shares @ b.scores**2))
+        moments = ScoreMoments(_mean_product(a.levels, b.levels, a.scores, b.scores), variances)
+    by_correlation = _gaussian_information(moments, chance_variance)
     if unseen <= by_correlation.estimate:
         return replace(by_correlation, high=max(by_correlation.high, by_table.high))
     # However closely the blocks agree, the correlation is as uncertain as the textures make it.
@@ -113,10 +132,9 @@ def held_out_information(
     return Information(estimate, low, high, by_correlation.of_correlation)
 
 
-def _gaussian_information(
-    covariance: float, correlation: float, chance_variance: float
-) -> Information:
+def _gaussian_information(moments: ScoreMoments, chance_variance: float) -> Information:
     """What a correlation implies, less its bias, with Fisher's interval."""
+    covariance, correlation = moments.covariance, moments.correlation
     # Related bands' periodograms scatter together, which inflates their product.
     variance = chance_variance / (1 + correlation**2)
     reach = _NORMAL * math.sqrt(variance / max(1 - 3 * variance, variance))
@@ -130,24 +148,14 @@ def _gaussian(correlation: float) -> float:
     return math.log(1 / max(1 - correlation**2, 1e-300)) / 2
 
 
-def _normal_correlation(
-    a: CodedBand, b: CodedBand, whole_table: np.ndarray | None
-) -> tuple[float, float]:
-    """The covariance and the correlation of the normal scores.
-
-    Ties take from the scores' variance. The covariance is what the correlation would be with the
-    ties broken at random, which leaves the information as it is.
-    """
-    if whole_table is None:
-        shares, scores = (a.shares, b.shares), (a.scores, b.scores)
-        covariance = _mean_product(a.levels, b.levels, *scores)
-    else:
-        table = whole_table / whole_table.sum(dtype=np.int64)
-        shares = table.sum(axis=1), table.sum(axis=0)
-        scores = normal_scores(shares[0]), normal_scores(shares[1])
-        covariance = float(scores[0] @ table @ scores[1])
-    variances = shares[0] @ scores[0] ** 2, shares[1] @ scores[1] ** 2
-    return covariance, covariance / math.sqrt(variances[0] * variances[1])
+def score_moments(table: np.ndarray) -> ScoreMoments | None:
+    """From the table of two bands' levels, unless one of them is constant."""
+    shares = table / max(table.sum(dtype=np.int64), 1)
+    rows, columns = shares.sum(axis=1), shares.sum(axis=0)
+    if min(np.count_nonzero(rows), np.count_nonzero(columns)) < 2:
+        return None
+    a, b = normal_scores(rows), normal_scores(columns)
+    return ScoreMoments(float(a @ shares @ b), float(rows @ a**2 * (columns @ b**2)))
 
 
 def _table_information(a: CodedBand, b: CodedBand) -> tuple[float, Information]:
@@ -171,7 +179,9 @@ def _table_information(a: CodedBand, b: CodedBand) -> tuple[float, Information]:
     # Where nothing was found, a finer table would fit nothing but noise.
     finer = min(best + 1, len(fitted) - 1) if unseen > error else best
     estimate = max((float(held_out[finer].mean()) + fitted[finer]) / 2, unseen, 0.0)
-    high = max(fitted[finer] + error, estimate)
+    # Where the score was still rising fast, about half as much again may lie in finer detail.
+    rise = unseen - float(held_out[max(best - 1, 0)].mean())
+    high = max(fitted[finer] + error + rise / 2, estimate)
     return unseen, Information(estimate, max(unseen - error, 0.0), high, math.nan)
 
 

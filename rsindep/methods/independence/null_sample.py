@@ -42,6 +42,7 @@ _CLEARLY_NOT_REJECTED = 0.2  # a second null could only raise such a p, which ch
 _LEAST_MEAN_OVERLAP = 150  # pixels: one or two training polygons
 _STREAK_HANDICAP = 2  # both nulls cut oblique streaks at their seams, which can halve a statistic
 _PATTERN_PENALTY = 2  # rates count decided cases, and chance leaves half of the patterns undecided
+_ERRORS_OF_A_FIT = 0.002  # nats, as from r = 0.06; a large scene would detect them
 _CANDIDATES_PER_SHIFT = 3  # up to half of the shifts may overlap too little
 
 
@@ -52,8 +53,9 @@ class NullSample:
     shifts the bands against each other, which keeps the spatial structure of each. If `valid` is
     None, the values are independent samples and the null permutes them.
 
-    `categorical` lists the bands that hold class codes, and `neighbours[band]` is as `RankedBand`
-    takes it. Without `by_detail`, only the values are compared.
+    `categorical` lists the bands that hold class codes, and `squares[band]` is as `RankedBand`
+    takes it. `residuals` says that the bands are what a fit to their values left. The fit's errors
+    relate them a little, most of all in their detail, which then gives no verdict.
 
     >>> x = np.random.default_rng(0).normal(size=500)
     >>> NullSample(np.stack([x, x**2]), None).test_pair(0, 1).p_value
@@ -66,21 +68,21 @@ class NullSample:
         valid: np.ndarray | None,
         seed: int = 0,
         categorical: Collection[int] = (),
-        neighbours: Sequence[np.ndarray] | None = None,
-        by_detail: bool = True,
+        squares: Sequence[np.ndarray] | None = None,
+        residuals: bool = False,
     ) -> None:
         self.values, self.pixels = values, len(values[0])
         self.valid = _trimmed(valid) if valid is not None and self.pixels else valid
-        self._seed, self._categorical, self._by_detail = seed, categorical, by_detail
-        self._neighbours = neighbours
+        self._seed, self._categorical, self._residuals = seed, categorical, residuals
+        self._squares = squares
         self._bands: dict[int, RankedBand] = {}
         self._coarser: dict[tuple[int, int], NullSample] = {}
 
     def band(self, index: int) -> RankedBand:
         if index not in self._bands:
-            neighbours = None if self._neighbours is None else self._neighbours[index]
+            squares = None if self._squares is None else self._squares[index]
             categorical = index in self._categorical
-            self._bands[index] = RankedBand(self.values[index], self.valid, categorical, neighbours)
+            self._bands[index] = RankedBand(self.values[index], self.valid, categorical, squares)
         return self._bands[index]
 
     def test_pair(self, a: int, b: int, alpha: float = 0.05, shifts: int | None = None) -> Verdict:
@@ -152,7 +154,7 @@ class NullSample:
 
     def _on_detail(self, indices: Sequence[int], alpha: float, shifts: int) -> Verdict:
         """The verdict on the pair whose detail is most alike. Class codes have no detail."""
-        bands = map(self.band, self._in_order(indices)) if self._by_detail else []
+        bands = [] if self._residuals else map(self.band, self._in_order(indices))
         details = [band.detail for band in bands if not band.categorical]
         tests = [detail_test(a, b, self._all_shifts) for a, b in combinations(details, 2)]
         if not tests:
@@ -199,7 +201,8 @@ class NullSample:
             return JointMeasure(classes, moves, rng)
         a, b = bands
         categorical = a.categorical, b.categorical
-        return PairMeasure(a.classes[self.order], b.classes[self.order], moves, categorical)
+        margin = _ERRORS_OF_A_FIT if self._residuals and self.valid is not None else 0.0
+        return PairMeasure(a.classes[self.order], b.classes[self.order], moves, categorical, margin)
 
     def _in_order(self, indices: Sequence[int]) -> list[int]:
         return sorted(indices, key=lambda index: self.band(index).key)
@@ -219,7 +222,7 @@ class NullSample:
             values = [band[kept[self.valid]] for band in self.values]
             valid = self.valid[::row_step, ::column_step]
             self._coarser[steps] = NullSample(
-                values, valid, self._seed, self._categorical, by_detail=self._by_detail
+                values, valid, self._seed, self._categorical, residuals=self._residuals
             )
         return self._coarser[steps]
 

@@ -10,13 +10,20 @@ from rsindep.methods.independence.information import (
     NO_INFORMATION,
     CodedBand,
     Information,
+    ScoreMoments,
     held_out_information,
     spatial_blocks,
 )
 from rsindep.methods.independence.null_sample import NullSample
 from rsindep.methods.independence.residuals import Conditioning
 from rsindep.methods.independence.texture import correlation_variance
-from rsindep.methods.independence.verdict import DETERMINED, TOO_FEW_PIXELS, Verdict, undecided
+from rsindep.methods.independence.verdict import (
+    CONSTANT_BAND,
+    DETERMINED,
+    TOO_FEW_PIXELS,
+    Verdict,
+    undecided,
+)
 
 _LEAST_PIXELS_A_GIVEN_BAND = 20  # fewer, and the regression leaves nothing to test
 
@@ -40,23 +47,23 @@ class PairSample(NullSample):
     """
 
     def finding(
-        self, a: int, b: int, alpha: float = 0.05, whole_table: np.ndarray | None = None
+        self, a: int, b: int, alpha: float = 0.05, moments: ScoreMoments | None = None
     ) -> Finding:
         verdict = self.test_pair(a, b, alpha)
-        return Finding(verdict, self.information(a, b, whole_table).in_view_of(verdict))
+        return Finding(verdict, self.information(a, b, moments).in_view_of(verdict))
 
-    def information(self, a: int, b: int, whole_table: np.ndarray | None = None) -> Information:
-        """`whole_table` is as `held_out_information` takes it."""
+    def information(self, a: int, b: int, moments: ScoreMoments | None = None) -> Information:
+        """`moments` are as `held_out_information` takes them."""
         if not self.pixels or self.band(a).constant or self.band(b).constant:
             return NO_INFORMATION
         if self.band(a).key > self.band(b).key:  # so that band order cannot change the rounding
-            return self.information(b, a, None if whole_table is None else whole_table.T)
+            return self.information(b, a, moments)
         variance = 1 / self.pixels
         if self.valid is not None:
             # Gaps spread a periodogram over all the frequencies of the grid.
             over_grid = correlation_variance(self.band(a).texture, self.band(b).texture)
             variance = max(over_grid * self.valid.size / self.pixels, variance)
-        return held_out_information(self._coded(a), self._coded(b), variance, whole_table)
+        return held_out_information(self._coded(a), self._coded(b), variance, moments)
 
     def _coded(self, index: int) -> CodedBand:
         if index not in self._coded_bands:
@@ -93,17 +100,19 @@ class GivenSample:
         seed: int = 0,
         categorical: Collection[int] = (),
     ) -> None:
-        self._values, self._valid, self._given = values, valid, given
+        self.values, self._valid, self._given = values, valid, given
         self._seed, self._categorical = seed, categorical
         self.pixels = len(values[0])
         self._residuals: dict[tuple[int, bool], np.ndarray] = {}
 
     def finding(self, a: int, b: int, alpha: float = 0.05) -> Finding:
         if self.pixels < _LEAST_PIXELS_A_GIVEN_BAND * len(self._given):
-            return Finding(undecided(TOO_FEW_PIXELS), NO_INFORMATION)
+            return Finding(undecided(TOO_FEW_PIXELS), NO_INFORMATION, np.zeros((2, self.pixels)))
+        if not (np.ptp(self.values[a]) and np.ptp(self.values[b])):
+            return Finding(undecided(CONSTANT_BAND), NO_INFORMATION, np.zeros((2, self.pixels)))
         residuals = np.array([self._residual(band, local=False) for band in (a, b)])
         if not residuals.any(axis=1).all():
-            return Finding(undecided(DETERMINED), NO_INFORMATION)
+            return Finding(undecided(DETERMINED), NO_INFORMATION, residuals)
         signs = self._signs(a, b)
         sample = self._sample(a, b, signs, local=False)
         verdict = self._confirmed(sample.test_pair(0, 1, alpha), a, b, signs, alpha, None)
@@ -134,7 +143,7 @@ class GivenSample:
         first, second = (self._residual(band, local) for band in order)
         if signs is not None:
             second = np.where(signs > 0, second, 1 - second)
-        return PairSample([first, second], self._valid, self._seed, by_detail=local)
+        return PairSample([first, second], self._valid, self._seed, residuals=not local)
 
     def _signs(self, a: int, b: int) -> np.ndarray | None:
         local = self._valid is not None
@@ -145,14 +154,14 @@ class GivenSample:
         if (band, local) not in self._residuals:
             fit = self._local_fit if local else self._plain_fit
             self._residuals[band, local] = fit.residual(
-                self._values[band], band in self._categorical
+                self.values[band], band in self._categorical
             )
         return self._residuals[band, local]
 
     @cached_property
     def _plain_fit(self) -> Conditioning:
         categorical = [at for at, band in enumerate(self._given) if band in self._categorical]
-        return Conditioning.on([self._values[band] for band in self._given], categorical)
+        return Conditioning.on([self.values[band] for band in self._given], categorical)
 
     @cached_property
     def _local_fit(self) -> Conditioning:

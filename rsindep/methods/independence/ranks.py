@@ -52,6 +52,12 @@ def normal_scores(shares: np.ndarray) -> np.ndarray:
     return (at_bounds[:-1] - at_bounds[1:]) / np.where(shares > 0, shares, 1) + 0.0
 
 
+def tied_scores(values: np.ndarray) -> np.ndarray:
+    """Each value's normal score. Equal values share the mean of theirs."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return normal_scores(counts / len(values))[inverse]
+
+
 @cache
 def _normal_heights() -> tuple[np.ndarray, np.ndarray]:
     """The normal distribution and density, in steps so fine that interpolation is as good."""

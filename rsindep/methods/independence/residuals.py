@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rsindep.methods.independence.ranks import CLASSES, by_frequency, normal_scores
+from rsindep.methods.independence.ranks import CLASSES, by_frequency, tied_scores
 
 MAX_GIVEN = 10  # with more, kernels are too sparse to follow interactions
 _KERNELS_A_BAND = 24  # follow a curve of about five turns
@@ -124,7 +124,7 @@ def _terms(numbers: list[np.ndarray], classes: list[np.ndarray], pixels: int) ->
     # Sorted by content, so that the order in which the bands are named cannot matter.
     numbers, classes = sorted(numbers, key=_checksum), sorted(classes, key=_checksum)
     linear = [_standardised(band) for band in numbers]
-    scores = [_tied_scores(band) for band in numbers]
+    scores = [tied_scores(band) for band in numbers]
     indicators = [codes == code for codes in classes for code in range(codes.max() + 1)]
     terms = [np.ones(pixels), *indicators, *linear]
     given = len(numbers) + len(classes)
@@ -159,15 +159,10 @@ def _without_ties(values: np.ndarray, categorical: bool) -> np.ndarray:
     distinct, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
     jitter = np.random.default_rng(_checksum(inverse)).random(len(values))
     if categorical or counts.max() > _ATOM * len(values):
-        return _tied_scores(inverse + jitter)
+        return tied_scores(inverse + jitter)
     gaps = np.diff(distinct.astype(np.float64))
     nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
     return _standardised(values + (jitter - 0.5) * nearest[inverse])
-
-
-def _tied_scores(values: np.ndarray) -> np.ndarray:
-    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return normal_scores(counts / len(values))[inverse]
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:

@@ -23,17 +23,25 @@ _SMOOTHER = _smoother()
 
 
 class PairMeasure:
-    """Measures two bands, of which the second moves."""
+    """Measures two bands, of which the second moves. Unmoved, they lose a `margin` of nats."""
 
     def __init__(
-        self, fixed: np.ndarray, moving: np.ndarray, moves: Moves, categorical: tuple[bool, bool]
+        self,
+        fixed: np.ndarray,
+        moving: np.ndarray,
+        moves: Moves,
+        categorical: tuple[bool, bool],
+        margin: float = 0,
     ) -> None:
         self._bands = fixed, moves.extend(moving), moves.positions
-        self._categorical = categorical
+        self._categorical, self._margin = categorical, margin
         self.subsets = [[0, 1]] * PAIR_STATISTICS
 
     def __call__(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return pair_statistics(shifted_tables(*self._bands, offsets[:, 1]), self._categorical)
+        tables = shifted_tables(*self._bands, offsets[:, 1])
+        statistics, counts = pair_statistics(tables, self._categorical)
+        lost = self._margin * np.sqrt(counts) * (offsets[:, 1] == 0)
+        return statistics - np.outer(lost, [2, 1, 1]), counts  # r^2 is twice a weak information
 
 
 def shifted_tables(

@@ -9,6 +9,7 @@ CONSTANT_BAND = "a band is constant"
 TOO_FEW_PIXELS = "too few pixels for this alpha"
 TOO_SCATTERED = "the pixels are too scattered"
 TOO_FEW_POINTS = "too few points on valid pixels"
+CIRCULAR = "the classes were made from these bands"
 DETERMINED = "the given bands determine a band"
 SHARED_PATTERN = "a shared large-scale pattern"
 

@@ -6,6 +6,7 @@ from functools import partial
 import xarray as xr
 
 from rsindep.phrases import counted
+from rsindep.report.dependence_words import interval
 from rsindep.report.rows import record_of
 from rsindep.report.summary import MAP_SIZE, Picture, Summary, listed, number, percent
 from rsindep.results import facts_of
@@ -17,7 +18,7 @@ def summarise(result: xr.DataArray, most_rows: int) -> Summary:
     if "rho1" in about:
         findings = [
             f"{pairs[0]}: {percent(about['rho1'])} of the pixels are decided dependent; "
-            f"MI {number(about['mutual_information'], 2)} nats.",
+            f"MI {number(about['mutual_information'], 2)} nats ({interval(about)}).",
             "The map holds the log ratio. Low values mark unusual combinations.",
         ]
     else:

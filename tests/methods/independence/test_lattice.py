@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +9,7 @@ from scipy.special import k0
 import rsindep
 from rsindep.methods.density.lattice import criterion, held_out_densities, kernel_matrix
 from rsindep.methods.density.levels import ClassLevels, Levels, add_pair_counts
-from rsindep.methods.density.moments import Moments
+from rsindep.methods.density.moments import PairMoments
 from rsindep.methods.independence.groups import strong_groups, unrelated_sets
 from rsindep.methods.independence.lattice import lattice_ratio
 from tests.rasters import in_memory
@@ -122,11 +123,14 @@ def test_counts_equal_a_histogram(n, seed):
     assert np.array_equal(tables[0], np.histogram2d(codes[2], codes[0], np.arange(17))[0])
 
 
-@pytest.mark.parametrize("n", [1000, 300_001])
-def test_moments_add_up_and_survive_a_large_offset(n):
-    pixels = 1e9 + np.random.default_rng(0).normal(size=(3, 2 * n)).cumsum(axis=0)
-    halves = [Moments.of(half.copy(), pixels[:, 0].copy()) for half in np.hsplit(pixels, 2)]
-    np.testing.assert_allclose((halves[0] + halves[1]).correlation(), np.corrcoef(pixels), 1e-9)
+@pytest.mark.parametrize(("n", "gaps"), [(1000, 0), (1000, 0.3), (300_001, 0)])
+def test_moments_add_up_and_survive_gaps_and_a_large_offset(n, gaps):
+    rng = np.random.default_rng(0)
+    pixels = 1e9 + rng.normal(size=(3, 2 * n)).cumsum(axis=0)
+    centre = pixels[:, 0].copy()
+    pixels[rng.random(pixels.shape) < gaps] = np.nan
+    a, b = (PairMoments.of(x.copy(), ~np.isnan(x) if gaps else None, centre) for x in np.hsplit(pixels, 2))
+    np.testing.assert_allclose((a + b).correlation(), pd.DataFrame(pixels.T - 1e9).corr(), 1e-9)
 
 
 @given(st.integers(2, 25), st.integers(0, 100))

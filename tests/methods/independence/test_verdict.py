@@ -133,7 +133,7 @@ def test_detail_on_a_thinned_grid_comes_from_the_neighbours_on_the_full_one():
     )
     valid = np.ones((32, 32), bool)
     assert not NullSample(squares[:, 0], valid).test_pair(0, 1).dependent
-    verdict = NullSample(squares[:, 0], valid, neighbours=squares[:, 1:]).test_pair(0, 1)
+    verdict = NullSample(squares[:, 0], valid, squares=squares).test_pair(0, 1)
     assert (verdict.dependent, verdict.by_detail) == (True, True)
 
 
