@@ -61,7 +61,7 @@ def read_fields(
     crs: object,
     encoding: str | None,
 ) -> tuple[list[Field], list[str | int]]:
-    """The fields, and the rest of `categorical`. Text holds classes, as do the fields named there."""
+    """The fields, and the rest of `categorical`. Text, and a field named there, is classes."""
     frame, title = read_frame(source, crs, encoding)
     table = pd.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)
     asked = field_names(field, list(table)) if field else [None]

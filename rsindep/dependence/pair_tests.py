@@ -61,7 +61,7 @@ class PairTester:
     def tested_pairs(
         self, pairs: Sequence[Pair], moments: Mapping[Pair, ScoreMoments], share: float = 1
     ) -> list[TestedPair]:
-        """`moments` are those of all the pixels, where known. Pictures get a `share` of the room."""
+        """`moments` are those of all the pixels, where known. `share` scales the pictures."""
         keys = {(self._key(pair), band) for pair in pairs for band in pair}
         series = 2 * len(pairs) if self.question.given else len(keys)
         shown = int(np.clip(_SHOWN_VALUES * share // series, _LEAST_SHOWN, _SHOWN_PIXELS))

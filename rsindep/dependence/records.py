@@ -33,7 +33,7 @@ class TestedPair:
 
 @dataclass
 class Tested:
-    """The pairs of one scene or class, and records of whole `sets` of bands, each of some "kind"."""
+    """The pairs of one scene or class, and records of `sets` of bands, each of some "kind"."""
 
     pairs: list[TestedPair]
     sets: list[Record] = field(default_factory=list)

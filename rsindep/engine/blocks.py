@@ -92,8 +92,8 @@ def blocks_of(
     channels = [channel for needs in recipes for channel in needs.channels]
     images = read_channels(replace(scene, sources=sources), channels)
     if arrays:
-        aligned = [array.rechunk(scene.chunks) for array in arrays.values()]
-        images = map_chunks(partial(_with_arrays, list(arrays)), images, *aligned)
+        rechunked = [array.rechunk(scene.chunks) for array in arrays.values()]
+        images = map_chunks(partial(_with_arrays, list(arrays)), images, *rechunked)
     depth = halo + max(needs.reach for needs in recipes)
     # A float32 takes the room of about four stored values, with its intermediate copies.
     floats = results + sum(len(feature.outputs) for feature in recipe.features)

@@ -7,6 +7,7 @@ from rsindep.report.pair_rows import PairRows, Row, strength
 from rsindep.report.summary import VERDICTS, is_missing, listed, number, percent
 
 _NAMED = 4  # sets or pairs in one sentence; more would bury the next
+_NOTHING = 0.005  # nats: an interval that starts below this is shown as starting at 0
 _LINKS_NAMED = 12  # all the links of a dozen bands in a chain
 MOSTLY_MISSED = 0.5  # of a pair's information
 
@@ -39,7 +40,7 @@ def counts(rows: list[Row], alpha: float, noun: str = "pair") -> list[str]:
 
     def some(count: int) -> str:
         if count == total:
-            return f"the {noun}" if total == 1 else f"all {total:,} {noun}s"
+            return {1: f"the {noun}", 2: f"both {noun}s"}.get(total, f"all {total:,} {noun}s")
         return f"{count:,} of {total:,} {noun}s"
 
     if tally[True]:
@@ -48,7 +49,8 @@ def counts(rows: list[Row], alpha: float, noun: str = "pair") -> list[str]:
         if kept < tally[True]:
             sentences.append(f"After adjusting for false discoveries, it holds in {kept:,}.")
     if tally[False]:
-        sentences.append(f"No dependence found in {some(tally[False])}.")
+        where = f"any of the {total:,} {noun}s" if tally[False] == total > 1 else some(tally[False])
+        sentences.append(f"No dependence found in {where}.")
     reasons = Counter(row["reason"] for row in rows if row["dependent"] is None)
     return sentences + [f"No verdict on {some(n)}: {reason}." for reason, n in reasons.items()]
 
@@ -105,7 +107,7 @@ def _links(rows: list[Row]) -> list[str]:
 
 
 def _strongest(rows: list[Row]) -> list[str]:
-    shown = [row for row in rows if row["dependent"] and row["mutual_information_low"] != 0]
+    shown = [row for row in rows if row["dependent"] and not row["mutual_information_low"] < _NOTHING]
     if not shown or strength(shown[0]) < 0:
         return []
     first, has_interval = shown[0], not is_missing(shown[0]["mutual_information_low"])
@@ -114,7 +116,8 @@ def _strongest(rows: list[Row]) -> list[str]:
         row["mutual_information_high"] > first["mutual_information_low"] for row in shown[1:]
     )
     doubt = f", though the interval overlaps {counted(rivals, 'other')}" * bool(rivals)
-    return [f"Strongest: {listed(first['bands'])} ({size}){doubt}."] * (len(rows) > 1)
+    lead = "Strongest" if first is rows[0] else "Strongest that is clearly above 0"
+    return [f"{lead}: {listed(first['bands'])} ({size}){doubt}."] * (len(rows) > 1)
 
 
 def _missed(rows: list[Row]) -> list[str]:

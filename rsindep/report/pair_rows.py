@@ -122,7 +122,9 @@ def _columns(result: xr.Dataset, layout: xr.DataArray) -> Iterator[tuple[Hashabl
 
 def _labels(coordinate: xr.DataArray) -> list[Any]:
     if coordinate.dtype.kind == "M":
-        return np.datetime_as_string(coordinate.values, "auto").tolist()
+        days = np.datetime_as_string(coordinate.values, "D").tolist()
+        moments = np.datetime_as_string(coordinate.values, "auto").tolist()
+        return days if len(set(days)) == len(set(moments)) else moments
     return [x if isinstance(x, int | float) else str(x) for x in coordinate.values.tolist()]
 
 

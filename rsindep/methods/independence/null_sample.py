@@ -26,11 +26,12 @@ from rsindep.methods.independence.shifts import (
     rank_observed,
     shifts_for,
 )
-from rsindep.methods.independence.tables import PairMeasure
+from rsindep.methods.independence.tables import PairMeasure, equivalent_correlation
 from rsindep.methods.independence.texture import Texture
 from rsindep.methods.independence.verdict import (
     ALPHA_TOO_SMALL,
     CONSTANT_BAND,
+    NO_PIXELS,
     SHARED_PATTERN,
     TOO_FEW_PIXELS,
     TOO_SCATTERED,
@@ -102,7 +103,7 @@ class NullSample:
         if 1 / (shifts + 1) > alpha:
             return undecided(ALPHA_TOO_SMALL)
         if not self.pixels:
-            return undecided(TOO_FEW_PIXELS)
+            return undecided(NO_PIXELS)
         bands = [self.band(index) for index in indices]
         if any(band.constant for band in bands):
             return undecided(CONSTANT_BAND)
@@ -135,8 +136,10 @@ class NullSample:
         self, verdict: Verdict, suspects: list[int], alpha: float, shifts: int
     ) -> Verdict:
         """A dependence that a few waves could explain must show in local ranks or edges too."""
-        if any(starmap(texture.share_lines, self._textures(suspects))):
-            return _shared_pattern(verdict)
+        for a, b in combinations(map(self.band, suspects), 2):
+            strength = equivalent_correlation(rank_classes(a.ranks), rank_classes(b.ranks))
+            if texture.share_lines(a.texture, b.texture, strength):
+                return _shared_pattern(verdict)
         if not any(starmap(texture.share_few_waves, self._textures(suspects))):
             return verdict
         local = self._local_ranks

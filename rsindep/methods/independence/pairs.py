@@ -1,7 +1,7 @@
 """A pair's verdict and mutual information from a sample of pixels, by itself or given others."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -116,7 +116,11 @@ class GivenSample:
         signs = self._signs(a, b)
         sample = self._sample(a, b, signs, local=False)
         verdict = self._confirmed(sample.test_pair(0, 1, alpha), a, b, signs, alpha, None)
-        return Finding(verdict, sample.information(0, 1).in_view_of(verdict), residuals)
+        information = sample.information(0, 1).in_view_of(verdict)
+        if signs is not None:  # a correlation would not have turned one residual over
+            as_they_are = self._sample(a, b, None, local=False).information(0, 1)
+            information = replace(information, of_correlation=as_they_are.of_correlation)
+        return Finding(verdict, information, residuals)
 
     def test_pair(self, a: int, b: int, alpha: float = 0.05, shifts: int | None = None) -> Verdict:
         signs = self._signs(a, b)

@@ -100,6 +100,13 @@ def pair_statistics(
     return np.stack(totals, axis=1) / np.sqrt(np.maximum(counts, 1))[:, None], counts
 
 
+def equivalent_correlation(a: np.ndarray, b: np.ndarray) -> float:
+    """The correlation of a Gaussian pair with as much information as two bands' smoothed table."""
+    table = np.bincount(a.astype(np.intp) * CLASSES + b, minlength=CLASSES**2)
+    smoothed = _SMOOTHER.T @ table.reshape(1, CLASSES, CLASSES) @ _SMOOTHER
+    return float(np.sqrt(1 - np.exp(-2 * max(_information(smoothed)[0], 0) / len(a))))
+
+
 def table_correlation(tables: np.ndarray) -> np.ndarray:
     """The correlation between the row and the column number in each table."""
     rows, columns = _scores(np.einsum("tij->ti", tables)), _scores(np.einsum("tij->tj", tables))

@@ -21,6 +21,7 @@ _MAX_STEP = 8  # more would leave too few pixels to test
 _PEAK = 12  # times the nearby power; noise reaches it at about one frequency in 10,000
 _NEARBY = 6  # frequencies to each side of a peak: their mean is steady, and still local
 _FEWEST_LINES = 3  # across the grid; longer waves are trends
+_LINES_REACH = 5  # times what the peaks and chance give, since weaker harmonics add to them
 _LINES_MATTER = 0.25  # of a chance correlation's deviation; less hardly moves a p-value
 
 
@@ -99,11 +100,14 @@ def share_few_waves(a: Texture, b: Texture) -> bool:
     )
 
 
-def share_lines(a: Texture, b: Texture) -> bool:
-    """Whether lines that repeat alike in both bands, as resampling leaves, could correlate them."""
+def share_lines(a: Texture, b: Texture, correlation: float) -> bool:
+    """Whether lines that repeat alike in both bands, as resampling leaves, could have made a
+    dependence as strong as this `correlation`."""
     shared = np.intersect1d(a.peaks, b.peaks, assume_unique=True)
     from_lines = np.sqrt(a.power.flat[shared] * b.power.flat[shared]).sum()
-    return bool(from_lines > _LINES_MATTER * math.sqrt(correlation_variance(a, b)))
+    by_chance = math.sqrt(correlation_variance(a, b))
+    is_within_reach = correlation < _LINES_REACH * (from_lines + by_chance)
+    return bool(from_lines > _LINES_MATTER * by_chance and is_within_reach)
 
 
 def share_oblique_streaks(a: Texture, b: Texture) -> bool:

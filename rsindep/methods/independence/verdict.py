@@ -6,6 +6,7 @@ import numpy as np
 
 ALPHA_TOO_SMALL = "alpha is too small for the number of shifts"
 CONSTANT_BAND = "a band is constant"
+NO_PIXELS = "no pixel is valid in both bands"
 TOO_FEW_PIXELS = "too few pixels for this alpha"
 TOO_SCATTERED = "the pixels are too scattered"
 TOO_FEW_POINTS = "too few points on valid pixels"

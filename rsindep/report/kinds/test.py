@@ -114,6 +114,7 @@ def _series_table(parts: list[PairRows], most: int) -> Table:
             *(label, *row["bands"], number(row["mutual_information"]), words.interval(row, "-")),
             *(
                 number(row["pearson_r"], 2),
+                _p_value(row["p_value"]),
                 _p_value(row["p_adjusted"]),
                 _VERDICTS[row["dependent"]],
             ),
@@ -122,10 +123,10 @@ def _series_table(parts: list[PairRows], most: int) -> Table:
     ]
     note = f"{len(found) - most:,} more tests are in --csv and --json. " * (len(found) > most)
     note += (
-        "MI: mutual information in nats, with its 95% interval. p is adjusted over all the tests."
+        "MI: mutual information in nats, with its 95% interval. Adj.: p adjusted over all the tests."
     )
-    columns = [", ".join(parts[0].place), "band", "with", "MI", "interval", "r", "p", "verdict"]
-    return Table("", columns, cells, (0, 1, 2, 7), note)
+    columns = [", ".join(parts[0].place), "band", "with", "MI", "interval", "r", "p", "adj.", "verdict"]
+    return Table("", columns, cells, (0, 1, 2, 8), note)
 
 
 def _scale_table(rows: list[Row], alpha: float) -> Table:

@@ -24,6 +24,7 @@ from rsindep.methods.independence.tables import (
 from rsindep.methods.independence.verdict import (
     ALPHA_TOO_SMALL,
     CONSTANT_BAND,
+    NO_PIXELS,
     TOO_FEW_PIXELS,
     TOO_SCATTERED,
 )
@@ -206,7 +207,7 @@ def test_undecided_verdicts_say_why():
     for scene, reason in [
         (scenes.noise(rng) * [[[1]], [[0]]], CONSTANT_BAND),
         (scenes.noise(rng, size=2), TOO_FEW_PIXELS),
-        (scenes.noise(rng) * np.nan, TOO_FEW_PIXELS),
+        (scenes.noise(rng) * np.nan, NO_PIXELS),
         (scenes.in_polygons(rng, scenes.noise(rng, size=128)), TOO_SCATTERED),
         (scenes.in_polygons(rng, scenes.noise(rng, size=512), 8, 30), TOO_SCATTERED),
     ]:
