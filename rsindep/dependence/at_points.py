@@ -1,5 +1,6 @@
 """The test of fields that were measured at points against each band."""
 
+import os
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -62,6 +63,7 @@ def read_fields(
     encoding: str | None,
 ) -> tuple[list[Field], list[str | int]]:
     """The fields, and the rest of `categorical`. Text, and a field named there, is classes."""
+    source = os.fspath(source) if isinstance(source, os.PathLike) else source
     frame, title = read_frame(source, crs, encoding)
     table = pd.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)
     asked = field_names(field, list(table)) if field else [None]

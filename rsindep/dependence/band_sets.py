@@ -11,7 +11,7 @@ from rsindep.methods.independence.groups import MAX_SET, strong_groups, unrelate
 _CLOSEST = 3  # bands of a strong group; dependence among some of them is dependence
 
 
-def band_sets(tester: PairTester, tested: list[TestedPair]) -> list[Record]:
+def band_sets(tester: PairTester, tested: list[TestedPair]) -> dict[str, list[Record]]:
     """The strong groups and the sets with no dependence found, each with its joint verdict."""
     names, pairs = tester.question.names, tester.question.pairs
     at_least = np.full((len(names), len(names)), np.nan)
@@ -22,7 +22,7 @@ def band_sets(tester: PairTester, tested: list[TestedPair]) -> list[Record]:
         none_found[a, b] = none_found[b, a] = pair.verdict.dependent is False
     verdicts = {tuple(bands): pair.verdict for bands, pair in zip(pairs, tested, strict=True)}
 
-    def confirmed(kind: str, sets: list[list[int]], most: int, shifts: int | None) -> list[Record]:
+    def confirmed(sets: list[list[int]], most: int, shifts: int | None) -> list[Record]:
         closest = []
         for bands in sets:
             ties = np.nansum(estimates[np.ix_(bands, bands)], axis=1)
@@ -30,13 +30,13 @@ def band_sets(tester: PairTester, tested: list[TestedPair]) -> list[Record]:
         larger = [bands for bands in closest if len(bands) > 2]
         verdicts.update(zip(larger, tester.verdicts(larger, shifts), strict=True))
         return [
-            {"kind": kind, "bands": [names[at] for at in bands], **verdict_record(verdicts[key])}
+            {"bands": [names[at] for at in bands], **verdict_record(verdicts[key])}
             for bands, key in zip(sets, closest, strict=True)
         ]
 
     # A strong dependence beats every shift, so the fewest that can reach alpha will do.
     few_shifts = math.ceil(2 / tester.settings.alpha)
-    groups = confirmed("groups", strong_groups(at_least, none_found), _CLOSEST, few_shifts)
-    return groups + confirmed(
-        "unrelated_sets", unrelated_sets(estimates, none_found), MAX_SET, None
-    )
+    return {
+        "groups": confirmed(strong_groups(at_least, none_found), _CLOSEST, few_shifts),
+        "unrelated_sets": confirmed(unrelated_sets(estimates, none_found), MAX_SET, None),
+    }

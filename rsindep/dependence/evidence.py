@@ -5,6 +5,7 @@ is sliced, and a pair that was joined on from another result finds none.
 """
 
 import zlib
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -36,12 +37,13 @@ def pair_key(names: Sequence[str], record: Record) -> int:
     return zlib.crc32(repr((*names, *figures)).encode(errors="replace"))
 
 
-def keyed_sets(parts: Sequence[Tested]) -> list[Record]:
-    """The sets of bands of all the parts, each with the key of its first pair."""
-    sets = []
-    for part in (part for part in parts if part.sets):
+def keyed_sets(parts: Sequence[Tested]) -> dict[str, list[Record]]:
+    """The sets of bands of all the parts, by kind, each with the key of its first pair."""
+    sets = defaultdict(list)
+    for part in parts:
         records = {pair.names: pair.record for pair in part.pairs}
-        for found in part.sets:
-            first = found["bands"][0], found["bands"][1]
-            sets.append(found | {"key": pair_key(first, records[first])})
+        for kind, of_kind in part.sets.items():
+            firsts = [(found["bands"][0], found["bands"][1]) for found in of_kind]
+            keys = [pair_key(first, records[first]) for first in firsts]
+            sets[kind] += [found | {"key": key} for found, key in zip(of_kind, keys, strict=True)]
     return sets

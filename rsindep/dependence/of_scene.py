@@ -79,23 +79,15 @@ def examine_scene(
         counted = {(a, b): from_tables.get((at, a, b)) for a, b in question.pairs}
         moments = {pair: x.moments for pair, x in counted.items() if x and x.moments}
         tested = tester.tested_pairs(question.pairs, moments, share / len(strata))
-        results[at] = Tested(
-            tested,
-            [
-                {
-                    "kind": "all",
-                    "bands": question.names[: question.tested],
-                    "pixels": stratum.complete,
-                }
-            ],
-        )
+        all_bands = {"bands": question.names[: question.tested], "pixels": stratum.complete}
+        results[at] = Tested(tested, {"all_bands": [all_bands]})
         if not question.given:
             correlations = _correlations(tables, at, question, rescalings)
             for pair, (bands, x) in zip(tested, counted.items(), strict=True):
                 ratio, pixels = (x.ratio, x.pixels) if x else (NO_RATIO, 0)
                 pair.record |= ratio_record(ratio, pixels, settings.alpha)
                 pair.record["pearson_r"] = correlations[bands]
-            results[at].sets += band_sets(tester, tested)
+            results[at].sets |= band_sets(tester, tested)
         testers[at] = tester.without_samples()
     if settings.exact:
         _use_exact_ratios(reading, survey, settings, results)
@@ -194,15 +186,10 @@ def _add_joint_tests(
             [(ratio, used)] = exact_ratios(reading, alone, [bands], tester.settings, _JOINT_PIXELS)[
                 at
             ]
-        results[at].sets.append(
-            {
-                "kind": "joint",
-                "bands": [question.names[band] for band in bands],
-                "pixels_used": used,
-            }
-            | _exact_record(ratio, used, tester.settings.alpha)
-            | verdict_record(tester.without_samples().verdicts([bands])[0])
-        )
+        joint = {"bands": [question.names[band] for band in bands], "pixels_used": used}
+        joint |= _exact_record(ratio, used, tester.settings.alpha)
+        joint |= verdict_record(tester.without_samples().verdicts([bands])[0])
+        results[at].sets["joint"] = [joint]
 
 
 def _exact_record(ratio: Ratio, pixels: int, alpha: float) -> Record:

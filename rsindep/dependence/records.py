@@ -18,6 +18,7 @@ from rsindep.methods.independence.verdict import Verdict
 
 Record = dict[str, Any]
 
+SET_KINDS = "all_bands", "groups", "unrelated_sets", "joint"
 NO_RATIO = Ratio(math.nan, math.nan, math.nan, 0)
 
 
@@ -33,10 +34,10 @@ class TestedPair:
 
 @dataclass
 class Tested:
-    """The pairs of one scene or class, and records of `sets` of bands, each of some "kind"."""
+    """The pairs of one scene or class, and records of whole `sets` of bands, by `SET_KINDS`."""
 
     pairs: list[TestedPair]
-    sets: list[Record] = field(default_factory=list)
+    sets: dict[str, list[Record]] = field(default_factory=dict)
 
 
 def information_record(information: Information) -> Record:

@@ -67,10 +67,10 @@ def result_of(
     parts = [test.results[at] for test in tests for at in strata]
     result = _as_dataset(parts, {**sizes, **({"class": len(strata)} if classes else {})})
     if classes:
-        result = result.assign_coords({"class": [classes[at] for at in strata]})
+        result = result.assign_coords({"class": np.array(classes, object)[strata]})
         result["differs_from"] = _differing_classes(result)
     result.encoding["evidence"] = Evidence.of(parts)
-    return with_facts(result, sets=keyed_sets(parts))
+    return with_facts(result, **keyed_sets(parts))
 
 
 def _add_verdicts(
@@ -106,11 +106,12 @@ def _as_dataset(parts: Sequence[Tested], sizes: Mapping[str, int]) -> xr.Dataset
     variables = {}
     for key in keys:
         values = np.array([[pair.record[key] for pair in part.pairs] for part in parts])
+        values = values.astype(object) if values.dtype.kind == "U" else values  # as Zarr prefers
         dims = (*sizes, "pair", "scale")[: len(sizes) + values.ndim - 1]
         variables[key] = dims, values.reshape(*sizes.values(), *values.shape[1:])
     labels = pd.Index([",".join(pair.names) for pair in first], object, name="pair")
     labels.__class__ = PairLabels  # pandas makes plain indexes only
-    band_a, band_b = np.array([pair.names for pair in first]).T
+    band_a, band_b = np.array([pair.names for pair in first], object).T
     coords = {"pair": labels, "band_a": ("pair", band_a), "band_b": ("pair", band_b)}
     return xr.Dataset(variables, coords)
 
@@ -123,4 +124,4 @@ def _differing_classes(result: xr.Dataset) -> xr.DataArray:
     below = high.values[..., :, None] < low.values[..., None, :]
     apart, names = below | np.swapaxes(below, -1, -2), result["class"].values
     listed = [", ".join(names[row]) for row in apart.reshape(-1, len(names))]
-    return low.copy(data=np.reshape(listed, low.shape)).transpose(*result["pixels"].dims)
+    return low.copy(data=np.array(listed, object).reshape(low.shape)).transpose(*result["pixels"].dims)

@@ -107,7 +107,9 @@ def _links(rows: list[Row]) -> list[str]:
 
 
 def _strongest(rows: list[Row]) -> list[str]:
-    shown = [row for row in rows if row["dependent"] and not row["mutual_information_low"] < _NOTHING]
+    shown = [
+        row for row in rows if row["dependent"] and not row["mutual_information_low"] < _NOTHING
+    ]
     if not shown or strength(shown[0]) < 0:
         return []
     first, has_interval = shown[0], not is_missing(shown[0]["mutual_information_low"])

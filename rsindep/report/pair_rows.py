@@ -30,7 +30,7 @@ class PairRows:
 
     place: dict[str, Any]
     rows: list[Row]
-    known_sets: list[Row]
+    facts: Row
 
     @property
     def label(self) -> str:
@@ -43,7 +43,7 @@ class PairRows:
     @property
     def pixels(self) -> int:
         """Those valid in all the bands; or, if some pairs were dropped, the fewest of any pair."""
-        whole = self.sets("all")
+        whole = self.sets("all_bands")
         return whole[0]["pixels"] if whole else min(row["pixels"] for row in self.rows)
 
     def by_strength(self) -> list[Row]:
@@ -52,11 +52,11 @@ class PairRows:
     def sets(self, kind: str) -> list[Row]:
         """The sets of bands that were found among these very pairs."""
         found = {}
-        for known in (known for known in self.known_sets if known["kind"] == kind):
+        for known in self.facts.get(kind, ()):
             first = self._by_bands.get(tuple(known["bands"][:2]))
             is_here = first is not None and key_of(first) == known["key"]
             if is_here and all(pair in self._by_bands for pair in combinations(known["bands"], 2)):
-                found[known["key"]] = {x: known[x] for x in known if x not in ("kind", "key")}
+                found[known["key"]] = {x: known[x] for x in known if x != "key"}
         return list(found.values())
 
     @cached_property
@@ -78,7 +78,7 @@ def pair_rows(result: xr.Dataset) -> list[PairRows]:
     layout = counted.transpose(*dims, "pair")
     columns = dict(_columns(result, layout))
     labels = {str(dim): _labels(result[dim]) for dim in dims}
-    sets, parts = facts_of(result).get("sets", []), []
+    facts, parts = facts_of(result), []
     for at in np.ndindex(layout.shape[:-1]):
         of_part = {name: column[at].tolist() for name, column in columns.items()}
         rows = [
@@ -88,7 +88,7 @@ def pair_rows(result: xr.Dataset) -> list[PairRows]:
         place = {dim: labels[dim][index] for dim, index in zip(labels, at, strict=True)}
         # A pair that `where` has blanked is as good as dropped.
         if kept := [_tidied(row, scales) for row in rows if not is_missing(row["pixels"])]:
-            parts.append(PairRows(place, kept, sets))
+            parts.append(PairRows(place, kept, facts))
     return parts
 
 

@@ -141,7 +141,9 @@ def joint_density(
     ):
         layout = {"aspect": "auto", "origin": "lower", "extent": extent}
         interpolation = "nearest" if any(ticks) else None
-        image = axes_or_new(panel).imshow(density.T, _DENSITY_COLOURS, scale, interpolation=interpolation, **layout)
+        image = axes_or_new(panel).imshow(
+            density.T, _DENSITY_COLOURS, scale, interpolation=interpolation, **layout
+        )
         panel.set(title=title, xlabel=titles[0])
         for axis, of_classes in zip((panel.xaxis, panel.yaxis), ticks, strict=True):
             if of_classes:

@@ -49,6 +49,10 @@ def rounded(text):
         ["test", "--joint", "--bands", "1-4"],
         ["test", "--estimator", "exact", "--bands", "3,4"],
         ["test", "--by", POLYGONS, "--bands", "3,4"],
+        ["test", "--direct", "--bands", "3-5"],
+        ["test", "--scales", "--bands", "4,6"],
+        ["test", "--points", POINTS, "--field", "label", "--bands", "3,4"],
+        ["map", "--window", 24, "--bands", "3,4", "-o", "out.tif"],
         ["select", "-k", 3],
         ["map", "--bands", "3,4", "-o", "out.tif"],
         [

@@ -2,10 +2,12 @@ import dask
 import numpy as np
 import pytest
 import rasterio
+from affine import Affine
 from sklearn.metrics import roc_auc_score
 
 from rsindep import InputError, dependence_map, independence_test, open_scene
-from tests.rasters import CountingScheduler, in_memory, noise
+from rsindep.methods.independence.windows import window_strengths
+from tests.rasters import CountingScheduler, in_memory, noise, write
 from tests.shared_data import SAMPLE, SHARED, needs_shared_data
 
 
@@ -50,3 +52,23 @@ def test_swapped_pixels_stand_out_between_two_dates():
     auc = roc_auc_score(swapped, -ratio.values.ravel())
     print(f"AUC {auc:.3f}")
     assert auc >= 0.75
+
+
+def test_a_map_of_windows_is_lazy_seamless_and_in_place(tmp_path, monkeypatch):
+    monkeypatch.setattr("rsindep.geo.chunks.CHUNK_PIXELS", 2000)
+    path = write(tmp_path / "a.tif", noise(2, 100, 130))
+    scene = open_scene(path, chunks=(37, 29), nodata=0)
+    with dask.config.set(scheduler=(scheduler := CountingScheduler())):
+        strengths = scene.rsindep.dependence_map(1, 2, window=16)
+    assert scheduler.computes == 0
+    expected = window_strengths(*noise(2, 100, 130), np.ones((100, 130), bool), 16)
+    strengths.rsindep.write_map(tmp_path / "map.tif")
+    with rasterio.open(tmp_path / "map.tif") as file, rasterio.open(path) as source:
+        np.testing.assert_array_equal(file.read(), expected[None])
+        assert file.transform == source.transform * Affine.scale(16)
+
+
+@pytest.mark.parametrize("window", [0, 5, 51, 7.5])
+def test_a_window_must_fit(window):
+    with pytest.raises(InputError, match="6 to 50 pixels"):
+        dependence_map(in_memory(*noise(2)), window=window)

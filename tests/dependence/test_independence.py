@@ -1,5 +1,3 @@
-from collections import Counter
-
 import dask
 import numpy as np
 import pandas as pd
@@ -8,14 +6,22 @@ import rioxarray
 import xarray as xr
 
 import rsindep
-from rsindep import InputError, independence_test, open_scene
-from rsindep.dependence import pair_counts as census
+from rsindep import InputError, as_record, dependence_map, independence_test, open_scene
+from rsindep.dependence import pair_counts, passes
 from rsindep.geo import chunks
 from tests.rasters import in_memory, noise, two_covers, write
 from tests.shared_data import SAMPLE, SHARED, needs_shared_data
 
 RALEIGH = SAMPLE / "raleigh.tif"
-FIGURES = ["rho1", "mutual_information", "pearson_r", "p_value", "bandwidth"]
+FIGURES = [
+    "rho1",
+    "mutual_information",
+    "pearson_r",
+    "p_value",
+    "bandwidth",
+    "mutual_information_low",
+    "pixels",
+]
 
 
 def figures(result):
@@ -34,22 +40,24 @@ def raleigh():
 
 
 def test_the_sample_scene(raleigh):
-    assert raleigh.pixels == 135_092
+    record = as_record(raleigh)
+    assert record["pixels"] == 135_092
+    assert raleigh.pixels.sel(pair=["B1,B2", "B7,B1"]).values.tolist() == [183_418, 135_092]
     assert raleigh.sizes == {"pair": 15}
     assert raleigh.dependent.all()
     assert (raleigh.p_adjusted <= 0.05).all()
     assert ((raleigh.rho1_low < raleigh.rho1) & (raleigh.rho1 < raleigh.rho1_high)).all()
-    assert [group["bands"] for group in raleigh.groups] == [["B1", "B2", "B3"], ["B5", "B7"]]
-    assert all(group["dependent"] for group in raleigh.groups)
-    values = rioxarray.open_rasterio(RALEIGH).values
-    correlation = np.corrcoef(values[:, values.all(axis=0)])
+    assert [group["bands"] for group in record["groups"]] == [["B1", "B2", "B3"], ["B5", "B7"]]
+    assert all(group["dependent"] for group in record["groups"])
+    values = rioxarray.open_rasterio(RALEIGH, masked=True).values
+    correlation = pd.DataFrame(values.reshape(6, -1).T).corr().to_numpy()
     np.testing.assert_allclose(raleigh.pearson_r, correlation[np.triu_indices(6, 1)], 1e-9)
 
 
 @pytest.mark.parametrize(("size", "threads"), [(100, 1), ((37, 489), 3)])
 def test_chunks_threads_and_batches_change_nothing(raleigh, monkeypatch, size, threads):
     monkeypatch.setattr(chunks, "CHUNK_PIXELS", 12_000)
-    monkeypatch.setattr(census, "_TABLE_BYTES", 2**21)
+    monkeypatch.setattr(pair_counts, "_TABLE_BYTES", 2**21)
     with dask.config.set(num_workers=threads):
         assert_same(independence_test(open_scene(RALEIGH, chunks=size)), raleigh)
 
@@ -105,12 +113,10 @@ def test_exact_says_when_it_samples_and_ignores_chunks(caplog, monkeypatch):
 def test_a_comb_of_values_is_like_the_data_behind_it(bands):
     path = SHARED / "reference/opengeo_landsat7/LE70220491999322EDC01_stack.gtif"
     scene = open_scene(path, bands=bands)
-    lattice, exact, logged = (
-        independence_test(data, estimator=name).mutual_information.item()
-        for data, name in ((scene, "lattice"), (scene, "exact"), (np.log(1.0 * scene), "lattice"))
-    )
-    assert lattice == pytest.approx(exact, rel=0.25, abs=0.01)
-    assert logged == pytest.approx(lattice, abs=0.005)
+    exact = independence_test(scene, estimator="exact").mutual_information.item()
+    assert dependence_map(scene).mean().compute().item() == pytest.approx(exact, rel=0.25, abs=0.01)
+    plain, logged = (independence_test(x).mutual_information.item() for x in (scene, np.log(scene)))
+    assert logged == pytest.approx(plain, abs=0.005)
 
 
 def test_a_correction_that_varies_across_the_scene_is_no_dependence():
@@ -126,17 +132,47 @@ def test_a_large_scene_is_planned_from_windows_and_again_if_they_mislead(monkeyp
     monkeypatch.setattr("rsindep.engine.thinning._WINDOW_SHAPE", (128, 128))
     values[:, 128:256] = values[:, 400:528]
     expected = independence_test(in_memory(*values))
-    monkeypatch.setattr(census, "_GLANCE_ABOVE_PIXELS", 0)
-    result = independence_test(in_memory(*values))
-    assert result.pixels == 1_100_000
-    assert result.mutual_information.item() == pytest.approx(
-        expected.mutual_information.item(), 0.01
+    monkeypatch.setattr(passes, "_WINDOWS_ABOVE_PIXELS", 0)
+    recounts = []
+    monkeypatch.setattr(
+        passes,
+        "count_batch",
+        lambda *x, **y: recounts.append(1) or pair_counts.count_batch(*x, **y),
     )
+    result = independence_test(in_memory(*values))
+    assert (result.pixels.item(), len(recounts)) == (1_100_000, cloud)
+    for name in "mutual_information", "rho1":
+        assert result[name].item() == pytest.approx(expected[name].item(), 0.01)
+    assert (dependence_map(in_memory(*values)) > 0).mean() == result.rho1.item()
+
+
+def test_a_scene_too_large_to_keep_gives_the_same(raleigh, monkeypatch):
+    expected = dependence_map(RALEIGH, "B3", "B7").values
+    monkeypatch.setattr(passes, "KEEP_BYTES", 0)
+    monkeypatch.setattr(pair_counts, "_TABLE_BYTES", 2**21)
+    assert_same(independence_test(RALEIGH), raleigh)
+    np.testing.assert_array_equal(dependence_map(RALEIGH, "B3", "B7"), expected)
+
+
+def test_a_pair_does_not_depend_on_the_other_bands(raleigh):
+    for pair in "B3,B4", "B7,B4":
+        alone = independence_test(RALEIGH, bands=pair)
+        assert_same(alone, raleigh.sel(pair=[pair]))
+
+
+def test_bands_that_hardly_overlap_are_sampled_where_they_do():
+    a, b, c = noise(3, 600, 600, "float32")
+    a[330:], b[:300], c[:, 20:] = np.nan, np.nan, np.nan
+    result = independence_test(in_memory(a, b, c).chunk(y=77, x=211))
+    assert result.pixels.values.tolist() == [18_000, 6600, 6000]
+    for pair, bands, window in (0, [a, b], np.s_[300:330]), (2, [b, c], np.s_[300:, :20]):
+        cropped = independence_test(in_memory(*(band[window] for band in bands)))
+        assert result.mutual_information[pair] == cropped.mutual_information.item()
 
 
 def test_counts_do_not_overflow():
-    half = census._Counts(np.full((1, 1, 1), 3 * 10**9, np.uint32), {}, Counter(valid=3 * 10**9))
-    assert census._merge(half, half).tables.item() == 6 * 10**9
+    half = pair_counts.Counts(np.full((1, 1, 1), 3 * 10**9, np.uint32), {}, 3 * 10**9)
+    assert pair_counts.merged_counts(half, half).tables.item() == 6 * 10**9
 
 
 def test_ratios_hold_beyond_four_billion_pixels():
@@ -153,7 +189,7 @@ def test_a_constant_band_is_named_and_the_others_go_on(caplog):
     assert result.dependent.values.tolist() == [None, True, None]
     assert result.reason.values.tolist() == ["a band is constant", "", "a band is constant"]
     assert "flat" in caplog.text
-    assert result.joint["bands"] == ["a", "b"]
+    assert as_record(result)["joint"]["bands"] == ["a", "b"]
 
 
 def test_a_negative_scale_turns_the_correlation():
@@ -172,10 +208,11 @@ def test_tables_keep_their_names_and_skip_missing_rows():
     frame = pd.DataFrame({"x": x, "y": np.abs(x) + error / 2, "SCL": other})
     frame.iloc[:10, 1] = np.nan
     result = independence_test(frame)
-    assert (result.pixels, result.bands) == (2990, ["x", "y", "SCL"])
+    assert result.pixels.values.tolist() == [2990, 3000, 2990]
+    assert as_record(result)["bands"] == ["x", "y", "SCL"]
     assert result.dependent.values.tolist() == [True, False, False]
     with pytest.raises(InputError, match="not numbers: site"):
-        independence_test(frame.assign(site="a"))
+        independence_test(frame.assign(site=pd.Timestamp("2020-01-01")))
 
 
 def test_xor_shows_only_jointly():
@@ -184,9 +221,9 @@ def test_xor_shows_only_jointly():
     scene = in_memory(*(np.stack([a, b, a * b]) + rng.normal(0, 0.3, (3, 64, 64))))
     result = independence_test(scene, joint=True, alpha=0.01)
     assert not result.dependent.any()
-    assert result.joint["dependent"]
-    assert result.joint["mutual_information"] == pytest.approx(np.log(2), abs=0.15)
-    assert [own["dependent"] for own in result.unrelated_sets] == [True]
+    assert as_record(result)["joint"]["dependent"]
+    assert as_record(result)["joint"]["mutual_information"] == pytest.approx(np.log(2), abs=0.15)
+    assert [x["dependent"] for x in as_record(result)["unrelated_sets"]] == [True]
 
 
 def test_a_mix_of_covers_is_dependent_and_neither_cover_is(tmp_path):
@@ -195,7 +232,7 @@ def test_a_mix_of_covers_is_dependent_and_neither_cover_is(tmp_path):
     assert independence_test(scene).dependent.item()
     result = independence_test(scene, by=write(tmp_path / "covers.tif", labels))
     assert result.dependent.values.tolist() == [[False], [False]]
-    assert result.attrs["classes"]["2"]["pixels"] == 9600
+    assert as_record(result)["classes"][1]["pixels"] == 9600
     for at, code in enumerate((1, 2)):
         expected = np.corrcoef(values[:, labels == code])[0, 1]
         assert result.pearson_r[at].item() == pytest.approx(expected)
@@ -232,9 +269,9 @@ def test_columns_of_a_table_are_chosen_by_their_own_names():
     x, y = np.random.default_rng(0).normal(size=(2, 300))
     table = pd.DataFrame({"site": "a", "x": x, "y": x + y})
     result = rsindep.independence_test(table, bands=pd.Index(["y", "x"]))
-    assert result.bands == ["y", "x"]
+    assert as_record(result)["bands"] == ["y", "x"]
     assert result.pearson_r.item() == pytest.approx(np.corrcoef(x, x + y)[0, 1])
     assert "Dependence found in the pair" in result.sel(pair="y,x").rsindep.report().html
     table = table.rename(columns={"x": 450, "y": 650})
     result = rsindep.independence_test(table, bands=[650, "n"], index="n=450,650")
-    assert result.bands == ["650", "n"]
+    assert as_record(result)["bands"] == ["650", "n"]

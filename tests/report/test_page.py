@@ -58,7 +58,8 @@ def test_a_test_with_no_verdict_at_all_has_a_page():
 def test_each_class_has_a_matrix(covers):
     scene, labels = covers
     result = rsindep.independence_test(scene, by=labels)
-    assert len(Page(report(result).html).pictures) == 2
+    intervals, *matrices = Page(report(result).html).pictures
+    assert "Mutual information" in intervals and len(matrices) == 2
     with pytest.raises(InputError, match="one of the classes: 1, 2"):
         plots.dependence_matrix(result)
 

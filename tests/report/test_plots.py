@@ -15,7 +15,7 @@ import rsindep
 from rsindep import InputError, plots
 from rsindep.assessment.assess import accuracy_dataset
 from rsindep.labels.legend import Legend
-from rsindep.report.canvas import GREY, ORANGE, label
+from rsindep.report.canvas import GREY, label
 from rsindep.report.plots_dependence import smoothed_densities
 from rsindep.report.thumbnail import LONGEST_SIDE, thumbnail
 from tests.rasters import write
@@ -29,14 +29,14 @@ def test_the_matrix_has_strengths_below_the_diagonal_and_other_verdicts_above(te
     plots.dependence_matrix(tested, ax=ax)
     strength = tested.mutual_information.values
     assert shown(ax)[[0, 1, 2], [1, 0, 0]] == pytest.approx(strength[[0, 0, 1]])
-    assert [to_hex(colour) for colour in shown(ax, 1)[0, 2:]] == [ORANGE, GREY]
+    assert [to_hex(colour) for colour in shown(ax, 1)[0, 2:]] == ["#ebe8e1", GREY]
     assert [x.get_text() for x in ax.get_legend().texts] == ["no dependence found", "undecided"]
 
 
 @pytest.mark.parametrize(("pair", "at"), [(None, 0), ((3, 1), 1), ((2, 3), 3)])
 def test_the_null_is_that_of_the_pair_also_after_sorting(tested, ax, pair, at):
     plots.null_distribution(tested.sortby("rho1"), pair, ax=ax)
-    verdict = tested.attrs["evidence"].verdicts[at]
+    verdict = list(tested.encoding["evidence"].pairs.values())[at].verdict
     assert ax.collections[0].get_segments()[0][0, 0] == verdict.observed
     assert sum(bar.get_height() for bar in ax.patches) == len(verdict.null)
 

@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from rsindep.dependence.evidence import evidence_for
+from rsindep.dependence.records import SET_KINDS
 from rsindep.phrases import counted
 from rsindep.report import dependence_words as words
 from rsindep.report.pair_rows import PairRows, Row, key_of, pair_rows, strength
@@ -122,10 +123,18 @@ def _series_table(parts: list[PairRows], most: int) -> Table:
         for label, row in found[:most]
     ]
     note = f"{len(found) - most:,} more tests are in --csv and --json. " * (len(found) > most)
-    note += (
-        "MI: mutual information in nats, with its 95% interval. Adj.: p adjusted over all the tests."
-    )
-    columns = [", ".join(parts[0].place), "band", "with", "MI", "interval", "r", "p", "adj.", "verdict"]
+    note += "MI: mutual information in nats, with its 95% interval. Adj.: p adjusted over all the tests."
+    columns = [
+        ", ".join(parts[0].place),
+        "band",
+        "with",
+        "MI",
+        "interval",
+        "r",
+        "p",
+        "adj.",
+        "verdict",
+    ]
     return Table("", columns, cells, (0, 1, 2, 8), note)
 
 
@@ -208,7 +217,7 @@ def _nulls(result: xr.Dataset, rows: list[Row]) -> Iterator[Picture]:
 def record(result: xr.Dataset) -> Row:
     parts, facts = pair_rows(result), facts_of(result)
     left = {band for part in parts for band in part.bands}
-    about = {key: x for key, x in facts.items() if key not in ("sets", "coordinates")}
+    about = {key: x for key, x in facts.items() if key not in (*SET_KINDS, "coordinates")}
     about["bands"] = [band for band in facts["bands"] if band in left]
     about["pixels"] = sum(part.pixels for part in parts)
     if not parts[0].place:

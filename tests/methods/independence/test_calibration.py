@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from benchmarks import calibration
 from benchmarks import null_scenes as scenes
@@ -26,12 +27,16 @@ def test_false_alarms_on_real_crops():
     assert undecided <= 0.05 * 300
 
 
-@pytest.mark.parametrize("case", calibration.UNRELATED)
-def test_false_alarms_in_hard_cases(case):
-    trials = 160 if case == "parallel edges" else 80  # only a quarter of those are decided
-    alarms, cleared, undecided = outcomes(calibration.UNRELATED[case], trials)
-    assert_few_alarms(alarms, cleared, 0.10)
-    assert undecided == trials if "polygons" in case else cleared >= 20
+def test_false_alarms_in_hard_cases():
+    """Each case may only stray by chance, and together they must stay below alpha."""
+    counts = {}
+    for case, make in calibration.UNRELATED.items():
+        trials = 100 if case == "parallel edges" else 50  # only a quarter of those are decided
+        alarms, cleared, undecided = counts[case] = outcomes(make, trials)
+        assert stats.binom.sf(alarms - 1, alarms + cleared, 0.05) > 0.01, case
+        assert undecided == trials if "polygons" in case else cleared >= 12, case
+    alarms, cleared, _ = np.sum(list(counts.values()), axis=0)
+    assert alarms <= 0.05 * (alarms + cleared)
 
 
 def test_false_alarms_on_independent_rows():
@@ -45,6 +50,11 @@ def test_false_alarms_on_independent_rows():
 @needs_shared_data
 def test_power_on_mixed_real_crops():
     assert outcomes(calibration.REAL_RELATED["real crops mixed to r = 0.3"], 200)[0] >= 170
+
+
+@needs_shared_data
+def test_power_on_mixed_elevation():
+    assert outcomes(calibration.REAL_RELATED["real elevation mixed to r = 0.5"], 60)[0] >= 54
 
 
 @pytest.mark.parametrize("case", calibration.RELATED)

@@ -129,7 +129,10 @@ def test_moments_add_up_and_survive_gaps_and_a_large_offset(n, gaps):
     pixels = 1e9 + rng.normal(size=(3, 2 * n)).cumsum(axis=0)
     centre = pixels[:, 0].copy()
     pixels[rng.random(pixels.shape) < gaps] = np.nan
-    a, b = (PairMoments.of(x.copy(), ~np.isnan(x) if gaps else None, centre) for x in np.hsplit(pixels, 2))
+    a, b = (
+        PairMoments.of(x.copy(), ~np.isnan(x) if gaps else None, centre)
+        for x in np.hsplit(pixels, 2)
+    )
     np.testing.assert_allclose((a + b).correlation(), pd.DataFrame(pixels.T - 1e9).corr(), 1e-9)
 
 
