@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import dask.array as da
 import numpy as np
@@ -76,7 +76,7 @@ def dependence_map(
     return with_facts(array.rename(name), **facts, pairs=named)
 
 
-def _named_pairs(names: list[str], pairs: Sequence[object]) -> list[tuple[str, str]]:
+def _named_pairs(names: list[str], pairs: Sequence[Any]) -> list[tuple[str, str]]:
     if all(np.isscalar(band) for band in pairs):
         pairs = [pairs]
     elif len(pairs) == 1 and not any(np.isscalar(pair) for pair in pairs[0]):
@@ -144,8 +144,14 @@ def _window_strengths(
     blocks = blocks_of(scene, aligned=side)
     rows, columns = (tuple(-(-size // side) for size in sizes) for sizes in blocks.chunks)
     kinds = [(pair, question.kinds(pair)) for pair in pairs]
-    layout = {"dtype": np.float32, "chunks": (rows, columns)}
-    values = map_chunks(_in_windows, blocks.array, shared(kinds), int(side), **layout)
+    values = map_chunks(
+        _in_windows,
+        blocks.array,
+        shared(kinds),
+        int(side),
+        dtype=np.float32,
+        chunks=(rows, columns),
+    )
     grid = scene.grid.resampled(Affine.scale(side), *values.shape)
     return values, replace(scene, grid=grid, chunks=(rows, columns))
 

@@ -39,7 +39,7 @@ def pair_key(names: Sequence[str], record: Record) -> int:
 
 def keyed_sets(parts: Sequence[Tested]) -> dict[str, list[Record]]:
     """The sets of bands of all the parts, by kind, each with the key of its first pair."""
-    sets = defaultdict(list)
+    sets = defaultdict[str, list[Record]](list)
     for part in parts:
         records = {pair.names: pair.record for pair in part.pairs}
         for kind, of_kind in part.sets.items():

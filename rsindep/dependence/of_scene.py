@@ -59,7 +59,8 @@ def examine_scene(
     scene: Scene, question: Question, settings: Settings, classes: "Classes | None", share: float
 ) -> SceneTest:
     """`share` is this scene's part of the room for pictures, among the dates of a cube."""
-    reading = Reading.of(scene, question, settings, classes and (classes.layer, len(classes.names)))
+    layer = (classes.layer, len(classes.names)) if classes else None
+    reading = Reading.of(scene, question, settings, layer)
     if question.given:
         survey, tables = reading.survey(), None
     else:
@@ -164,9 +165,9 @@ def _use_exact_ratios(
             pair.record |= _exact_record(ratio, used, settings.alpha)
             sampled += [(pair.record["pixels"], used)] * (used < pair.record["pixels"])
     if sampled:
-        pixels, used = (f"{count:,}" for count in max(sampled))
+        of_all, in_sample = (f"{count:,}" for count in max(sampled))
         logger.warning(
-            "The exact estimator uses a seeded sample of %s of the %s pixels.", used, pixels
+            "The exact estimator uses a seeded sample of %s of the %s pixels.", in_sample, of_all
         )
 
 

@@ -105,10 +105,9 @@ class PairTester:
         record = {"pixels": pixels, **information_record(finding.information)}
         if not self.question.given:
             return TestedPair(names, record, verdict)
-        are_residuals = finding.residuals is not None
-        values = (
-            finding.residuals if are_residuals else np.array([sample.values[a], sample.values[b]])
-        )
+        values, are_residuals = finding.residuals, finding.residuals is not None
+        if values is None:
+            values = np.array([sample.values[a], sample.values[b]])
         record |= record_of_values(values, self.question.kinds(pair), are_residuals, self.settings)
         return TestedPair(names, record, verdict, list(values[:, found.shown[:shown]]))
 

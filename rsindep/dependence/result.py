@@ -124,4 +124,6 @@ def _differing_classes(result: xr.Dataset) -> xr.DataArray:
     below = high.values[..., :, None] < low.values[..., None, :]
     apart, names = below | np.swapaxes(below, -1, -2), result["class"].values
     listed = [", ".join(names[row]) for row in apart.reshape(-1, len(names))]
-    return low.copy(data=np.array(listed, object).reshape(low.shape)).transpose(*result["pixels"].dims)
+    return low.copy(data=np.array(listed, object).reshape(low.shape)).transpose(
+        *result["pixels"].dims
+    )

@@ -1,6 +1,7 @@
 """Each pair's dependence octave by octave."""
 
 import math
+import operator
 from collections.abc import Iterator
 
 import numpy as np
@@ -53,7 +54,8 @@ def _octaves(scene: Scene) -> Iterator[tuple[int, np.ndarray]]:
         cell *= 2
     blocks = blocks_of(scene, by_band=True, aligned=cell).map(_in_cells, cell)
     layers = np.empty((len(scene.names), cell.bit_length(), height // cell, width // cell))
-    for top, left, piece in blocks.fold(list.__add__, "Reading octaves"):
+    pieces: _Pieces = blocks.fold(operator.add, "Reading octaves")
+    for top, left, piece in pieces:
         layers[..., top : top + piece.shape[2], left : left + piece.shape[3]] = piece
     kept = equal_area_row_numbers(scene.grid) >= 0
 

@@ -4,7 +4,7 @@ Everything is taken from the variables as they are now, so a result that was sli
 from a file is reported as what it holds.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -113,11 +113,11 @@ def key_of(row: Row) -> int:
     return pair_key(row["bands"], row)
 
 
-def _columns(result: xr.Dataset, layout: xr.DataArray) -> Iterator[tuple[Hashable, np.ndarray]]:
+def _columns(result: xr.Dataset, layout: xr.DataArray) -> Iterator[tuple[str, np.ndarray]]:
     for name in ("band_a", "band_b", *result.data_vars):
         variable = result.variables[name]
         sizes = {**layout.sizes, **variable.sizes}
-        yield name, variable.set_dims(sizes).transpose(*sizes).values
+        yield str(name), variable.set_dims(sizes).transpose(*sizes).values
 
 
 def _labels(coordinate: xr.DataArray) -> list[Any]:
@@ -130,7 +130,7 @@ def _labels(coordinate: xr.DataArray) -> list[Any]:
 
 def _tidied(row: Row, scales: list[int]) -> Row:
     """Files keep a truth value that may be missing as 1, 0 or NaN."""
-    tidy = {"bands": [row["band_a"], row["band_b"]]}
+    tidy: Row = {"bands": [row["band_a"], row["band_b"]]}
     tidy |= {x: row[x] for x in row if x not in _PLACING and not x.startswith("scale_")}
     for name in ("dependent", "ks_dependent", "dependence_found", "direct"):
         if name in row:

@@ -69,8 +69,8 @@ def dependence_matrix(
     title, colours, low, high = _MEASURES[measure]
     high = high or float(np.nanmax(result[measure].values, initial=_WEAK))
     bands = _in_order(result, part)
-    place = {name: at for at, name in enumerate(bands)}
-    a, b = np.sort([[place[name] for name in row["bands"]] for row in part.rows]).T
+    numbers = {name: at for at, name in enumerate(bands)}
+    a, b = np.sort([[numbers[name] for name in row["bands"]] for row in part.rows]).T
     values = np.full((len(bands), len(bands)), np.nan)
     values[a, b] = values[b, a] = [row[measure] for row in part.rows]
     verdicts, keys = np.zeros((*values.shape, 4)), []

@@ -5,6 +5,8 @@ blind to any plane, and to stripes along the grid, and its sign is as large on r
 smooth. The correlation of two bands' details is ranked among all shifts, by Fourier transform.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from rsindep.methods.independence.ranks import mid_ranks
@@ -110,8 +112,8 @@ def _signs(corners: np.ndarray, coins: np.ndarray) -> np.ndarray:
     signs = (2 * positive.astype(np.int8) - 1) * complete
     height, width = signs.shape
     padded = np.pad(signs, _LOCAL_MEAN // 2)
-    down = np.sum([padded[y : y + height] for y in range(_LOCAL_MEAN)], 0, np.int8)
-    local = np.sum([down[:, x : x + width] for x in range(_LOCAL_MEAN)], 0, np.int8)
+    down = reduce(np.add, [padded[y : y + height] for y in range(_LOCAL_MEAN)])
+    local = reduce(np.add, [down[:, x : x + width] for x in range(_LOCAL_MEAN)])
     return (_LOCAL_MEAN**2 * signs - local) * complete
 
 
@@ -121,7 +123,7 @@ def _products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     sums = np.zeros(len(a), np.int64)
     for layer in range(len(a)):
         first, second = a[layer].reshape(-1), b[layer].reshape(-1)
-        total = 0
+        total = np.int64(0)
         for i in range(len(first)):
             total += np.int32(first[i]) * np.int32(second[i])
         sums[layer] = total

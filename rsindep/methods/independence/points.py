@@ -65,7 +65,7 @@ def point_finding(
     rows and columns. `categorical` counts the field as 0, the band as 1, and then the given bands.
     The residuals are returned even with nothing given: they are the two values at each point.
     """
-    known = np.isfinite([band, *given]).all(axis=0)
+    known = np.logical_and.reduce([np.isfinite(values) for values in (band, *given)])
     kept = known[0] & np.isfinite(field)
     if np.count_nonzero(kept) < _LEAST_POINTS * (1 + len(given)):
         return Finding(

@@ -157,7 +157,8 @@ def _linear_information(a: np.ndarray, b: np.ndarray) -> float:
         product += a[at] * b[at]
         of_a += a[at] * a[at]
         of_b += b[at] * b[at]
-    return -math.log(1 - min(product * product / max(of_a * of_b, 1e-6), _LARGEST_SQUARE)) / 2
+    square = float(product) ** 2 / max(float(of_a * of_b), 1e-6)
+    return -math.log(1 - min(square, _LARGEST_SQUARE)) / 2
 
 
 @compiled

@@ -123,7 +123,7 @@ def _series_table(parts: list[PairRows], most: int) -> Table:
         for label, row in found[:most]
     ]
     note = f"{len(found) - most:,} more tests are in --csv and --json. " * (len(found) > most)
-    note += "MI: mutual information in nats, with its 95% interval. Adj.: p adjusted over all the tests."
+    note += "MI: mutual information in nats, with its 95% interval. Adj.: p adjusted over all."
     columns = [
         ", ".join(parts[0].place),
         "band",
