@@ -112,24 +112,22 @@ def _coded(
     missing: int,
 ) -> tuple[np.ndarray, PairMoments]:
     everywhere = inside.all()
-    pixels = np.stack([band.ravel() if everywhere else band[inside] for band in block.bands])
-    codes = np.empty(pixels.shape, np.uint8)
-    known = None if len(groups) == 1 else np.empty(pixels.shape, bool)
+    pixels = [band.ravel() if everywhere else band[inside] for band in block.bands]
+    codes = np.empty((len(pixels), len(pixels[0])), np.uint8)
+    known = None if len(groups) == 1 else np.empty(codes.shape, bool)
     for bands, valid in groups:
         if known is not None:
             known[bands] = valid[inside]
         for band in bands:
-            # Coded in its own type, since small integers have the quickest way.
-            values = pixels[band].astype(block.bands[band].dtype, copy=False)
             if known is None:
-                codings[band].levels.code(values, codes[band])
+                codings[band].levels.code(pixels[band], codes[band])
             else:
                 codes[band] = missing
-                codes[band, known[band]] = codings[band].levels.code(values[known[band]])
+                codes[band, known[band]] = codings[band].levels.code(pixels[band][known[band]])
     if counted is not None:
-        pixels, known = pixels[:, counted], None if known is None else known[:, counted]
-    centre = np.array([coding.centre for coding in codings])
-    return codes, PairMoments.of(np.ascontiguousarray(pixels), known, centre)
+        pixels = [band[counted] for band in pixels]
+        known = None if known is None else known[:, counted]
+    return codes, PairMoments.of(pixels, known, np.array([coding.centre for coding in codings]))
 
 
 def count_batch(coded: Blocks, jobs: list[Job], side: int, with_moments: bool) -> Counts:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import combinations
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -62,28 +63,29 @@ class PairTester:
         self, pairs: Sequence[Pair], moments: Mapping[Pair, ScoreMoments], share: float = 1
     ) -> list[TestedPair]:
         """`moments` are those of all the pixels, where known. `share` scales the pictures."""
-        keys = {(self._key(pair), band) for pair in pairs for band in pair}
-        series = 2 * len(pairs) if self.question.given else len(keys)
+        keys = [self._key(pair) for pair in pairs]
+        in_samples = {(key, band) for key, pair in zip(keys, pairs, strict=True) for band in pair}
+        series = 2 * len(pairs) if self.question.given else len(in_samples)
         shown = int(np.clip(_SHOWN_VALUES * share // series, _LEAST_SHOWN, _SHOWN_PIXELS))
         jobs = [(pair, moments.get(pair)) for pair in pairs]
-        tested = self._in_tasks(partial(_tested_pairs, shown), jobs, pairs)
+        tested = self._in_tasks(partial(_tested_pairs, shown), jobs, keys)
+        if self.question.given:
+            return tested
         # Plain values are taken here, and once for each band, so that they need not travel.
         values: dict[Hashable, np.ndarray] = {}
-        for pair, result in zip(pairs, tested, strict=True):
-            if not self.question.given:
-                for band in (band for band in pair if (self._key(pair), band) not in values):
-                    found = self._sample(pair)
-                    of_band = found.sample.values[found.bands.index(band)]
-                    values[self._key(pair), band] = of_band[found.shown[:shown]]
-                result.shown = [values[self._key(pair), band] for band in pair]
+        for key, pair, result in zip(keys, pairs, tested, strict=True):
+            for band in (band for band in pair if (key, band) not in values):
+                found = self._sample(pair)
+                values[key, band] = found.sample.values[found.bands.index(band)][found.shown[:shown]]
+            result.shown = [values[key, band] for band in pair]
         return tested
 
     def verdicts(self, sets: Sequence[Bands], shifts: int | None = None) -> list[Verdict]:
-        return self._in_tasks(partial(_verdicts, shifts), sets, sets)
+        return self._in_tasks(partial(_verdicts, shifts), sets, [self._key(x) for x in sets])
 
     def verdict(self, bands: Bands, shifts: int | None) -> Verdict:
-        if reasons := [why for (a, b), why in self.withheld.items() if a in bands and b in bands]:
-            return undecided(reasons[0])
+        if pair := next((x for x in combinations(bands, 2) if x in self.withheld), None):
+            return undecided(self.withheld[pair])
         found, alpha = self._sample(bands), self.settings.alpha
         numbers = [found.bands.index(band) for band in bands]
         if len(bands) == 2:
@@ -119,12 +121,12 @@ class PairTester:
         self,
         function: Callable[["PairTester", list[Any]], list[Outcome]],
         jobs: Sequence[object],
-        sets: Sequence[Bands],
+        keys: Sequence[Hashable],
     ) -> list[Outcome]:
         """Jobs on the same pixels are run together, so that each sample is made once."""
         by_sample = defaultdict(list)
-        for at, bands in enumerate(sets):
-            by_sample[self._key(bands)].append(at)
+        for at, key in enumerate(keys):
+            by_sample[key].append(at)
         order = [at for together in by_sample.values() for at in together]
         size = math.ceil(len(order) / _TASKS) or 1
         parts = [

@@ -1,5 +1,6 @@
 """Sums of products of bands, which add up over blocks to the correlation of each two."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from rsindep.numerics.jit import vectorised
 
 _TILE = 512  # pixels: ten bands of them stay in the first-level cache
+_SLAB_VALUES = 2**19  # copied together at a time, so that they stay in the second-level cache
 _MANY_BANDS = 24  # from here, BLAS beats the compiled loop
 _MANY_PIXELS = 2**18  # enough to repay loading the compiled loop
 
@@ -22,18 +24,23 @@ class PairMoments:
     sums: np.ndarray
 
     @classmethod
-    def of(cls, pixels: np.ndarray, known: np.ndarray | None, centre: np.ndarray) -> "PairMoments":
-        """Of (bands, n) pixels of any real type, which are all valid unless `known` says which."""
-        if known is None:
-            return cls(_of_complete(pixels, centre))
-        complete = known.all(axis=0)
-        sums = _of_complete(pixels.compress(complete, axis=1), centre)
-        partial = np.flatnonzero(~complete)
-        for start in range(0, len(partial), 8 * _TILE):
-            part = partial[start : start + 8 * _TILE]
-            ones = known[:, part].astype(float)
-            tile = np.where(ones, pixels[:, part] - centre[:, None], 0)
-            sums += [ones @ ones.T, tile @ ones.T, tile**2 @ ones.T, tile @ tile.T]
+    def of(
+        cls, bands: Sequence[np.ndarray], known: np.ndarray | None, centre: np.ndarray
+    ) -> "PairMoments":
+        """Of each band's n pixels, which are all valid unless the (bands, n) `known` says which."""
+        sums, n = np.zeros((4, len(bands), len(bands))), len(bands[0])
+        is_compiled = len(bands) < _MANY_BANDS and n > _MANY_PIXELS
+        step = _SLAB_VALUES // len(bands)
+        for part in (slice(start, start + step) for start in range(0, n, step)):
+            pixels = np.stack([band[part] for band in bands])
+            if known is None or known[:, part].all():
+                sums += _of_complete(pixels, centre, is_compiled)
+            else:
+                complete = known[:, part].all(axis=0)
+                sums += _of_complete(pixels.compress(complete, axis=1), centre, is_compiled)
+                ones = known[:, part].compress(~complete, axis=1).astype(float)
+                rest = np.where(ones, pixels.compress(~complete, axis=1) - centre[:, None], 0)
+                sums += [ones @ ones.T, rest @ ones.T, rest**2 @ ones.T, rest @ rest.T]
         return cls(sums)
 
     def __add__(self, other: "PairMoments") -> "PairMoments":
@@ -47,16 +54,14 @@ class PairMoments:
         return np.clip(np.where(np.isfinite(correlation), correlation, np.nan), -1, 1)
 
 
-def _of_complete(pixels: np.ndarray, centre: np.ndarray) -> np.ndarray:
+def _of_complete(pixels: np.ndarray, centre: np.ndarray, is_compiled: bool) -> np.ndarray:
     bands, n = pixels.shape
-    sums, products = np.zeros(bands), np.zeros((bands, bands))
-    if bands < _MANY_BANDS and n > _MANY_PIXELS:
+    if is_compiled:
+        sums, products = np.zeros(bands), np.zeros((bands, bands))
         _add_products(pixels, centre, sums, products)
     else:
-        for start in range(0, n, 8 * _TILE):
-            tile = pixels[:, start : start + 8 * _TILE] - centre[:, None]
-            sums += tile.sum(1)
-            products += tile @ tile.T
+        centred = pixels - centre[:, None]
+        sums, products = centred.sum(axis=1), centred @ centred.T
     return np.array(np.broadcast_arrays(n, sums[:, None], products.diagonal()[:, None], products))
 
 
@@ -69,16 +74,16 @@ def _add_products(
     for start in range(0, n, _TILE):
         size = min(_TILE, n - start)
         for a in range(bands):
-            source, own = pixels[a, start : start + size], tile[a]
+            source, centred = pixels[a, start : start + size], tile[a]
             total = 0.0
             for i in range(size):
-                own[i] = source[i] - centre[a]
-                total += own[i]
+                centred[i] = source[i] - centre[a]
+                total += centred[i]
             sums[a] += total
             for b in range(a + 1):
                 other = tile[b]
                 total = 0.0
                 for i in range(size):
-                    total += own[i] * other[i]
+                    total += centred[i] * other[i]
                 products[a, b] += total
                 products[b, a] = products[a, b]

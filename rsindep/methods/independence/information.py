@@ -23,6 +23,7 @@ _STUDENT = 2.131  # the 97.5% point of t, for 16 blocks
 _NORMAL = 1.96  # the 97.5% point
 _CLASS_COUNTS = 4, 8, 16, 32, 64, 128, 256  # for each band; a level is a byte
 _ALWAYS_TRIED = 32  # classes; a wave of several periods shows in no coarser table
+_SPREAD = 0.25  # the kernel's weight on each neighbouring class: the binomial 1, 2, 1
 _PRIOR_PIXELS = 0.1  # in each cell, so that one pixel where none was seen costs a few nats only
 _TOO_WEAK_TO_SPLIT = 0.01  # nats; a share of less is noise
 
@@ -114,8 +115,10 @@ def held_out_information(
     """
     if len(a.levels) < 2 * BLOCKS or max(a.shares.max(), b.shares.max()) == 1:
         return NO_INFORMATION
-    unseen, by_table = _table_information(a, b)
-    if a.categorical or b.categorical:
+    categorical = a.categorical, b.categorical
+    unseen, *figures = _table_information(a.levels, b.levels, (a.shares, b.shares), categorical)
+    by_table = Information(figures[0], figures[1], figures[2], math.nan)
+    if any(categorical):
         return by_table
     if moments is None:
         variances = float(a.shares @ a.scores**2 * (b.shares @ b.scores**2))
@@ -158,43 +161,45 @@ def score_moments(table: np.ndarray) -> ScoreMoments | None:
     return ScoreMoments(float(a @ shares @ b), float(rows @ a**2 * (columns @ b**2)))
 
 
-def _table_information(a: CodedBand, b: CodedBand) -> tuple[float, Information]:
-    """The best held-out score of a smoothed table, and the information that goes with it.
+@compiled
+def _table_information(
+    a: np.ndarray,
+    b: np.ndarray,
+    shares: tuple[np.ndarray, np.ndarray],
+    categorical: tuple[bool, bool],
+) -> tuple[float, float, float, float]:
+    """The best held-out score of a smoothed table, and the estimate, low end and high end.
 
     The classes are halved for as long as that score rises. The best table for predicting is too
     smooth for measuring, so the next finer one gives the estimate and the top of the interval.
     """
-    held_out: list[np.ndarray] = []
-    fitted: list[float] = []
-    for classes in _CLASS_COUNTS:
-        merged = _merged(a, classes), _merged(b, classes)
-        of_blocks, of_all = block_scores(a.levels, b.levels, *merged, _spread(a), _spread(b))
-        held_out.append(of_blocks)
-        fitted.append(of_all)
-        best = int(np.argmax([scores.sum() for scores in held_out]))
-        if best < len(held_out) - 1 and classes >= _ALWAYS_TRIED:
+    held_out, errors, fitted = np.zeros((3, len(_CLASS_COUNTS)))
+    spread_a, spread_b = _SPREAD * (not categorical[0]), _SPREAD * (not categorical[1])
+    best = last = 0
+    for last, classes in enumerate(_CLASS_COUNTS):
+        of_a = _merged(shares[0], classes, categorical[0])
+        of_b = _merged(shares[1], classes, categorical[1])
+        of_blocks, fitted[last] = block_scores(a, b, of_a, of_b, spread_a, spread_b)
+        held_out[last] = of_blocks.mean()
+        errors[last] = _STUDENT * of_blocks.std() / math.sqrt(BLOCKS - 1)
+        best = last if held_out[last] > held_out[best] else best
+        if best < last and classes >= _ALWAYS_TRIED:
             break
-    unseen = float(held_out[best].mean())
-    error = _STUDENT * float(held_out[best].std(ddof=1)) / math.sqrt(BLOCKS)
+    unseen, error = held_out[best], errors[best]
     # Where nothing was found, a finer table would fit nothing but noise.
-    finer = min(best + 1, len(fitted) - 1) if unseen > error else best
-    estimate = max((float(held_out[finer].mean()) + fitted[finer]) / 2, unseen, 0.0)
+    finer = min(best + 1, last) if unseen > error else best
+    estimate = max((held_out[finer] + fitted[finer]) / 2, unseen, 0.0)
     # Where the score was still rising fast, about half as much again may lie in finer detail.
-    rise = unseen - float(held_out[max(best - 1, 0)].mean())
-    high = max(fitted[finer] + error + rise / 2, estimate)
-    return unseen, Information(estimate, max(unseen - error, 0.0), high, math.nan)
+    rise = unseen - held_out[max(best - 1, 0)]
+    return unseen, estimate, max(unseen - error, 0.0), max(fitted[finer] + error + rise / 2, estimate)
 
 
-def _merged(band: CodedBand, classes: int) -> np.ndarray:
+@compiled
+def _merged(shares: np.ndarray, classes: int, categorical: bool) -> np.ndarray:
     """The class of each level. Class codes stay as they are."""
-    if band.categorical:
-        return np.arange(len(band.shares))
-    return ((np.cumsum(band.shares) - band.shares / 2) * classes).astype(np.intp)
-
-
-def _spread(band: CodedBand) -> float:
-    """The kernel's weight on each neighbouring class."""
-    return 0.0 if band.categorical else 0.25
+    if categorical:
+        return np.arange(len(shares))
+    return ((np.cumsum(shares) - shares / 2) * classes).astype(np.int64)
 
 
 @compiled
