@@ -1,6 +1,7 @@
 """The one bandwidth search: a logarithmic grid, narrowed around its best point."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -21,10 +22,16 @@ def best_bandwidth(
     """
     best, best_value = high, np.inf
     for _ in range(rounds):
-        grid = np.geomspace(low, high, points)
+        grid = _grid(low, high, points).copy()
         values = np.nan_to_num(criterion(grid), nan=np.inf)
         at = int(np.argmin(values))
         if values[at] < best_value:
             best, best_value = float(grid[at]), values[at]
         low, high = grid[max(at - 1, 0)], grid[min(at + 1, points - 1)]
     return best
+
+
+@lru_cache(maxsize=256)
+def _grid(low: float, high: float, points: int) -> np.ndarray:
+    """Kept, since each of thousands of pairs of bands searches the same few."""
+    return np.geomspace(low, high, points)
