@@ -189,6 +189,7 @@ def _add_joint_tests(
             ]
         joint = {"bands": [question.names[band] for band in bands], "pixels_used": used}
         joint |= _exact_record(ratio, used, tester.settings.alpha)
+        joint["pearson_r"] = None
         joint |= verdict_record(tester.without_samples().verdicts([bands])[0])
         results[at].sets["joint"] = [joint]
 

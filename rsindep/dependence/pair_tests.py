@@ -76,7 +76,9 @@ class PairTester:
         for key, pair, result in zip(keys, pairs, tested, strict=True):
             for band in (band for band in pair if (key, band) not in values):
                 found = self._sample(pair)
-                values[key, band] = found.sample.values[found.bands.index(band)][found.shown[:shown]]
+                values[key, band] = found.sample.values[found.bands.index(band)][
+                    found.shown[:shown]
+                ]
             result.shown = [values[key, band] for band in pair]
         return tested
 

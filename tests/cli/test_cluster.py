@@ -137,7 +137,7 @@ def test_killing_a_worker_changes_nothing(cluster, model, tmp_path, monkeypatch,
 
 
 def test_a_worker_that_cannot_see_the_file(cluster, tmp_path):
-    scene = rsindep.open_scene(write(tmp_path / "a.tif", noise(), nodata=0))
+    scene = rsindep.open_scene(write(tmp_path / "a.tif", noise(dtype="float32"), nodata=0))
     (tmp_path / "a.tif").unlink()
     with Client(cluster.address), pytest.raises(rsindep.InputError, match=r"cannot see .*a\.tif"):
         scene.rsindep.independence_test()

@@ -41,7 +41,7 @@ def covers(tmp_path, monkeypatch):
 
 def test_the_table_is_sorted_fits_80_columns_and_uses_words():
     lines = cli("test", RALEIGH).stdout.splitlines()
-    assert "135,092 pixels" in lines[0]
+    assert "135,092 to 183,418 pixels" in lines[0]
     assert lines[1].startswith("Dependence found in all 15 pairs")
     assert max(map(len, lines)) <= 80
     strengths = [float(x.split()[2]) for x in lines if x.rstrip().endswith("  dependent")]
@@ -53,14 +53,14 @@ def test_a_scene_deep_in_folders_keeps_its_heading_on_one_line(tmp_path):
     folder = tmp_path / ("a long folder name " * 5).strip()
     folder.mkdir()
     lines = cli("test", write(folder / "a.tif", noise(2))).stdout.splitlines()
-    assert lines[0] == "a.tif: 2 bands, 2,000 pixels, lattice estimator"
+    assert lines[0] == "a.tif: 2 bands, 2,000 pixels"
 
 
 def test_many_unrelated_bands_stay_short_and_are_never_called_independent(tmp_path):
     values = [noise(1, 24, 24, seed=seed)[0] for seed in range(14)]
     names = [f"a rather long name {at}" for at in range(14)]
     text = cli("test", write(tmp_path / "a.tif", values, names)).stdout
-    assert "no dependence found" in text
+    assert "No dependence found in 87" in text and "none found" in text
     assert "independent" not in text.lower()
     assert "more pairs are in --csv and --json" in text
     assert max(map(len, text.splitlines())) <= 80

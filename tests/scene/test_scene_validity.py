@@ -148,9 +148,9 @@ def test_a_quality_layer_is_no_feature_unless_asked_for(caplog, name):
     red, nir, quality = noise()
     scene = in_memory(red=red, nir=nir, **{name: quality})
     scene[name].attrs = {"flag_values": [1, 2]} if name == "flags" else {}
-    assert rsindep.independence_test(scene).bands == ["red", "nir"]
+    assert rsindep.as_record(rsindep.independence_test(scene))["bands"] == ["red", "nir"]
     assert f"Left out as a quality layer: {name}" in caplog.text
-    assert rsindep.independence_test(scene, bands=["red", name]).bands == ["red", name]
+    assert rsindep.independence_test(scene, bands=["red", name]).band_b == name
 
 
 def test_bands_that_an_envi_header_lists_as_bad(tmp_path, caplog):
@@ -158,7 +158,7 @@ def test_bands_that_an_envi_header_lists_as_bad(tmp_path, caplog):
     with (tmp_path / "a.hdr").open("a") as header:
         header.write("bbl = { 1, 0,\n 1.0 }\n")
     (tmp_path / "a.img.aux.xml").unlink(missing_ok=True)
-    assert len(rsindep.independence_test(open_scene(path)).bands) == 2
+    assert rsindep.independence_test(open_scene(path)).pair.size == 1
     assert "bad by the ENVI header" in caplog.text
 
 
@@ -191,5 +191,5 @@ def test_an_index_is_made_from_physical_values(tmp_path):
 def test_an_extra_dimension_gets_an_error_that_says_what_to_do():
     series = xr.concat([in_memory(*noise())] * 2, "time")
     with pytest.raises(InputError, match=r"\.isel\(time=0\)"):
-        rsindep.independence_test(series)
+        rsindep.dependence_map(series)
     assert rsindep.independence_test(series.isel(time=[0])).pixels == 2000

@@ -79,7 +79,7 @@ def test_the_advice_on_an_extra_dimension_works(holed):
     cube = rioxarray.open_rasterio(holed)
     series = xr.concat([cube, cube], "time")
     with pytest.raises(InputError, match=r"decode_scene\(\).to_dataarray\('name'\).stack"):
-        rsindep.independence_test(series)
+        rsindep.dependence_map(series)
     stacked = series.rsindep.decode_scene().to_dataarray("name").stack(band=("time", "name"))
     assert len(names_of(stacked)) == 6
     assert np.array_equal(valid_mask(stacked), ~HOLES)
@@ -90,7 +90,7 @@ def test_a_mask_may_be_a_plain_array(masked):
 
 
 def test_reprojection_to_other_units_thins_nothing(holed):
-    assert rsindep.independence_test(open_scene(holed).rio.reproject(4326)).pixels > 1400
+    assert rsindep.independence_test(open_scene(holed).rio.reproject(4326)).pixels.min() > 1400
 
 
 def test_a_map_can_be_saved_as_netcdf(masked, tmp_path):

@@ -5,6 +5,7 @@ blind to any plane, and to stripes along the grid, and its sign is as large on r
 smooth. The correlation of two bands' details is ranked among all shifts, by Fourier transform.
 """
 
+import math
 from functools import reduce
 
 import numpy as np
@@ -16,6 +17,7 @@ from rsindep.numerics.jit import compiled
 MARGIN = 0.1
 """Shared processing, such as resampling, correlates unrelated details by up to about this much."""
 
+_MARGIN_ERRORS = 3  # standard errors: the margin on a grid so small that chance exceeds it
 _WIDE_SQUARE = 3  # pixels on a side, for bands whose finest detail is noise or was interpolated
 _CELLS_A_STEP = 48  # of the grid, for each step to a neighbour; the border is lost to them
 _LOCAL_MEAN = 5  # pixels on a side; a sign that is steady over more is curvature, not detail
@@ -37,6 +39,7 @@ class Detail:
         coins = np.random.default_rng(ranks[:: len(ranks) // 64 + 1]).random(valid.shape) < 0.5
         self.layers = np.stack([_signs(narrow, coins), _signs(wide, coins)])
         self.norms = np.sqrt(np.maximum(_products(self.layers, self.layers), 1))
+        self.squares = np.count_nonzero(self.layers, axis=(1, 2))
         self._spectra: dict[int, np.ndarray] = {}
 
     def spectrum(self, layer: int, shifts: AllShifts) -> np.ndarray:
@@ -52,7 +55,8 @@ def detail_test(a: Detail, b: Detail, shifts: AllShifts) -> tuple[float, float, 
     """
     correlations = np.abs(_products(a.layers, b.layers)) / (a.norms * b.norms)
     layer = int(correlations.argmax())
-    observed = float(correlations[layer]) - MARGIN
+    squares = max(min(a.squares[layer], b.squares[layer]), 1)
+    observed = float(correlations[layer]) - max(MARGIN, _MARGIN_ERRORS / math.sqrt(squares))
     if observed <= 0:
         return 1.0, observed, np.empty(0, np.float32)
     null = shifts.matches(a.spectrum(layer, shifts) * b.spectrum(layer, shifts).conj())

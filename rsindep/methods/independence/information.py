@@ -191,7 +191,12 @@ def _table_information(
     estimate = max((held_out[finer] + fitted[finer]) / 2, unseen, 0.0)
     # Where the score was still rising fast, about half as much again may lie in finer detail.
     rise = unseen - held_out[max(best - 1, 0)]
-    return unseen, estimate, max(unseen - error, 0.0), max(fitted[finer] + error + rise / 2, estimate)
+    return (
+        unseen,
+        estimate,
+        max(unseen - error, 0.0),
+        max(fitted[finer] + error + rise / 2, estimate),
+    )
 
 
 @compiled

@@ -31,7 +31,8 @@ _LEGEND = (
     "MI: mutual information in nats, with its 95% interval. r: {correlation}. Missed: the least "
     "share of MI that a correlation would miss. rho1: the share of {unit}s where the joint density "
     "exceeds the marginals' product. KS: the published rule, which takes {unit}s as unrelated "
-    "samples. The interval, p and the verdict allow for spatial autocorrelation."
+    "samples. The interval, p and the verdict allow for spatial autocorrelation. "
+    "None found: no dependence found, which does not show that there is none."
 )
 
 
