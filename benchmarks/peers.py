@@ -87,7 +87,8 @@ def statsmodels(path):
 def mutual_information(path, count):
     from sklearn.feature_selection import mutual_info_regression
 
-    bands = _read(path, None).reshape(-1, 145 * 145).astype(float)
+    bands = _read(path, None).astype(float)
+    bands = bands.reshape(len(bands), -1)
     pairs = np.random.default_rng(0).integers(0, len(bands), (int(count), 2))
     _on_two_threads(lambda p: mutual_info_regression(bands[p[0], :, None], bands[p[1]]), pairs)
 

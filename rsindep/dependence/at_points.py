@@ -108,7 +108,7 @@ def examine_points(
             pairs += run_tasks(_tested_band, common, jobs, "Testing against the null")
     if tally["valid"] and not any(pair.record["pixels"] for pair in pairs):
         logger.warning("No point lies on a valid pixel of %s.", scene.title)
-    return SceneTest({0: Tested(pairs)}, {}, tally)
+    return SceneTest({0: Tested(pairs)}, tally)
 
 
 def _at_most(field: Field, most: int, seed: int) -> Field:

@@ -1,6 +1,6 @@
 """The paper's estimator, on a seeded random sample of the pixels valid in some bands."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -10,7 +10,7 @@ from rsindep.dependence.ground import Ground
 from rsindep.dependence.passes import Reading
 from rsindep.dependence.question import Settings
 from rsindep.dependence.records import NO_RATIO
-from rsindep.dependence.survey import Survey
+from rsindep.dependence.survey import Stratum
 from rsindep.engine.block import Block
 from rsindep.engine.execute import run_tasks, step_of
 from rsindep.engine.sampling import sample_pixels
@@ -23,17 +23,19 @@ _LEAST_A_CLASS = 4096  # gives rho1 to about a percent
 
 
 def exact_ratios(
-    reading: Reading, survey: Survey, sets: Sequence[Sequence[int]], settings: Settings, most: int
+    reading: Reading,
+    strata: Mapping[int, Stratum],
+    sets: Sequence[Sequence[int]],
+    settings: Settings,
+    most: int,
 ) -> dict[int, list[tuple[Ratio, int]]]:
     """For each stratum and set of bands: the ratio, and how many pixels it is of, up to `most`."""
     every = tuple(range(len(reading.question.names)))
     samples: dict[tuple[int, ...], dict[int, np.ndarray]] = {}
-    found: dict[int, list[tuple[Ratio, int]]] = {at: [] for at in survey.strata}
+    found: dict[int, list[tuple[Ratio, int]]] = {at: [] for at in strata}
     for done, bands in enumerate(sets):
         # Where the other bands hide none of a pair's pixels, one sample serves all such pairs.
-        shared = all(
-            x.overlaps[np.ix_(bands, bands)].min() == x.complete for x in survey.strata.values()
-        )
+        shared = all(x.overlaps[np.ix_(bands, bands)].min() == x.complete for x in strata.values())
         drawn = every if shared else tuple(bands)
         if drawn not in samples:
             samples = {key: x for key, x in samples.items() if key == every}

@@ -79,14 +79,8 @@ def independence_test(
     if estimator not in ("lattice", "exact"):
         raise InputError(f"the estimator is 'lattice' or 'exact', not {estimator!r}")
     settings = Settings(estimator == "exact", bandwidth, alpha, joint, seed, not is_table(data))
-    on_ground = {"by": by is not None, "points": points is not None, "scales": scales}
-    refuse_combinations(
-        **on_ground, given=given is not None, direct=direct, joint=joint, exact=settings.exact
-    )
-    if not settings.spatial and (
-        asked := [name for name, is_asked in on_ground.items() if is_asked]
-    ):
-        raise InputError(f"`{asked[0]}` needs a scene, and a table's rows have no places")
+    asked = {"given": given is not None, "direct": direct, "scales": scales}
+    refuse_combinations(settings, **asked, by=by is not None, points=points is not None)
     if field is not None and by is None and points is None:
         raise InputError("`field` names a field of `points` or of `by`, and neither is given")
 
@@ -119,17 +113,18 @@ def independence_test(
             if fields:
                 tests.append(at_points.examine_points(scene, question, settings, fields))
             else:
-                tests.append(examine_scene(scene, question, settings, classes, 1 / len(scenes)))
+                tests.append(examine_scene(scene, question, settings, classes, len(scenes)))
             if scales:
                 add_scales(tests[-1].results[0], scene, question, settings)
     account_for(scenes[0], sum((test.tally for test in tests), Counter()))
 
-    result = result_of(tests, slices.sizes, classes.names if classes else (), alpha, direct)
-    result = result.assign_coords(_coords_along(data, slices.sizes))
+    sizes = {dim: size for dim, size in slices.sizes.items() if size > 1}
+    result = result_of(tests, sizes, classes.names if classes else (), alpha, direct)
+    result = result.assign_coords(_coords_along(data, sizes))
     if scales:
         result = result.assign_coords(scale=scales_of(scenes[0].grid.shape))
     result.encoding["files"] = first.files
-    title = first.title.removesuffix("".join(f", {x} 0" for x, n in slices.sizes.items() if n > 1))
+    title = first.title.removesuffix("".join(f", {dim} 0" for dim in sizes))
     facts = {"kind": "test", "title": title, "alpha": alpha, "estimator": estimator, "seed": seed}
     return with_facts(result, **facts, **_about(question, first, fields, of_text))
 

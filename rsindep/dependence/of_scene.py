@@ -2,16 +2,20 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
+import dask.array as da
 import numpy as np
 
 from rsindep.dependence.band_sets import band_sets
+from rsindep.dependence.exact_ratios import exact_ratios
 from rsindep.dependence.pair_counts import Job, PairTables
 from rsindep.dependence.pair_tests import PairTester
 from rsindep.dependence.passes import Reading, require_few_classes
-from rsindep.dependence.question import Question, Settings
+from rsindep.dependence.question import Pair, Question, Settings
 from rsindep.dependence.records import (
     NO_RATIO,
     Record,
@@ -22,6 +26,7 @@ from rsindep.dependence.records import (
 )
 from rsindep.dependence.survey import Stratum, Survey
 from rsindep.engine.execute import run_tasks, step_of
+from rsindep.methods.independence.exact import MAX_EXACT_PIXELS
 from rsindep.methods.independence.information import ScoreMoments, score_moments
 from rsindep.methods.independence.ratio import Ratio
 from rsindep.notices import logger
@@ -43,58 +48,79 @@ class _FromTable:
     moments: ScoreMoments | None
 
 
+_NOT_COUNTED = _FromTable(NO_RATIO, 0, None)
+
+
 @dataclass(frozen=True)
 class SceneTest:
-    """Each stratum's results, the means to test its pairs again, and the pass's tally."""
+    """Each stratum's results, the pass's tally, and the strata that have pixels.
+
+    `tester(stratum)` can test its pairs again, with more shifts.
+    """
 
     results: dict[int, Tested]
-    testers: dict[int, PairTester]
     tally: Counter[str]
-
-    def has_pixels(self, stratum: int) -> bool:
-        return bool(self.testers[stratum].stratum.overlaps.any())
+    present: Collection[int] = (0,)
+    tester: Callable[[int], PairTester] | None = None
 
 
 def examine_scene(
-    scene: Scene, question: Question, settings: Settings, classes: "Classes | None", share: float
+    scene: Scene, question: Question, settings: Settings, classes: "Classes | None", dates: int
 ) -> SceneTest:
-    """`share` is this scene's part of the room for pictures, among the dates of a cube."""
+    """The scene may be one of several `dates`, which then share the memory."""
     layer = (classes.layer, len(classes.names)) if classes else None
     reading = Reading.of(scene, question, settings, layer)
     if question.given:
         survey, tables = reading.survey(), None
     else:
         survey, tables = reading.survey_and_count(question.pairs)
-    nothing = Stratum.empty(len(question.names))
-    strata = {
-        at: survey.strata.get(at, nothing) for at in range(len(classes.names) if classes else 1)
-    }
-    survey = Survey(strata, survey.tally)
     withheld = classes.withheld(scene, question, survey) if classes else {0: {}}
     from_tables = _from_tables(tables, survey, question, settings) if tables else {}
     rescalings = Recipe.of(scene).rescalings
-    results, testers = {}, {}
-    for at, stratum in strata.items():
+
+    def tester_of(at: int) -> PairTester:
+        return PairTester(survey.strata[at], question, settings, rescalings, withheld[at])
+
+    results = {}
+    for at, stratum in survey.strata.items():
         _check_bands(stratum, question, f" in {classes.names[at]}" if classes else "")
-        tester = PairTester(stratum, question, settings, rescalings, withheld[at])
-        counted = {(a, b): from_tables.get((at, a, b)) for a, b in question.pairs}
-        moments = {pair: x.moments for pair, x in counted.items() if x and x.moments}
-        tested = tester.tested_pairs(question.pairs, moments, share / len(strata))
-        all_bands = {"bands": question.names[: question.tested], "pixels": stratum.complete}
-        results[at] = Tested(tested, {"all_bands": [all_bands]})
-        if not question.given:
-            correlations = _correlations(tables, at, question, rescalings)
-            for pair, (bands, x) in zip(tested, counted.items(), strict=True):
-                ratio, pixels = (x.ratio, x.pixels) if x else (NO_RATIO, 0)
-                pair.record |= ratio_record(ratio, pixels, settings.alpha)
-                pair.record["pearson_r"] = correlations[bands]
-            results[at].sets |= band_sets(tester, tested)
-        testers[at] = tester.without_samples()
+        correlations = _correlations(tables, at, question, rescalings)
+        counted = {(a, b): from_tables.get((at, a, b), _NOT_COUNTED) for a, b in question.pairs}
+        results[at] = _tested(tester_of(at), counted, correlations, dates * len(survey.strata))
     if settings.exact:
         _use_exact_ratios(reading, survey, settings, results)
-    if settings.joint:
-        _add_joint_tests(reading, survey, testers, results)
-    return SceneTest(results, testers, survey.tally)
+    for at in results if settings.joint else ():
+        results[at].sets["joint"] = [_joint_record(reading, at, tester_of(at))]
+    present = [at for at, stratum in survey.strata.items() if stratum.overlaps.any()]
+    again = tester_of if dates == 1 else partial(_surveyed_again, scene, question, settings, layer)
+    return SceneTest(results, survey.tally, present, again)
+
+
+def _surveyed_again(
+    scene: Scene,
+    question: Question,
+    settings: Settings,
+    layer: tuple[da.Array, int] | None,
+    at: int,
+) -> PairTester:
+    """More shifts are seldom needed, so a second read costs less than keeping every date."""
+    stratum = Reading.of(scene, question, settings, layer).survey().strata[at]
+    return PairTester(stratum, question, settings, Recipe.of(scene).rescalings)
+
+
+def _tested(
+    tester: PairTester, counted: dict[Pair, _FromTable], correlations: np.ndarray, parts: int
+) -> Tested:
+    question = tester.question
+    moments = {pair: x.moments for pair, x in counted.items() if x.moments}
+    pairs = tester.tested_pairs(question.pairs, moments, parts)
+    all_bands = {"bands": question.names[: question.tested], "pixels": tester.stratum.complete}
+    if question.given:
+        return Tested(pairs, {"all_bands": [all_bands]})
+    for pair, (bands, of_table) in zip(pairs, counted.items(), strict=True):
+        pair.record |= ratio_record(of_table.ratio, of_table.pixels, tester.settings.alpha)
+        pair.record["pearson_r"] = correlations[bands]
+    return Tested(pairs, {"all_bands": [all_bands], **band_sets(tester, pairs)})
 
 
 def _check_bands(stratum: Stratum, question: Question, where: str) -> None:
@@ -155,10 +181,7 @@ def _correlations(
 def _use_exact_ratios(
     reading: Reading, survey: Survey, settings: Settings, results: dict[int, Tested]
 ) -> None:
-    from rsindep.dependence.exact_ratios import exact_ratios
-    from rsindep.methods.independence.exact import MAX_EXACT_PIXELS
-
-    found = exact_ratios(reading, survey, reading.question.pairs, settings, MAX_EXACT_PIXELS)
+    found = exact_ratios(reading, survey.strata, reading.question.pairs, settings, MAX_EXACT_PIXELS)
     sampled = []
     for at, ratios in found.items():
         for pair, (ratio, used) in zip(results[at].pairs, ratios, strict=True):
@@ -171,27 +194,18 @@ def _use_exact_ratios(
         )
 
 
-def _add_joint_tests(
-    reading: Reading, survey: Survey, testers: dict[int, PairTester], results: dict[int, Tested]
-) -> None:
-    from rsindep.dependence.exact_ratios import exact_ratios
-
-    question, every = reading.question, tuple(range(reading.question.tested))
-    for at, tester in testers.items():
-        constant = _constant_bands(tester.stratum, question)
-        bands = tuple(band for band in every if band not in constant)
-        bands = bands if len(bands) > 1 else every
-        ratio, used = NO_RATIO, 0
-        if question.categorical.isdisjoint(bands):
-            alone = Survey({at: tester.stratum}, survey.tally)
-            [(ratio, used)] = exact_ratios(reading, alone, [bands], tester.settings, _JOINT_PIXELS)[
-                at
-            ]
-        joint = {"bands": [question.names[band] for band in bands], "pixels_used": used}
-        joint |= _exact_record(ratio, used, tester.settings.alpha)
-        joint["pearson_r"] = None
-        joint |= verdict_record(tester.without_samples().verdicts([bands])[0])
-        results[at].sets["joint"] = [joint]
+def _joint_record(reading: Reading, at: int, tester: PairTester) -> Record:
+    question, settings = tester.question, tester.settings
+    every, constant = range(question.tested), _constant_bands(tester.stratum, question)
+    varying = [band for band in every if band not in constant]
+    bands = tuple(varying if len(varying) > 1 else every)
+    ratio, used = NO_RATIO, 0
+    if question.categorical.isdisjoint(bands) and tester.stratum.overlaps.any():
+        strata = {at: tester.stratum}
+        [(ratio, used)] = exact_ratios(reading, strata, [bands], settings, _JOINT_PIXELS)[at]
+    record = {"bands": [question.names[band] for band in bands], "pixels_used": used}
+    record |= _exact_record(ratio, used, settings.alpha)
+    return record | {"pearson_r": None} | verdict_record(tester.verdicts([bands])[0])
 
 
 def _exact_record(ratio: Ratio, pixels: int, alpha: float) -> Record:

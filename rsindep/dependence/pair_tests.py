@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import combinations
 from threading import Lock
@@ -60,13 +60,13 @@ class PairTester:
     withheld: Mapping[Pair, str] = field(default_factory=dict)
 
     def tested_pairs(
-        self, pairs: Sequence[Pair], moments: Mapping[Pair, ScoreMoments], share: float = 1
+        self, pairs: Sequence[Pair], moments: Mapping[Pair, ScoreMoments], parts: int = 1
     ) -> list[TestedPair]:
-        """`moments` are those of all the pixels, where known. `share` scales the pictures."""
+        """`moments` are of all the pixels, where known. `parts` share the pictures' room."""
         keys = [self._key(pair) for pair in pairs]
         in_samples = {(key, band) for key, pair in zip(keys, pairs, strict=True) for band in pair}
         series = 2 * len(pairs) if self.question.given else len(in_samples)
-        shown = int(np.clip(_SHOWN_VALUES * share // series, _LEAST_SHOWN, _SHOWN_PIXELS))
+        shown = int(np.clip(_SHOWN_VALUES // (parts * series), _LEAST_SHOWN, _SHOWN_PIXELS))
         jobs = [(pair, moments.get(pair)) for pair in pairs]
         tested = self._in_tasks(partial(_tested_pairs, shown), jobs, keys)
         if self.question.given:
@@ -114,10 +114,6 @@ class PairTester:
             values = np.array([sample.values[a], sample.values[b]])
         record |= record_of_values(values, self.question.kinds(pair), are_residuals, self.settings)
         return TestedPair(names, record, verdict, list(values[:, found.shown[:shown]]))
-
-    def without_samples(self) -> "PairTester":
-        """The same, with its memory freed."""
-        return replace(self)
 
     def _in_tasks(
         self,

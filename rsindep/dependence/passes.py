@@ -124,7 +124,13 @@ class Reading:
         return fits and (asked or len(plan.batches) > 1)
 
     def _refined(self, survey: Survey) -> Survey:
-        return refined(survey, self.blocks, self.plan, self.question.tested)
+        """With a stratum for every class, also one without pixels."""
+        survey = refined(survey, self.blocks, self.plan, self.question.tested)
+        nothing, strata = (
+            Stratum.empty(len(self.question.names)),
+            range(self.plan.ground.classes or 1),
+        )
+        return Survey({at: survey.strata.get(at, nothing) for at in strata}, survey.tally)
 
     def _codings_from_windows(self, whole_teeth: bool) -> dict[int, Coding]:
         if self.scene.grid.size <= _WINDOWS_ABOVE_PIXELS or self.plan.ground.classes:

@@ -124,7 +124,11 @@ def legends_of(scene: Scene, names: Sequence[str]) -> dict[str, Legend | None]:
     return legends
 
 
-def refuse_combinations(**asked: bool) -> None:
+def refuse_combinations(settings: Settings, **asked: bool) -> None:
+    asked |= {"joint": settings.joint, "exact": settings.exact}
+    for option in ("by", "points", "scales"):
+        if asked[option] and not settings.spatial:
+            raise InputError(f"`{option}` needs a scene, and a table's rows have no places")
     for option, others in _EXCLUDED.items():
         if asked[option] and (clash := [other for other in others if asked[other]]):
             other = "the exact estimator" if clash[0] == "exact" else f"`{clash[0]}`"

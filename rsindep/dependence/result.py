@@ -9,7 +9,6 @@ import xarray as xr
 
 from rsindep.dependence.evidence import Evidence, keyed_sets
 from rsindep.dependence.of_scene import SceneTest
-from rsindep.dependence.pair_tests import PairTester
 from rsindep.dependence.records import Tested, verdict_record
 from rsindep.errors import InputError
 from rsindep.methods.independence.discovery import adjusted_p_values
@@ -55,15 +54,13 @@ def result_of(
     """`tests` are in the row-major order of a cube's dimensions, which have these `sizes`."""
     strata = [0]
     if classes:
-        strata = [at for at in range(len(classes)) if any(test.has_pixels(at) for test in tests)]
+        strata = [at for at in range(len(classes)) if any(at in test.present for test in tests)]
         if not strata:
             raise InputError("no class has a valid pixel in the scene")
         if absent := [name for at, name in enumerate(classes) if at not in strata]:
             logger.warning("These classes have no valid pixel: %s.", list_names(absent))
     for at in strata:
-        _add_verdicts(
-            [x.results[at] for x in tests], [x.testers.get(at) for x in tests], alpha, direct
-        )
+        _add_verdicts(tests, at, alpha, direct)
     parts = [test.results[at] for test in tests for at in strata]
     result = _as_dataset(parts, {**sizes, **({"class": len(strata)} if classes else {})})
     if classes:
@@ -73,20 +70,19 @@ def result_of(
     return with_facts(result, **keyed_sets(parts))
 
 
-def _add_verdicts(
-    parts: Sequence[Tested], testers: Sequence[PairTester | None], alpha: float, direct: bool
-) -> None:
-    """Put the verdicts in the records, with p adjusted over all the pairs of all these parts."""
-    pairs = [pair for part in parts for pair in part.pairs]
+def _add_verdicts(tests: Sequence[SceneTest], stratum: int, alpha: float, direct: bool) -> None:
+    """Put a stratum's verdicts in its records, with p adjusted over all its pairs and dates."""
+    pairs = [pair for test in tests for pair in test.results[stratum].pairs]
 
     def retest(which: list[int], shifts: int) -> list[Verdict]:
-        of_part, of_pair = np.divmod(which, len(parts[0].pairs))
+        of_date, of_pair = np.divmod(which, len(pairs) // len(tests))
         finer = []
-        for part in np.unique(of_part):
-            tester = testers[part]
-            assert tester is not None
-            sets = [tester.question.pairs[at] for at in of_pair[of_part == part]]
-            finer += tester.without_samples().verdicts(sets, shifts)
+        for date in np.unique(of_date):
+            tester_of = tests[date].tester
+            assert tester_of is not None  # a verdict at points never asks for more shifts
+            tester = tester_of(stratum)
+            every = tester.question.pairs
+            finer += tester.verdicts([every[at] for at in of_pair[of_date == date]], shifts)
         return finer
 
     adjusted = adjusted_p_values([pair.verdict for pair in pairs], alpha, retest)

@@ -139,6 +139,14 @@ def test_a_cube_is_tested_date_by_date(rng):
     assert as_record(result)["slices"][1]["time"] == "2020-01-02"
 
 
+def test_one_date_among_many_gets_the_shifts_that_the_adjustment_needs(rng):
+    values = rng.normal(size=(30, 2, 32, 32))
+    values[7, 1] += values[7, 0]
+    result = independence_test(xr.DataArray(values, dims=("time", "band", "y", "x")))
+    assert result.p_value[7].item() == 1 / 200
+    assert np.flatnonzero(result.p_adjusted <= 0.05).tolist() == [7]
+
+
 def test_dry_pixels_raise_no_false_alarms(rng):
     found = []
     for dry in np.linspace(0.2, 0.9, 50):

@@ -192,4 +192,4 @@ def test_an_extra_dimension_gets_an_error_that_says_what_to_do():
     series = xr.concat([in_memory(*noise())] * 2, "time")
     with pytest.raises(InputError, match=r"\.isel\(time=0\)"):
         rsindep.dependence_map(series)
-    assert rsindep.independence_test(series.isel(time=[0])).pixels == 2000
+    assert rsindep.independence_test(series.isel(time=[0])).pixels.values.tolist() == [2000] * 3
