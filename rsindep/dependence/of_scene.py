@@ -24,7 +24,7 @@ from rsindep.dependence.records import (
     ratio_record,
     verdict_record,
 )
-from rsindep.dependence.survey import Stratum, Survey
+from rsindep.dependence.survey import BandSurvey, Stratum
 from rsindep.engine.execute import run_tasks, step_of
 from rsindep.methods.independence.exact import MAX_EXACT_PIXELS
 from rsindep.methods.independence.information import ScoreMoments, score_moments
@@ -136,7 +136,7 @@ def _constant_bands(stratum: Stratum, question: Question) -> list[int]:
 
 
 def _from_tables(
-    tables: PairTables, survey: Survey, question: Question, settings: Settings
+    tables: PairTables, survey: BandSurvey, question: Question, settings: Settings
 ) -> dict[Job, _FromTable]:
     found: dict[Job, _FromTable] = {}
     batches, count = tables.batches(), len(tables.plan.batches)
@@ -179,7 +179,7 @@ def _correlations(
 
 
 def _use_exact_ratios(
-    reading: Reading, survey: Survey, settings: Settings, results: dict[int, Tested]
+    reading: Reading, survey: BandSurvey, settings: Settings, results: dict[int, Tested]
 ) -> None:
     found = exact_ratios(reading, survey.strata, reading.question.pairs, settings, MAX_EXACT_PIXELS)
     sampled = []

@@ -37,7 +37,7 @@ _building = Lock()
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _HeldSample:
     """`sample` holds these `bands`, in this order. `shown` numbers the pixels for pictures."""
 
     sample: PairSample | GivenSample
@@ -142,7 +142,7 @@ class PairTester:
             return bands, given
         return frozenset(self._place_keys[band] for band in (*bands, *given)), given
 
-    def _sample(self, bands: Bands) -> _Sample:
+    def _sample(self, bands: Bands) -> _HeldSample:
         key = self._key(bands)
         with _building:
             found = self._samples.pop(key, None) or self._new_sample(bands)
@@ -151,7 +151,7 @@ class PairTester:
                 del self._samples[next(iter(self._samples))]
         return found
 
-    def _new_sample(self, bands: Bands) -> _Sample:
+    def _new_sample(self, bands: Bands) -> _HeldSample:
         given, seed = self.question.given_for(bands), self.settings.seed
         held = (*bands, *given)
         if held not in self.stratum.finer:  # any band with the same pixels can share the sample
@@ -167,16 +167,16 @@ class PairTester:
         shown = np.random.default_rng(seed).permutation(len(places))
         if given:
             numbers = [held.index(band) for band in given]
-            return _Sample(GivenSample(values, valid, numbers, seed, categorical), held, shown)
+            return _HeldSample(GivenSample(values, valid, numbers, seed, categorical), held, shown)
         squares = corners if places.stride > 1 and self.settings.spatial else None
-        return _Sample(PairSample(values, valid, seed, categorical, squares), held, shown)
+        return _HeldSample(PairSample(values, valid, seed, categorical, squares), held, shown)
 
     @cached_property
     def _place_keys(self) -> list[bytes]:
         return [self.stratum.places(band).key for band in range(len(self.question.names))]
 
     @cached_property
-    def _samples(self) -> dict[Hashable, _Sample]:
+    def _samples(self) -> dict[Hashable, _HeldSample]:
         return {}
 
 

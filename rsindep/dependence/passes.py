@@ -25,8 +25,8 @@ from rsindep.dependence.pair_counts import (
 )
 from rsindep.dependence.question import Pair, Question, Settings
 from rsindep.dependence.survey import (
+    BandSurvey,
     Stratum,
-    Survey,
     SurveyPlan,
     merged_surveys,
     refined,
@@ -76,7 +76,7 @@ class Reading:
             blocks = blocks.persist()
         return cls(scene, question, plan, blocks)
 
-    def survey(self) -> Survey:
+    def survey(self) -> BandSurvey:
         merge = partial(merged_surveys, self.plan.most)
         return self._refined(
             self.blocks.map(survey_block, self.plan).fold(merge, "Sampling pixels")
@@ -84,7 +84,7 @@ class Reading:
 
     def survey_and_count(
         self, pairs: Sequence[Pair], keep_codes: bool = False, whole_teeth: bool = True
-    ) -> tuple[Survey, PairTables | None]:
+    ) -> tuple[BandSurvey, PairTables | None]:
         """There are no tables if no pixel is valid. `keep_codes` spares a later read if it can."""
         guessed = self._codings_from_windows(whole_teeth)
         if len(guessed) == len(self.question.names):
@@ -108,7 +108,7 @@ class Reading:
         first = count_batch(coded, plan.batches[0], plan.missing + 1, with_moments=True)
         return survey, PairTables(plan, coded, first)
 
-    def _both_at_once(self, plan: CountPlan, keep_codes: bool) -> tuple[Survey, PairTables]:
+    def _both_at_once(self, plan: CountPlan, keep_codes: bool) -> tuple[BandSurvey, PairTables]:
         both = self.blocks.map(_survey_and_code, self.plan, plan)
         if self._keeps(plan, keep_codes):
             both = both.persist()
@@ -123,14 +123,14 @@ class Reading:
         fits = self.scene.grid.size * len(self.question.names) <= KEEP_BYTES
         return fits and (asked or len(plan.batches) > 1)
 
-    def _refined(self, survey: Survey) -> Survey:
+    def _refined(self, survey: BandSurvey) -> BandSurvey:
         """With a stratum for every class, also one without pixels."""
         survey = refined(survey, self.blocks, self.plan, self.question.tested)
         nothing, strata = (
             Stratum.empty(len(self.question.names)),
             range(self.plan.ground.classes or 1),
         )
-        return Survey({at: survey.strata.get(at, nothing) for at in strata}, survey.tally)
+        return BandSurvey({at: survey.strata.get(at, nothing) for at in strata}, survey.tally)
 
     def _codings_from_windows(self, whole_teeth: bool) -> dict[int, Coding]:
         if self.scene.grid.size <= _WINDOWS_ABOVE_PIXELS or self.plan.ground.classes:
@@ -196,21 +196,21 @@ def _values_in_window(block: Block, window: Thinning) -> list[np.ndarray]:
 
 def _survey_and_code(
     block: Block, survey: SurveyPlan, count: CountPlan
-) -> tuple[Survey, CodedBlock]:
+) -> tuple[BandSurvey, CodedBlock]:
     return survey_block(block, survey), code_block(block, count)
 
 
 def _count_beside(
-    both: tuple[Survey, CodedBlock], jobs: np.ndarray, side: int
-) -> tuple[Survey, Counts]:
+    both: tuple[BandSurvey, CodedBlock], jobs: np.ndarray, side: int
+) -> tuple[BandSurvey, Counts]:
     return both[0], count_block(both[1], jobs, side, with_moments=True)
 
 
-def _codes(both: tuple[Survey, CodedBlock]) -> CodedBlock:
+def _codes(both: tuple[BandSurvey, CodedBlock]) -> CodedBlock:
     return both[1]
 
 
 def _merged_both(
-    most: int, a: tuple[Survey, Counts], b: tuple[Survey, Counts]
-) -> tuple[Survey, Counts]:
+    most: int, a: tuple[BandSurvey, Counts], b: tuple[BandSurvey, Counts]
+) -> tuple[BandSurvey, Counts]:
     return merged_surveys(most, a[0], b[0]), merged_counts(a[1], b[1])

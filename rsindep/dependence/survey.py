@@ -65,7 +65,7 @@ class Stratum:
 
 
 @dataclass(frozen=True)
-class Survey:
+class BandSurvey:
     strata: dict[int, Stratum]
     tally: Counter[str]
 
@@ -89,7 +89,7 @@ class SurveyPlan:
         return cls(ground, stride, most, spatial and shape[0] * shape[1] > most)
 
 
-def survey_block(block: Block, plan: SurveyPlan) -> Survey:
+def survey_block(block: Block, plan: SurveyPlan) -> BandSurvey:
     rows, strata = plan.ground.rows_of(block), {}
     for at, groups in plan.ground.strata(block):
         sampled = {
@@ -97,19 +97,19 @@ def survey_block(block: Block, plan: SurveyPlan) -> Survey:
             for bands, valid in groups
         }
         strata[at] = Stratum(sampled, *_overlaps(groups))
-    return Survey(strata, tally_of_any(block))
+    return BandSurvey(strata, tally_of_any(block))
 
 
-def merged_surveys(most: int, a: Survey, b: Survey) -> Survey:
+def merged_surveys(most: int, a: BandSurvey, b: BandSurvey) -> BandSurvey:
     strata = a.strata | b.strata
     for at in a.strata.keys() & b.strata.keys():
         one, other = a.strata[at], b.strata[at]
         sampled = _merged_samples(most, one.sampled, other.sampled)
         strata[at] = Stratum(sampled, one.overlaps + other.overlaps, one.complete + other.complete)
-    return Survey(strata, a.tally + b.tally)
+    return BandSurvey(strata, a.tally + b.tally)
 
 
-def refined(survey: Survey, blocks: Blocks, plan: SurveyPlan, tested: int) -> Survey:
+def refined(survey: BandSurvey, blocks: Blocks, plan: SurveyPlan, tested: int) -> BandSurvey:
     """Thin anew each band, and then each pair, that has too few of its pixels left."""
     for size in (1, 2):
         sets = {at: _sparse_sets(x, plan.most, size, tested) for at, x in survey.strata.items()}
@@ -120,7 +120,7 @@ def refined(survey: Survey, blocks: Blocks, plan: SurveyPlan, tested: int) -> Su
                 at: replace(stratum, finer=stratum.finer | found.get(at, {}))
                 for at, stratum in survey.strata.items()
             }
-            survey = Survey(strata, survey.tally)
+            survey = BandSurvey(strata, survey.tally)
     return survey
 
 

@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 
 from rsindep.dependence.question import Pair, Question
-from rsindep.dependence.survey import Survey
+from rsindep.dependence.survey import BandSurvey
 from rsindep.engine.execute import run_tasks
 from rsindep.labels.class_layer import class_layer
 from rsindep.labels.kinds import Labels, RasterLabels
@@ -37,7 +37,7 @@ class Classes:
         return cls(labels.legend.names, class_layer(labels, scene), made_from)
 
     def withheld(
-        self, scene: Scene, question: Question, survey: Survey
+        self, scene: Scene, question: Question, survey: BandSurvey
     ) -> dict[int, dict[Pair, str]]:
         """For each class, the pairs that it was cut from. A cut makes dependence, or hides it."""
         classified = [bool(scene.known_as(name) & self.made_from) for name in question.names]
@@ -51,7 +51,7 @@ class Classes:
         return withheld
 
 
-def _cut_from(survey: Survey, pair: Pair) -> list[int]:
+def _cut_from(survey: BandSurvey, pair: Pair) -> list[int]:
     samples = []
     for stratum in survey.strata.values():
         places, corners = stratum.common(pair)
