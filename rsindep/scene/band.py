@@ -72,7 +72,8 @@ class Band:
     user set, and `tagged` is what the file alone said. `left_out_as` says why the band is not used
     by default. `legend` is a class map's, as JSON, and `file` the raster to look for one in.
     `is_examined` tells that there is no need to look at its pixels for fill, and `is_chosen`
-    that the user named it, so that it is in use whatever it is called.
+    that the user named it, so that it is in use whatever it is called. `is_from_file` holds from
+    the opening of its file until the scene is parsed.
     """
 
     channel: Channel
@@ -84,6 +85,7 @@ class Band:
     declares_nodata: bool = False
     is_examined: bool = False
     is_chosen: bool = False
+    is_from_file: bool = False
     rescaling: Rescaling = field(default_factory=Rescaling)
     applied: Rescaling = field(default_factory=Rescaling)
     tagged: Rescaling = field(default_factory=Rescaling)

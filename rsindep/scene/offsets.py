@@ -1,5 +1,6 @@
 """Refusing an offset that the values no longer hold, as after a tool has subtracted it."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from rsindep.phrases import list_names
 from rsindep.scene.band import Band
 from rsindep.scene.evaluation import Recipe, look_at
 from rsindep.scene.masks import CLOUDS
+from rsindep.scene.mosaic import MosaicSource
 from rsindep.scene.scene import Scene
 
 # Sentinel-2 adds 1,000 so that noise about a reflectance of 0 stays positive. Correction leaves
@@ -21,7 +23,20 @@ _FEWEST_PIXELS = 100  # a share of fewer tells little
 
 
 def require_offsets_to_fit(scene: Scene) -> None:
-    names = [name for name, band in scene.bands.items() if _has_stated_offset(band)]
+    names = [name for name, band in scene.bands.items() if _has_untried_offset(band)]
+    of_tiles = defaultdict(list)
+    for band in map(scene.bands.__getitem__, names):
+        of_tiles[band.channel.source].append(str(band.channel.number))
+    for key, numbers in of_tiles.items():
+        # Each tile of a mosaic has a history of its own.
+        if isinstance(source := scene.sources[key], MosaicSource):
+            names = [name for name in names if scene.bands[name].channel.source != key]
+            for tile in source.tiles:
+                _require_fit(tile, [x for x in numbers if _has_untried_offset(tile.bands[x])])
+    _require_fit(scene, names)
+
+
+def _require_fit(scene: Scene, names: list[str]) -> None:
     if not names:
         return
     # The coarsest bands cost least to read, and all bands share their fate.
@@ -29,30 +44,28 @@ def require_offsets_to_fit(scene: Scene) -> None:
     names = [name for name in names if scene.pixel_side(name) == side]
     recipe = Recipe.of(scene.with_bands(_unmasked, names).select(names))
     windows = sample_windows(scene.grid.shape, len(names))
+    valid, below = 0, np.zeros(len(names), int)
+    # One window clears a scene. Only all of them condemn it, as one may lie in a deep shadow.
     for window in sorted(windows, key=lambda x: abs(windows.index(x) - len(windows) // 2)):
         [look] = look_at(scene, recipe.channels, [window])
-        bands = [band[np.isfinite(band)] for band in recipe.decode(look)]
-        if len(bands[0]) >= _FEWEST_PIXELS:
-            shares = [np.mean(band < _FAR_BELOW_ZERO) for band in bands]
-            if negative := [
-                x for x, share in zip(names, shares, strict=True) if share > _MOST_BELOW
-            ]:
-                raise InputError(
-                    f"with its offset of {_SENTINEL2_OFFSET}, {max(shares):.0%} of the pixels in "
-                    f"{list_names(negative, 3)} of {scene.title} are far below 0; give --offset 0 "
-                    f"if it has been subtracted already, or --offset {_SENTINEL2_OFFSET} to go on"
-                )
+        bands = recipe.decode(look)
+        valid += int(np.isfinite(bands[0]).sum())
+        below += [np.count_nonzero(band < _FAR_BELOW_ZERO) for band in bands]
+        if valid >= _FEWEST_PIXELS and below.max() <= _MOST_BELOW * valid:
             return
+    if valid >= _FEWEST_PIXELS:
+        negative = [x for x, n in zip(names, below, strict=True) if n > _MOST_BELOW * valid]
+        raise InputError(
+            f"with its offset of {_SENTINEL2_OFFSET}, {below.max() / valid:.0%} of the pixels in "
+            f"{list_names(negative, 3)} of {scene.title} are far below 0; give --offset 0 "
+            f"if it has been subtracted already, or --offset {_SENTINEL2_OFFSET} to go on"
+        )
 
 
-def _has_stated_offset(band: Band) -> bool:
-    is_usual = np.isclose(band.rescaling.offset, _SENTINEL2_OFFSET)
-    return (
-        bool(is_usual)
-        and "offset" not in band.given
-        and not band.is_examined
-        and not band.left_out_as
-    )
+def _has_untried_offset(band: Band) -> bool:
+    is_new = band.is_from_file or not band.is_examined
+    is_usual = bool(np.isclose(band.rescaling.offset, _SENTINEL2_OFFSET))
+    return is_new and is_usual and "offset" not in band.given and not band.left_out_as
 
 
 def _unmasked(band: Band) -> Band:

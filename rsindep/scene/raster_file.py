@@ -29,6 +29,7 @@ from rsindep.scene.gdal import absolute_name, gdal_settings, reading
 from rsindep.scene.other_resolution import picked_on_chunks
 from rsindep.scene.remote import watched
 from rsindep.scene.sources import Images, Source, gathered
+from rsindep.scene.truncation import require_whole
 
 # Reading bands apart spares those not in use, but each costs an open of the file.
 _MOST_BANDS_READ_APART = 16
@@ -165,7 +166,7 @@ def _described(
     # QGIS rewrites statistics and overviews while a run goes on, which changes no pixel.
     watched = (part for part in parts if not part.endswith((".aux.xml", ".ovr")))
     stamps = {part: stamp for part in watched if (stamp := _stamp(part))}
-    _require_whole(file, title, stamps)
+    require_whole(file, title)
     source = FileSource(
         *(path, title, _grid(file), stamps, settings),
         layout=_layout(file),
@@ -189,17 +190,6 @@ def _stamp(path: str) -> Stamp | None:
     except OSError:
         return None
     return status.st_size, status.st_mtime_ns
-
-
-def _require_whole(file: DatasetReader, title: str, stamps: Mapping[str, Stamp]) -> None:
-    """GDAL pads a short ENVI file with zeros, as that format may be sparse while it is written."""
-    header = file.tags(ns="ENVI")
-    if file.driver == "ENVI" and file.name in stamps and "file_compression" not in header:
-        values = file.count * file.height * file.width * np.dtype(file.dtypes[0]).itemsize
-        if (size := stamps[file.name][0]) < (
-            needed := values + int(header.get("header_offset", 0))
-        ):
-            raise InputError(f"{title} is truncated: it has {size:,} of {needed:,} bytes")
 
 
 def _grid(file: DatasetReader) -> Grid:
@@ -242,6 +232,7 @@ def _bands(file: DatasetReader, source: FileSource, alpha: tuple[int, ...]) -> I
             valid_range=valid_range(attributes),
             masks=tuple(shown[mask] for mask in masks),
             declares_nodata=bool(missing or masks),
+            is_from_file=True,
             rescaling=rescaling,
             tagged=rescaling,
             left_out_as=left_out_as,

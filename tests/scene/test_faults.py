@@ -2,9 +2,12 @@
 
 import os
 import pickle
+import shutil
 import zipfile
+from itertools import product
 from pathlib import Path
 
+import netCDF4
 import numpy as np
 import pytest
 import rasterio
@@ -38,6 +41,71 @@ def test_a_cut_file_is_refused(tmp_path, name):
     os.truncate(path, path.stat().st_size * 4 // 5)
     with pytest.raises(InputError, match=f"{name}.*truncated"):
         open_scene(path).compute()
+
+
+def cut_by(path, count):
+    os.truncate(path, path.stat().st_size - count)
+
+
+@pytest.mark.parametrize("form", ["CLASSIC", "64BIT_OFFSET"])
+@pytest.mark.parametrize(("steps", "variables"), [(3, "a"), (None, "a"), (None, "ab")])
+def test_a_netcdf_file_that_lacks_its_last_value_is_refused(tmp_path, form, steps, variables):
+    path, values = tmp_path / "a.nc", noise(3, 21, 23, "int16")
+    with netCDF4.Dataset(path, "w", format=f"NETCDF3_{form}") as file:
+        file.title, file.levels = "odd", [1.0, 2.0]
+        for name, size in ("t", steps), ("y", 21), ("x", 23):
+            file.createDimension(name, size)
+        for name in variables:
+            file.createVariable(name, "i2", ("t", "y", "x"))[:] = values
+    assert open_scene(path).to_dataarray().sum() == values.sum() * len(variables)
+    cut_by(path, 3)  # two bytes may be padding
+    with pytest.raises(InputError, match=r"a\.nc.* is truncated"):
+        open_scene(path)
+
+
+@pytest.mark.parametrize(
+    ("driver", "route"),
+    [*product(["ENVI", "PCIDSK"], ["plain", "zip", "vrt"]), ("netCDF", "vrt")],
+)
+def test_a_padded_format_is_refused_by_any_route(tmp_path, driver, route):
+    values = noise(1, 200, 200, "uint8")
+    whole = write(tmp_path / "whole.tif", values, nodata=0)
+
+    def name_of(folder, missing):
+        folder.mkdir()
+        path = folder / ("a.nc" if driver == "netCDF" else "a.dat")
+        rasterio.shutil.copy(whole, path, driver=driver)
+        rasterio.shutil.copy(path, folder / "a.vrt", driver="VRT")
+        cut_by(path, missing)
+        archive = shutil.make_archive(folder, "zip", folder)
+        return {"plain": path, "zip": f"/vsizip/{archive}/a.dat", "vrt": folder / "a.vrt"}[route]
+
+    assert np.array_equal(open_scene(name_of(tmp_path / "a", 0)).to_dataarray(), values)
+    with pytest.raises(InputError, match="truncated"):
+        open_scene(name_of(tmp_path / "b", 45_000 if driver == "PCIDSK" else 9000)).compute()
+
+
+def test_a_cut_band_file_of_pcidsk_is_refused(tmp_path):
+    whole = write(tmp_path / "a.tif", noise())
+    rasterio.shutil.copy(whole, tmp_path / "a.pix", driver="PCIDSK", interleaving="FILE")
+    assert np.array_equal(open_scene(tmp_path / "a.pix").to_dataarray(), noise())
+    cut_by(tmp_path / "a.002", 1)
+    with pytest.raises(InputError, match=r"band 2 of .* is truncated"):
+        open_scene(tmp_path / "a.pix")
+
+
+def test_a_vrt_over_too_few_bare_values_is_refused(tmp_path):
+    values = noise(1)
+    values.tofile(tmp_path / "a.raw")
+    (tmp_path / "a.vrt").write_text(
+        '<VRTDataset rasterXSize="50" rasterYSize="40"><VRTRasterBand dataType="UInt16" '
+        'subClass="VRTRawRasterBand"><SourceFilename relativeToVRT="1">a.raw</SourceFilename>'
+        "</VRTRasterBand></VRTDataset>"
+    )
+    assert np.array_equal(open_scene(tmp_path / "a.vrt").to_dataarray(), values)
+    cut_by(tmp_path / "a.raw", 1)
+    with pytest.raises(InputError, match="3,999 of 4,000 bytes"):
+        open_scene(tmp_path / "a.vrt")
 
 
 def test_a_mosaic_with_a_missing_tile_is_refused(tmp_path):

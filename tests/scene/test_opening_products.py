@@ -25,7 +25,7 @@ from tests.product_fixtures import (
     write_raster,
     write_safe,
 )
-from tests.rasters import noise, valid_mask, write
+from tests.rasters import noise, origin, valid_mask, write
 from tests.shared_data import SHARED, needs_shared_data
 
 PRODUCTS = SHARED / "reference/products"
@@ -168,6 +168,37 @@ def test_an_offset_that_the_values_no_longer_hold_is_refused(tmp_path):
     assert open_scene(path, offset=-0.1)["band_1"].min() < 0
     water = write(tmp_path / "b.tif", noise() + 850, settings=tags, nodata=0)
     assert open_scene(water)["band_1"].min() < 0
+
+
+def test_a_product_whose_offset_is_gone_is_refused_and_a_sea_is_not(tmp_path):
+    forest = {code: np.full((36, 48), 0.03 - 0.1) for code in ["B01", "B09", *CODES]}
+    safe = write_safe(tmp_path / "a", forest)
+    with pytest.raises(InputError, match="give --offset 0"):
+        open_scene(safe)
+    assert np.allclose(open_scene(safe, offset=0)["B04"], 0.03)
+    sea = {code: np.full((36, 48), -0.01) for code in forest}
+    assert np.allclose(open_scene(write_safe(tmp_path / "b", sea))["B04"], -0.01)
+
+
+def test_each_tile_of_a_mosaic_must_hold_its_offset(tmp_path):
+    tags = {"settings": {"scales": [1e-4] * 3, "offsets": [-0.1] * 3}, "nodata": 0}
+    tiles = [
+        write(tmp_path / f"{at}.tif", noise() + add, transform=origin(west=500 * at), **tags)
+        for at, add in enumerate([1200] * 6 + [200])
+    ]
+    assert open_scene(tiles[:-1])["band_1"].min() > 0
+    with pytest.raises(InputError, match=r"6\.tif are far below 0"):
+        open_scene(tiles)
+    assert open_scene(tiles, offset=0)["band_1"].min() > 0
+
+
+def test_one_deep_shadow_does_not_condemn_an_offset(tmp_path):
+    values = np.full((1, 3000, 3000), 1500, "uint16")
+    values[:, 1300:1700, 1300:1700] = 600
+    path = write(
+        tmp_path / "a.tif", values, settings={"scales": [1e-4], "offsets": [-0.1]}, nodata=0
+    )
+    assert open_scene(path)["a"][1500, 1500] == pytest.approx(-0.04)
 
 
 def test_planets_mask_keeps_what_its_first_band_calls_clear(tmp_path):
