@@ -5,6 +5,9 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
+# It ends at a blank or a quote, without the sentence's own punctuation.
+_QUERY = r"""[^\s"']*?(?=[:,;.]?(?:[\s"']|$))"""
+
 
 def tidy_name(name: str) -> str:
     """A name on one line, with single spaces and no control characters."""
@@ -37,4 +40,19 @@ def without_secrets(text: str) -> str:
     'cannot open https://host/a.tif: status 403'
     """
     text = re.sub(r"(?<=://)[^/\s]*@", "", text)
-    return re.sub(r"""((?:://|/vsi)[^?\s]*)\?[^\s"']*?(?=[:,;.]?(?:[\s"']|$))""", r"\1", text)
+    return re.sub(rf"((?:://|/vsi)[^?\s]*)\?{_QUERY}", r"\1", text)
+
+
+def without_secrets_of(url: str, message: str) -> str:
+    """The same for a library's message, which may name only what follows the URL's last slash.
+
+    >>> without_secrets_of("https://host/a.vrt", "b.tif?sig=1&x=2, band 1: cut")
+    'b.tif, band 1: cut'
+    >>> without_secrets_of("https://host/a.tif?sig=one/two", "two: cut")
+    'a.tif: cut'
+    """
+    address, _, query = url.partition("?")
+    if "/" in query and (tail := query.rpartition("/")[2]):
+        name = address.rpartition("/")[2]
+        message = re.sub(rf"""(?<![^\s"']){re.escape(tail)}(?!\w)""", lambda _: name, message)
+    return re.sub(rf"(?<=\S)\?(?=\w){_QUERY}", "", without_secrets(message))

@@ -13,7 +13,7 @@ from rasterio.io import DatasetReader
 
 from rsindep.errors import InputError
 from rsindep.geo.http import HTTP_SETTINGS
-from rsindep.phrases import without_secrets
+from rsindep.phrases import without_secrets, without_secrets_of
 
 # A scene without georeferencing is ordinary input. Reads run in threads, where
 # `warnings.catch_warnings` is not safe.
@@ -45,7 +45,7 @@ def reading(
         try:
             file = rasterio.open(path)
         except RasterioError as error:
-            cause = _first_cause(error).removeprefix(f"{without_secrets(path)}: ")
+            cause = _first_cause(error, path).removeprefix(f"{without_secrets(path)}: ")
             if "not recognized as" in cause:
                 cause = "it is not a raster in a format that GDAL knows"
             raise InputError(f"cannot open {title}: {cause}") from None
@@ -53,7 +53,8 @@ def reading(
             with file:
                 yield file
         except RasterioError as error:
-            raise InputError(f"{title} is truncated or damaged: {_first_cause(error)}") from None
+            cause = _first_cause(error, path)
+            raise InputError(f"{title} is truncated or damaged: {cause}") from None
 
 
 def absolute_name(name: str) -> str:
@@ -70,8 +71,8 @@ def absolute_name(name: str) -> str:
     return name
 
 
-def _first_cause(error: BaseException) -> str:
+def _first_cause(error: BaseException, path: str) -> str:
     """Without the chain of errors, in which a signed URL would stand whole."""
     while error.__cause__:
         error = error.__cause__
-    return without_secrets(" ".join(str(error).split()))
+    return without_secrets_of(path, " ".join(str(error).split()))

@@ -28,6 +28,7 @@ from rsindep.scene.band import COVERED, Band, Channel, Origin, PixelMask, Rescal
 from rsindep.scene.gdal import absolute_name, gdal_settings, reading
 from rsindep.scene.other_resolution import picked_on_chunks
 from rsindep.scene.remote import watched
+from rsindep.scene.signed_sidecars import refuse_unread_metadata, signed_mask
 from rsindep.scene.sources import Images, Source, gathered
 from rsindep.scene.truncation import require_whole
 
@@ -45,6 +46,7 @@ Stamp = tuple[int, int]
 @dataclass(frozen=True, eq=False)
 class FileSource(Source):
     """`stamps` holds the local files that it is made of, as they were when it was opened.
+    `mask_path` is a sidecar mask that GDAL does not find by itself.
 
     The file is open for one read only. Closing it empties its part of GDAL's block cache, which
     would otherwise grow to 5% of the machine's memory.
@@ -57,6 +59,7 @@ class FileSource(Source):
     settings: Mapping[str, str]
     layout: Layout
     decodes_bands_apart: bool
+    mask_path: str = ""
 
     def reads_for(self, numbers: Sequence[int]) -> list[list[int]]:
         apart = self.decodes_bands_apart and len(numbers) <= _MOST_BANDS_READ_APART
@@ -89,7 +92,10 @@ class FileSource(Source):
             with reading(self.path, self.title, self.settings) as file:
                 by_dtype, dtypes = defaultdict(list), file.dtypes
                 for number in numbers:
-                    if number < 0:
+                    if number < 0 and self.mask_path:
+                        with reading(self.mask_path, self.title, self.settings) as mask:
+                            images[number] = mask.read(-number, window=ranges)
+                    elif number < 0:
                         images[number] = file.read_masks(-number, window=ranges)
                     else:
                         by_dtype[dtypes[number - 1]].append(number)
@@ -167,10 +173,13 @@ def _described(
     watched = (part for part in parts if not part.endswith((".aux.xml", ".ovr")))
     stamps = {part: stamp for part in watched if (stamp := _stamp(part))}
     require_whole(file, title)
+    refuse_unread_metadata(file, title)
+    mask_path, mask_bands = signed_mask(file)
     source = FileSource(
         *(path, title, _grid(file), stamps, settings),
         layout=_layout(file),
         decodes_bands_apart=file.interleaving == Interleaving.band,
+        mask_path=mask_path,
         key=hashlib.sha256(repr((path, stamps)).encode()).hexdigest(),  # one file is read once
     )
     alpha = tuple(
@@ -178,7 +187,7 @@ def _described(
         for number, meaning in zip(file.indexes, file.colorinterp, strict=True)
         if meaning == ColorInterp.alpha and file.count > 1 and _is_transparency(file, number)
     )
-    bands = {band.channel.number: band for band in _bands(file, source, alpha)}
+    bands = {band.channel.number: band for band in _bands(file, source, alpha, mask_bands)}
     descriptions = dict(zip(file.indexes, file.descriptions, strict=True))
     described = {number: (descriptions[number] or "").strip() for number in bands}
     return RasterFile(source, bands, described, alpha, parts)
@@ -202,7 +211,9 @@ def _grid(file: DatasetReader) -> Grid:
     )
 
 
-def _bands(file: DatasetReader, source: FileSource, alpha: tuple[int, ...]) -> Iterator[Band]:
+def _bands(
+    file: DatasetReader, source: FileSource, alpha: tuple[int, ...], mask_bands: Mapping[int, int]
+) -> Iterator[Band]:
     envi_flags = file.tags(ns="ENVI").get("bbl", "").strip("{} ").split(",")
     bad = {at for at, flag in enumerate(envi_flags, 1) if flag.strip() and not float(flag)}
     tags = {key: text for key, text in file.tags().items() if key.startswith("RSINDEP_")}
@@ -215,7 +226,9 @@ def _bands(file: DatasetReader, source: FileSource, alpha: tuple[int, ...]) -> I
             continue
         dtype, nodata, scale, offset, meaning = row
         masks = list(alpha)
-        if MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags:
+        if number in mask_bands:
+            masks.append(-mask_bands[number])
+        elif MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags:
             masks.append(-1)
         elif not flags:
             masks.append(-number)

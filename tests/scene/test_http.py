@@ -1,8 +1,12 @@
+import contextlib
+import logging
+import os
 import signal
 import subprocess
 import sys
 import time
 import traceback
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,6 +33,9 @@ class Ranges(http.server.BaseHTTPRequestHandler):
         is_far = not self.headers.get("Range", "bytes=0-").startswith("bytes=0-")
         if {"down": True, "nomask": name.endswith(".msk"), "breaks": is_far}.get(mode):
             return self.send_error(503)
+        forbidden = {"expires": is_far, "hides-mask": name.endswith(".msk")}
+        if (forbidden | {"bucket": not path.is_file(), "signed": name != "a.tif"}).get(mode):
+            return self.send_error(403)
         if mode == "stalls" or (mode == "stalls-later" and is_far):
             pathlib.Path("stalled").touch()
             return time.sleep(100)
@@ -130,6 +137,55 @@ def test_a_password_is_never_shown_or_stored(server, masked_file, tmp_path):
     assert not [
         x for x in ("map.tif", "page.html", "model") if b"secret" in (tmp_path / x).read_bytes()
     ]
+
+
+@pytest.mark.parametrize("query", ["sig=secret", "sig=a/secret", "a=1&sig=secret%3D"])
+def test_no_message_of_a_library_shows_a_query(server, tmp_path, query, caplog):
+    path = Path(write(tmp_path / "a.tif", noise(2, 512, 512)))
+    with rasterio.open(path, "r+") as file:
+        file.update_tags(note="moves the directory to the end")
+    os.truncate(path, 400_000)
+    caplog.set_level(logging.INFO)
+    with pytest.raises(rsindep.InputError, match="TIFFReadDirectory") as error:
+        rsindep.open_scene(f"{server}/a.tif?{query}")
+    assert "secret" not in "".join(traceback.format_exception(error.value)) + caplog.text
+
+
+def test_hdf5_prints_nothing(server, tmp_path, capfd):
+    rasterio.shutil.copy(write(tmp_path / "a.tif", noise(1)), tmp_path / "a.nc", driver="netCDF")
+    with contextlib.suppress(
+        rsindep.InputError
+    ):  # GDAL may lack a privilege that it needs for this
+        rsindep.open_scene(f"{server}/a.nc?sig=secret").compute()
+    assert capfd.readouterr().err == ""
+
+
+def test_a_range_that_is_refused_names_its_status(server, tmp_path, caplog):
+    write(tmp_path / "a.tif", noise(2, 512, 512), nodata=0)
+    with pytest.raises(rsindep.InputError, match=r"a\.tif: the server .* status 403"):
+        rsindep.open_scene(f"{server}/expires/a.tif?sig=secret").compute()
+    assert not caplog.text
+
+
+def test_the_sidecars_of_a_signed_url(server, masked_file, tmp_path):
+    local = rsindep.open_scene(masked_file).compute()
+    assert rsindep.open_scene(f"{server}/a.tif?sig=1", chunks=256).compute().equals(local)
+    with pytest.raises(rsindep.InputError, match="503"):
+        rsindep.open_scene(f"{server}/nomask/a.tif?sig=1")
+    (tmp_path / "a.tif.aux.xml").write_text(
+        '<PAMDataset><PAMRasterBand band="1"><Scale>2</Scale></PAMRasterBand></PAMDataset>'
+    )
+    with pytest.raises(rsindep.InputError, match="download both"):
+        rsindep.open_scene(f"{server}/again/a.tif?sig=1")
+
+
+def test_a_forbidden_mask_is_an_error_unless_all_absent_files_are_forbidden(server, masked_file):
+    for _ in range(2):
+        with pytest.raises(rsindep.InputError, match=r"a\.tif\.msk.*403"):
+            rsindep.open_scene(f"{server}/hides-mask/a.tif")
+    Path(f"{masked_file}.msk").unlink()
+    for name in "bucket/a.tif", "signed/a.tif?sig=1":
+        assert rsindep.open_scene(f"{server}/{name}")["band_1"].notnull().all()
 
 
 def test_the_settings_of_an_env_reach_other_threads(server, masked_file):
