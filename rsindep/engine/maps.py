@@ -7,6 +7,7 @@ import operator
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import dask.array as da
@@ -16,11 +17,14 @@ from numpy.typing import DTypeLike
 
 from rsindep.engine.blocks import Blocks, account_for
 from rsindep.engine.execute import active_client, local_threads, on_threads, report
+from rsindep.errors import InputError, OutputError
 from rsindep.geo.chunks import map_chunks
 from rsindep.geo.grid import Window
+from rsindep.geo.resampling import Resampling
 from rsindep.labels.legend import Legend
 from rsindep.output.raster_writer import RasterSpec, RasterWriter, open_writers
 from rsindep.scene.attributes import OUTPUT_TAG
+from rsindep.scene.parsing import parse_layer
 from rsindep.scene.scene import Scene
 
 FilePath = str | os.PathLike[str]
@@ -85,6 +89,8 @@ class BlockMap:
         accept: Callable[[Counter[str]], None] = lambda tally: None,
     ) -> Counter[str]:
         """Write some outputs in one pass. `accept` may refuse the tally before any file appears."""
+        for path in () if self.scene.knows_its_files else paths.values():
+            _refuse_a_possible_source(self.scene, path)
         specs = [_spec(path, self.outputs[name]) for name, path in paths.items()]
         with open_writers(specs, self.scene.grid, local_threads(), overwrite) as opened:
             writers = dict(zip(paths, opened, strict=True))
@@ -102,6 +108,18 @@ class BlockMap:
             accept(tally)
             report("Finishing the file", 0)
         return tally
+
+
+def _refuse_a_possible_source(scene: Scene, path: FilePath) -> None:
+    """Arithmetic forgets where values came from, so only our own outputs are safe to replace."""
+    with suppress(InputError):  # there is no such raster
+        old = parse_layer(path)
+        is_ours = any(OUTPUT_TAG in band.tags or band.legend for band in old.bands.values())
+        if not is_ours and Resampling(old.grid, scene.grid).overlap():
+            raise OutputError(
+                f"writing {path} would replace the input that this may have been computed from; "
+                "choose another name, or delete that file first"
+            )
 
 
 def _spec(path: FilePath, output: Output) -> RasterSpec:

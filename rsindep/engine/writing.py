@@ -1,8 +1,6 @@
 """Writing any xarray map as a GeoTIFF."""
 
 import os
-from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,12 +9,11 @@ import xarray as xr
 from rsindep.engine.block import Block
 from rsindep.engine.blocks import blocks_of
 from rsindep.engine.maps import BlockMap, FilePath, MapBlock, Output
-from rsindep.errors import InputError, OutputError
-from rsindep.geo.resampling import Resampling
+from rsindep.errors import InputError
 from rsindep.labels.legend import Legend
 from rsindep.labels.rasters import legend_of
 from rsindep.output.paths import check_outputs
-from rsindep.scene.attributes import HISTORY_TAGS, OUTPUT_TAG
+from rsindep.scene.attributes import HISTORY_TAGS
 from rsindep.scene.band import Rescaling
 from rsindep.scene.coordinates import require_crs_kept
 from rsindep.scene.evaluation import Recipe, physical
@@ -41,8 +38,6 @@ def write_map(result: xr.Dataset | xr.DataArray, path: FilePath, overwrite: bool
         raise InputError("write one variable a file, or all in one pass with classify_to_file")
     require_crs_kept(result)
     scene = parse_layer(result, trusts_nodata=False)
-    if "files" not in result.encoding:
-        _refuse_a_possible_source(scene, path)
     decides = result.attrs.get("kind") == "dependence" and all(
         band.dtype.kind == "f" for band in scene.bands.values()
     )
@@ -61,18 +56,6 @@ def write_map(result: xr.Dataset | xr.DataArray, path: FilePath, overwrite: bool
     BlockMap(scene, blocks, {"map": output}).write({"map": path}, overwrite, "Writing")
 
 
-def _refuse_a_possible_source(scene: Scene, path: FilePath) -> None:
-    """Arithmetic forgets where values came from, so only our own outputs are safe to replace."""
-    with suppress(InputError):  # there is no such raster
-        old = parse_layer(path)
-        is_ours = any(OUTPUT_TAG in band.tags for band in old.bands.values())
-        if not is_ours and Resampling(old.grid, scene.grid).overlap():
-            raise OutputError(
-                f"writing {path} would replace the input that this may have been computed from; "
-                "choose another name, or delete that file first"
-            )
-
-
 def _as_class_map(scene: Scene) -> tuple[Scene, Legend | None]:
     band = scene.bands.get(scene.names[0])
     if len(scene.names) > 1 or band is None or band.to_physical != Rescaling():
@@ -82,8 +65,6 @@ def _as_class_map(scene: Scene) -> tuple[Scene, Legend | None]:
     if band.dtype.kind == "f":
         return scene, None
     codes: set[int] = blocks_of(scene).map(_some_codes).fold(set.union, "Finding the classes")
-    if band.holds_codes and codes == {1} and band.nodata == (0,):  # a class map's condition, cast
-        scene, codes = scene.with_bands(lambda x: replace(x, nodata=()), scene.names), {0, 1}
     fits = 0 < len(codes) <= _MOST_CODES and max(map(abs, codes)) < 2**31 - 1
     return scene, Legend.from_codes(codes, legend_of(band)) if fits else None
 

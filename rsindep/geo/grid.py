@@ -20,6 +20,8 @@ Bounds = tuple[float, float, float, float]
 Window = tuple[slice, slice]
 """Rows and columns, each with a start and a stop."""
 
+_METRES_A_DEGREE = 111_000
+_BACKDROP_AREAS = 100  # ten times as wide, which no two tiles or dates of a scene are
 _PIXEL_UNITS = "pixel"
 TO_CENTRE = "offset_to_pixel_centre"
 """An attribute of coordinates that mark the corners of pixels."""
@@ -95,6 +97,15 @@ class Grid:
     @property
     def in_degrees(self) -> bool:
         return bool(self.crs and self.crs.is_geographic)
+
+    def ground_area(self) -> float:
+        """Roughly, in square metres."""
+        unit = _METRES_A_DEGREE if self.in_degrees else 1
+        return abs(self.transform.determinant) * self.size * unit**2
+
+    def is_backdrop_to(self, other: "Grid") -> bool:
+        """Whether this is far larger and in another CRS, as a world-wide layer is."""
+        return self.ground_area() > _BACKDROP_AREAS * other.ground_area() and self.crs != other.crs
 
     def to_ground(self, cols: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The x and y of places that are given in pixels from the grid's corner."""

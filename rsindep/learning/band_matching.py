@@ -1,14 +1,11 @@
 """Which band of a scene stands for each of a model's. Where names leave doubt, it is refused."""
 
-import os
-import re
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import PurePath
 
 from rsindep.errors import InputError
 from rsindep.notices import logger
 from rsindep.phrases import list_names
-from rsindep.scene.band_names import band_code, is_positional
+from rsindep.scene.band_names import band_code, differences, is_positional
 from rsindep.scene.options import SceneOptions, with_chosen_bands
 from rsindep.scene.scene import Scene
 
@@ -46,7 +43,7 @@ def match_bands(
         None
         if chosen
         else _paired(order, offered, _codes)
-        or (None if are_named else _paired(order, offered, _differences))
+        or (None if are_named else _paired(order, offered, differences))
     )
     if not chosen and match is None and (are_named or _disagree(order, offered)):
         missing = [name for name in needed if name not in by_names]
@@ -84,8 +81,7 @@ def _by_names(trained: list[str], present: list[str], scene: Scene) -> dict[str,
     """In any case. A product's band also answers to the name of its file."""
     known: dict[str, str] = {}
     for name in present:
-        origin = scene.bands[name].origin
-        files = [PurePath(place.rpartition(":")[0]).stem for place in origin.places]
+        files = scene.bands[name].origin.file_stems
         known |= dict.fromkeys(
             files if band_code(name) or scene.bands[name].left_out_as else (), name
         )
@@ -111,22 +107,10 @@ def _disagree(ours: list[str], theirs: list[str]) -> bool:
     """Whether the names speak against pairing them in order, as another sensor's codes do."""
     if all(map(band_code, [*ours, *theirs])):
         return True
-    keys, others = _differences(ours), _differences(theirs)
+    keys, others = differences(ours), differences(theirs)
     shared = [(at, others.index(key)) for at, key in enumerate(keys) if key in others]
     return any(a != b for a, b in shared if not "".join(keys[a]).isdecimal())
 
 
 def _codes(names: Sequence[str]) -> list[str]:
     return [band_code(name) or name.casefold() for name in names]
-
-
-def _differences(names: Sequence[str]) -> list[tuple[str, ...]]:
-    """What is left without the words that all the names start and end with, such as a date.
-
-    >>> _differences(["2023_red_10m", "2023_nir_10m"])
-    [('red',), ('nir',)]
-    """
-    words = [re.split(r"[\W_]+", name.casefold()) for name in names]
-    start = len(os.path.commonprefix(words))  # noqa: RUF071 (no paths)
-    end = len(os.path.commonprefix([x[::-1] for x in words]))  # noqa: RUF071
-    return [tuple(x[start : len(x) - end]) for x in words]

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
-from pathlib import PurePath
 from typing import Any
 
 import msgspec
@@ -187,24 +186,35 @@ class ModelInputs:
         return replace(scene, bands=bands)
 
     def _rescaling_of(self, band: Band, trained_name: str) -> Rescaling:
-        """A band that is stored as in training, and says nothing else, is scaled as then."""
+        """A band that is stored as in training gets each part of that scaling that is left open."""
         trained = self.bands[trained_name]
         then = Rescaling(trained.scale, trained.offset)
-        stated = {part: x for part, x in band.rescaling._asdict().items() if part not in band.given}
-        is_silent = all(
-            x in (getattr(Rescaling(), part), getattr(then, part)) for part, x in stated.items()
+        inherited = band.rescaling._replace(
+            **{x: getattr(then, x) for x in then._fields if x not in band.given}
         )
-        by_metadata = any(x != getattr(band.tagged, part) for part, x in stated.items())
-        saw_no_metadata = by_metadata and not self.knew_products
-        is_same_file = any(
-            PurePath(x.rpartition(":")[0]).stem == trained_name for x in band.origin.places
+        if band.origin.dtype != trained.dtype or inherited == band.rescaling:
+            return band.rescaling
+        if _is_scaled_by_metadata(band):
+            saw_it_unscaled = then == band.tagged or trained_name in band.origin.file_stems
+            return inherited if saw_it_unscaled and not self.knew_products else band.rescaling
+        has_other_tags = any(
+            now not in (neutral, wanted)
+            for now, neutral, wanted in zip(band.rescaling, Rescaling(), inherited, strict=True)
         )
-        inherits = trained.scaling_given and is_silent and not by_metadata
-        if band.origin.dtype == trained.dtype and (
-            inherits or (saw_no_metadata and (is_same_file or then == band.tagged))
-        ):
-            return band.rescaling._replace(**{part: getattr(then, part) for part in stated})
-        return band.rescaling
+        if not trained.scaling_given or has_other_tags:
+            return band.rescaling
+        if band.origin.steps == "computed":
+            raise InputError(
+                f"the model was trained with scale={then.scale:g} and offset={then.offset:g}, and "
+                f"{trained_name} was computed without them; give both to open_scene, or give "
+                "scale=1 and offset=0 here if the values have them already"
+            )
+        return inherited
+
+
+def _is_scaled_by_metadata(band: Band) -> bool:
+    parts = (part for part in Rescaling._fields if part not in band.given)
+    return any(getattr(band.rescaling, part) != getattr(band.tagged, part) for part in parts)
 
 
 def _no_series(source: SeriesSource) -> SceneSource:

@@ -1,5 +1,6 @@
 """What the learning path asks of a fitted model, and how any scikit-learn estimator provides it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NoReturn, Protocol, Self
 
@@ -10,6 +11,7 @@ from rsindep.learning.class_settings import ClassSettings
 from rsindep.learning.samples import Samples
 from rsindep.methods.classification.fit import fit_model
 from rsindep.methods.classification.model import KernelModel
+from rsindep.phrases import list_names
 
 if TYPE_CHECKING:
     from rsindep.methods.regression.domain import Domain
@@ -104,6 +106,7 @@ class EstimatorClassifier(_Unsaved):
         seed, quickest = settings.seed, replace(settings, kernel=_ENVELOPE_KERNEL, band_groups=())
         gaussians = fit_kernel_classifier(samples, quickest)
         factors = gaussians.priors * len(samples) / np.bincount(samples.classes)
+        estimator = _weighted_by_index(estimator, samples)
         fitted = _fitted(estimator, "classifier", samples.values, samples.classes, seed)
         return cls(fitted, factors, gaussians)
 
@@ -155,6 +158,29 @@ class EstimatorRegressor(_Unsaved):
 
     def outside(self, pixels: np.ndarray) -> np.ndarray:
         return self.domain.outside(pixels)
+
+
+def _weighted_by_index(estimator: Estimator, samples: Samples) -> Estimator:
+    """Users weigh classes by name or code, and the estimator sees them numbered from 0."""
+    settings: dict[str, object] = getattr(estimator, "get_params", dict)()
+    weights = {
+        k: x for k, x in settings.items() if k.endswith("class_weight") and isinstance(x, Mapping)
+    }
+    if not weights or not (legend := samples.legend):
+        return estimator
+    from sklearn.base import clone
+
+    if unknown := [
+        name for given in weights.values() for name in given if legend.find(name) is None
+    ]:
+        raise InputError(
+            f"class_weight names {unknown[0]!r}, but the classes are {list_names(legend.names)}"
+        )
+    present = np.unique(samples.targets).tolist()
+    for key, given in weights.items():
+        by_index = {legend.find(name): weight for name, weight in given.items()}
+        weights[key] = {at: by_index.get(index, 1) for at, index in enumerate(present)}
+    return clone(estimator).set_params(**weights)
 
 
 def _fitted(estimator: Estimator, kind: str, x: np.ndarray, y: np.ndarray, seed: int) -> Estimator:

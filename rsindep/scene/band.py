@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from pathlib import PurePath
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -53,6 +54,9 @@ class Origin:
     `places` names it in its files, `grid` is the one that it was measured on, and `dtype` is what
     it was stored as. `is_named` is false for a name that came from a file's name or a position.
     `index_of` holds the two bands behind a normalised difference.
+
+    `steps` tells what xarray did to a band from `open_scene`: "none" but slicing, "joined" or
+    loaded it, "computed" with it, or "derived" this new band from it.
     """
 
     dtype: str
@@ -61,6 +65,11 @@ class Origin:
     is_named: bool = True
     index_of: tuple[str, ...] = ()
     common_name: str = ""
+    steps: Literal["none", "joined", "computed", "derived"] = "none"
+
+    @property
+    def file_stems(self) -> list[str]:
+        return [PurePath(place.rpartition(":")[0]).stem for place in self.places]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,6 @@
 """Bands' names, and the choice of bands by name, number, range or exclusion."""
 
+import os
 import re
 from collections.abc import Hashable, Iterable, Sequence
 
@@ -44,6 +45,18 @@ def band_code(name: str) -> str | None:
     """
     codes = re.findall(r"(?<![a-z\d])b(?:and)?_?0*(\d+a?)(?![a-z\d])", name.lower())
     return codes[-1] if codes and not is_positional(name) else None
+
+
+def differences(names: Sequence[str]) -> list[tuple[str, ...]]:
+    """What is left without the words that all the names start and end with, such as a date.
+
+    >>> differences(["2023_red_10m", "2023_nir_10m"])
+    [('red',), ('nir',)]
+    """
+    words = [re.split(r"[\W_]+", name.casefold()) for name in names]
+    start = len(os.path.commonprefix(words))  # noqa: RUF071 (no paths)
+    end = len(os.path.commonprefix([x[::-1] for x in words]))  # noqa: RUF071
+    return [tuple(x[start : len(x) - end]) for x in words]
 
 
 def unique_names(names: Iterable[str], taken: Iterable[Hashable] = ()) -> list[str]:

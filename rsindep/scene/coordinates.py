@@ -51,7 +51,7 @@ def on_y_and_x(raster: Raster) -> Raster:
         raise InputError("the scene is empty: it has no pixels")
     if mapping := grid_mapping(raster):
         raster = raster.set_coords(mapping) if isinstance(raster, xr.Dataset) else raster
-    elif crs := raster.attrs.get("crs", "EPSG:4326" * _in_degrees(raster)):
+    elif crs := raster.attrs.get("crs") or _crs_of_axes(raster):
         with suppress(CRSError):  # then it has none that we can use
             raster = raster.assign_coords(xr.Dataset().rio.write_crs(crs).coords)
     return _with_corners_noted(raster)
@@ -59,7 +59,7 @@ def on_y_and_x(raster: Raster) -> Raster:
 
 def require_crs_kept(raster: xr.Dataset | xr.DataArray) -> None:
     """Refuse an object that shows that it once had a CRS."""
-    if grid_mapping(raster):
+    if grid_mapping(on_y_and_x(raster)):
         return
     if "grid_mapping" in raster.attrs:
         raise InputError('this has lost its CRS; open its file with decode_coords="all"')
@@ -67,8 +67,12 @@ def require_crs_kept(raster: xr.Dataset | xr.DataArray) -> None:
         raise InputError("this has lost its CRS, as happens in xr.where; use .rio.write_crs()")
 
 
-def _in_degrees(raster: xr.Dataset | xr.DataArray) -> bool:
-    return "x" in raster.coords and raster["x"].attrs.get("units") == "degrees_east"
+def _crs_of_axes(raster: xr.Dataset | xr.DataArray) -> str:
+    """Some steps drop the CRS's coordinate, so `open_scene` notes it on `x` too."""
+    if "x" not in raster.coords:
+        return ""
+    in_degrees = raster["x"].attrs.get("units") == "degrees_east"
+    return str(raster["x"].encoding.get("crs") or "EPSG:4326" * in_degrees)
 
 
 def _with_corners_noted(raster: Raster) -> Raster:

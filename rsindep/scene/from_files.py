@@ -15,6 +15,7 @@ from rsindep.geo.chunks import file_chunks
 from rsindep.geo.grid import Grid
 from rsindep.geo.resampling import Resampling
 from rsindep.limits import MAX_BANDS, refuse_above
+from rsindep.notices import logger
 from rsindep.phrases import counted, without_secrets
 from rsindep.scene.band import Band
 from rsindep.scene.band_names import is_positional, positional_name, unique_names
@@ -30,8 +31,7 @@ FileName = str | os.PathLike[str]
 Files = FileName | Sequence[FileName] | Mapping[str, FileName]
 Placed = TypeVar("Placed", Part, Scene)
 
-# A layer in another CRS with a hundred times the ground is a backdrop, such as a world-wide one.
-_BACKDROP_AREAS = 100
+_NEARLY_ALL = 0.9  # dates of one place differ at their edges by less
 
 
 def scene_from_files(sources: Sequence[Files], options: SceneOptions) -> Scene:
@@ -110,21 +110,12 @@ def _variable_part(part: Part) -> Part:
 
 
 def finest_of(parts: Sequence[Placed]) -> Placed:
-    smallest = min(parts, key=lambda part: _ground_area(part.grid))
-    most = _BACKDROP_AREAS * _ground_area(smallest.grid)
-    rivals = [x for x in parts if _ground_area(x.grid) < most or x.grid.crs == smallest.grid.crs]
+    smallest = min(parts, key=lambda part: part.grid.ground_area())
+    rivals = [part for part in parts if not part.grid.is_backdrop_to(smallest.grid)]
     sides = np.nan_to_num(
         [Resampling(x.grid, smallest.grid).source_pixel_side() for x in rivals], nan=np.inf
     )
     return rivals[int(np.argmin(np.round(sides / sides.min(), 1)))]
-
-
-def _ground_area(grid: Grid) -> float:
-    """Roughly, in square metres."""
-    metres_a_degree = 111_000
-    return (
-        abs(grid.transform.determinant) * grid.size * (metres_a_degree**2 if grid.in_degrees else 1)
-    )
 
 
 def common_grid(finest: Placed, parts: Sequence[Placed]) -> Grid:
@@ -145,6 +136,12 @@ def common_grid(finest: Placed, parts: Sequence[Placed]) -> Grid:
             )
         if (window[0].stop - window[0].start, window[1].stop - window[1].start) != grid.shape:
             grid = grid.crop(window)
+    smallest = min(part.grid.ground_area() for part in parts if part.grid.crs == grid.crs)
+    if (share := grid.ground_area() / smallest) < _NEARLY_ALL:
+        logger.warning(
+            "The files are stacked on the ground that they share, %.0f%% of the smallest.",
+            100 * share,
+        )
     return grid
 
 

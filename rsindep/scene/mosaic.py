@@ -2,28 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
 from pathlib import PurePath
 
 import numpy as np
 from affine import Affine
 
+from rsindep.errors import InputError
 from rsindep.geo.grid import Grid, Window
-from rsindep.geo.resampling import Resampling, outline
+from rsindep.geo.resampling import Resampling
+from rsindep.notices import logger
+from rsindep.phrases import list_names
 from rsindep.scene.band import COVERED, Band
-from rsindep.scene.band_names import band_code
 from rsindep.scene.evaluation import Recipe, read_window
-from rsindep.scene.fill import with_fill_hidden
+from rsindep.scene.fill import FILL, with_fill_hidden
 from rsindep.scene.options import SceneOptions, with_nodata
 from rsindep.scene.part import Part
 from rsindep.scene.scene import Scene
 from rsindep.scene.sources import Images, Source
+from rsindep.scene.tiles import band_keys, boxes_on, layers_of
 
-# Dates of one place share nearly all their ground. Neighbouring Landsat paths share a third at 45
-# degrees of latitude, and Sentinel-2 tiles a tenth.
-_MOST_SHARED = 0.5
 # A diagonal row of 16 tiles still fills this share of its bounding box. Less is a mistake.
 _LEAST_FILLED = 1 / 16
+_PROBE_SIDE = 128  # enough pixels of an overlap to show the range of their values
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,79 +55,104 @@ class MosaicSource(Source):
 
 
 def tiles_joined(parts: Sequence[Part], options: SceneOptions) -> list[Part]:
-    """Parts with like bands that share under half their ground become one."""
-    footprints: dict[tuple[object, ...], Grid] = {}
-    places = [footprints.setdefault((x.grid.shape, x.grid.transform), x.grid) for x in parts]
-    apart = {
-        (id(a), id(b)): _shared(a, b) < _MOST_SHARED
-        for a in footprints.values()
-        for b in footprints.values()
-    }
-    if not any(apart.values()):
+    """Each layer of tiles as one part. Bands that only some of the tiles have are left out."""
+    layers = [x for layer in layers_of(parts) for x in _if_near(layer)]
+    mosaics = [layer for layer in layers if len(layer) > 1]
+    if not mosaics:
         return list(parts)
-    layers: list[list[int]] = []
-    for at, part in enumerate(parts):
-        open_to_it = [
-            layer
-            for layer in layers
-            if _kind(parts[layer[0]]) == _kind(part)
-            and all(apart[id(places[at]), id(places[other])] for other in layer)
-        ]
-        if open_to_it:  # of several dates or unnamed bands, the one that is named most alike
-            max(open_to_it, key=lambda layer: _likeness(parts[layer[0]], part)).append(at)
-        else:
-            layers.append([at])
-    return [part for layer in layers for part in _joined([parts[at] for at in layer], options)]
+    titles = dict.fromkeys(PurePath(tile.title).stem for tile in mosaics[0])
+    logger.warning("Joined as tiles of one scene: %s.", list_names(titles, 4))
+    joined = []
+    for layer in layers:
+        beside = [x for x in mosaics if any(tile.grid == layer[0].grid for tile in x)]
+        fullest = max([layer, *beside], key=len)
+        part = _joined(layer, [tile.grid for tile in fullest], options) if beside else layer[0]
+        if len(layer) < len(fullest):
+            bands = (
+                replace(x, left_out_as=x.left_out_as or "in only some tiles") for x in part.bands
+            )
+            part = replace(part, bands=tuple(bands))
+        joined.append(part)
+    return joined
 
 
-def _kind(part: Part) -> tuple[object, ...]:
-    code = None if any(part.descriptions) else band_code(PurePath(part.title).stem)
-    return part.given_name, part.descriptions, code, [band.dtype for band in part.bands]
+def _if_near(tiles: list[Part]) -> list[list[Part]]:
+    if len(tiles) > 1 and tiles[0].grid.is_affine:
+        boxes = boxes_on(tiles[0].grid, [tile.grid for tile in tiles])
+        extent = boxes[:, 2:].max(axis=0) - boxes[:, :2].min(axis=0)
+        if (boxes[:, 2:] - boxes[:, :2]).prod(axis=1).sum() >= _LEAST_FILLED * extent.prod():
+            return [tiles]
+    return [[tile] for tile in tiles]
 
 
-def _likeness(a: Part, b: Part) -> float:
-    return SequenceMatcher(None, a.title, b.title).ratio()
-
-
-def _shared(a: Grid, b: Grid) -> float:
-    """The share of the smaller one's ground that both cover."""
-    if a is b or a.transform.is_identity or b.transform.is_identity:
-        return 1
-    overlaps = [(Resampling(x, y).overlap(), y) for x, y in ((a, b), (b, a))]
-    return max(grid.crop(window).size / grid.size if window else 0 for window, grid in overlaps)
-
-
-def _joined(tiles: list[Part], options: SceneOptions) -> list[Part]:
-    first, *others = tiles
-    places = np.hstack([Resampling(first.grid, x.grid).to_source(*outline(x.grid)) for x in tiles])
-    (left, top), (right, bottom) = places.min(axis=1).round(), places.max(axis=1).round()
-    filled = len(tiles) * first.grid.size / ((right - left) * (bottom - top))
-    if not others or not first.grid.is_affine or not filled >= _LEAST_FILLED:
-        return tiles
-    grid = first.grid.resampled(Affine.translation(left, top), int(bottom - top), int(right - left))
-    source = MosaicSource(tuple(_tile_scene(tile, options) for tile in tiles))
+def _joined(tiles: list[Part], grids: list[Grid], options: SceneOptions) -> Part:
+    """The tiles on the first one's pixels, over all of the `grids`."""
+    first = tiles[0]
+    boxes = boxes_on(first.grid, grids).round().astype(int)
+    (left, top), (right, bottom) = (
+        boxes[:, :2].min(axis=0).tolist(),
+        boxes[:, 2:].max(axis=0).tolist(),
+    )
+    scenes = _with_shared_fill([_tile_scene(tile, first, options) for tile in tiles])
+    if not all(map(all, map(band_keys, tiles))) or len({x.bands[0].dtype for x in tiles}) > 1:
+        _require_like_values(scenes)
+    source = MosaicSource(tuple(scenes))
     bands = [
-        _mosaic_band(source, number, [tile.bands[str(number)] for tile in source.tiles])
+        _mosaic_band(source, number, [scene.bands[str(number)] for scene in scenes])
         for number in range(1, len(first.bands) + 1)
     ]
-    block, rows, cols = first.layout
-    corners = np.array([Resampling(grid, x.grid).to_source(*np.zeros((2, 1))) for x in tiles])
-    cols, rows = corners[..., 0].round().astype(int).T.tolist()  # each tile's blocks start anew
-    return [
-        replace(
-            first,
-            grid=grid,
-            layout=(block, rows, cols),
-            bands=tuple(bands),
-            sources={source.key: source},
-            files=tuple(file for tile in tiles for file in tile.files),
-        )
-    ]
+    return replace(
+        first,
+        grid=first.grid.resampled(Affine.translation(left, top), bottom - top, right - left),
+        # Each tile's blocks start anew.
+        layout=(first.layout[0], (boxes[:, 1] - top).tolist(), (boxes[:, 0] - left).tolist()),
+        bands=tuple(bands),
+        sources={source.key: source},
+        files=tuple(file for tile in tiles for file in tile.files),
+    )
 
 
-def _tile_scene(tile: Part, options: SceneOptions) -> Scene:
+def _tile_scene(tile: Part, first: Part, options: SceneOptions) -> Scene:
+    """With its bands in the order of the first tile's."""
+    keys, wanted = band_keys(tile), band_keys(first)
+    if keys != wanted and all(keys) and all(wanted):
+        tile = replace(tile, bands=tuple(tile.bands[keys.index(key)] for key in wanted))
     scene = with_fill_hidden(with_nodata(tile.as_scene(), options.get("nodata")))
     return scene.with_bands(Band.within_coverage, scene.bands)
+
+
+def _with_shared_fill(tiles: list[Scene]) -> list[Scene]:
+    """A tile that is all fill cannot show it, so it takes what another has in all its bands."""
+    found = [[x for x in tile.bands["1"].masks if x.hides == FILL] for tile in tiles]
+    shared = next(
+        (x for masks in found for x in masks if len(x.channels) == len(tiles[0].bands)), None
+    )
+    for at, tile in enumerate(tiles):
+        if shared and not found[at] and not tile.bands["1"].declares_nodata:
+            channels = tuple(band.channel for band in tile.bands.values())
+            tiles[at] = tile.with_mask(replace(shared, channels=channels), {})
+    return tiles
+
+
+def _require_like_values(tiles: list[Scene]) -> None:
+    """Where no names vouch for two tiles, their overlap must show that they hold one quantity."""
+    first, second = (tile.select(["1"]) for tile in (tiles * 2)[:2])
+    if (overlap := Resampling(second.grid, first.grid).overlap()) is None:
+        return
+    rows, cols = (
+        slice((x.start + x.stop) // 2, min((x.start + x.stop) // 2 + _PROBE_SIDE, x.stop))
+        for x in overlap
+    )
+    values = []
+    for tile in first, replace(second, grid=first.grid):
+        recipe = Recipe.of(tile)
+        values += recipe.decode(read_window(tile, recipe.channels, (rows, cols)))
+    ours, theirs = (x[np.isfinite(values).all(axis=0)] for x in values)
+    if len(ours) >= _PROBE_SIDE and (ours.min() > theirs.max() or theirs.min() > ours.max()):
+        raise InputError(
+            f"{first.title} and {second.title} lie like tiles, but hold unlike values where they "
+            "overlap; to stack them, name them, as in a=FILE b=FILE"
+        )
 
 
 def _mosaic_band(source: MosaicSource, number: int, tiles: list[Band]) -> Band:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from rsindep.errors import InputError
 from rsindep.notices import logger
 from rsindep.phrases import list_names
 from rsindep.scene.areas import AreaChoice
-from rsindep.scene.band import Band
+from rsindep.scene.band import Band, Rescaling
 from rsindep.scene.band_names import BandChoice, choose_bands, find_band
 from rsindep.scene.features import NormalisedDifference
 from rsindep.scene.fill import FILL
@@ -31,7 +31,7 @@ class SceneOptions(TypedDict, total=False):
     mask: pixels to drop; a band's name, a path, a DataArray or a `Mask`. "none" keeps the clouds
         that a product's own mask would hide.
     aoi: (west, south, east, north) in the scene's CRS, or polygons.
-    nodata: replaces what the scene declares. NaN means that every finite value counts.
+    nodata: replaces what the scene declares. "none" or NaN means that every finite value counts.
     scale, offset: one number or one a band; replace the scene's tags.
     index: normalised differences to add, as "ndvi=nir,red" or {"ndvi": ("nir", "red")}.
     """
@@ -39,7 +39,7 @@ class SceneOptions(TypedDict, total=False):
     bands: BandChoice | None
     mask: Mask | LayerSource | np.ndarray | None
     aoi: "AreaChoice | None"
-    nodata: float | None
+    nodata: float | Literal["none"] | None
     scale: float | Sequence[float] | None
     offset: float | Sequence[float] | None
     index: Indices | None
@@ -51,14 +51,18 @@ def wants_product_mask(options: SceneOptions) -> bool:
     return not (isinstance(source, str) and source.lower() == "none")
 
 
-def with_nodata(scene: Scene, nodata: float | None) -> Scene:
+def with_nodata(scene: Scene, nodata: float | Literal["none"] | None) -> Scene:
+    if nodata is None:
+        return scene
+    stored = np.nan if nodata == "none" else float(nodata)
+
     def declared(band: Band) -> Band:
         scale, offset = band.applied  # the value is a stored one
         masks = tuple(mask for mask in band.masks if mask.hides != FILL)
-        value = float(nodata) * scale + offset  # type: ignore[arg-type]
+        value = stored * scale + offset
         return replace(band, nodata=(value,), valid_range=None, masks=masks, declares_nodata=True)
 
-    return scene if nodata is None else scene.with_bands(declared, scene.bands)
+    return scene.with_bands(declared, scene.bands)
 
 
 def with_rescaling(scene: Scene, part: str, values: float | Sequence[float] | None) -> Scene:
@@ -66,9 +70,13 @@ def with_rescaling(scene: Scene, part: str, values: float | Sequence[float] | No
     if values is None:
         return scene
     bands = dict(scene.bands)
-    if computed := [name for name, band in bands.items() if band.origin.index_of]:
-        raise InputError(f"{computed[0]} is computed already; give the {part} to open_scene")
+    if computed := [name for name, band in bands.items() if _is_past_rescaling(band)]:
+        raise InputError(
+            f"{computed[0]} is scaled or computed already; give the {part} to open_scene"
+        )
     names = [name for name, band in bands.items() if band.left_out_as in ("", OPERAND)]
+    # A band that the user derived from the others has its own units.
+    names = [name for name in names if bands[name].origin.steps != "derived"] or names
     given = np.atleast_1d(np.asarray(values, float))
     if given.size not in (1, len(names)):
         raise InputError(f"give one {part}, or one for each of the {len(names)} bands")
@@ -78,6 +86,12 @@ def with_rescaling(scene: Scene, part: str, values: float | Sequence[float] | No
         rescaling = bands[name].rescaling._replace(**{part: value})
         bands[name] = replace(bands[name], rescaling=rescaling, given=bands[name].given | {part})
     return replace(scene, bands=bands)
+
+
+def _is_past_rescaling(band: Band) -> bool:
+    return bool(band.origin.index_of) or (
+        band.origin.steps != "none" and band.applied != Rescaling()
+    )
 
 
 def parse_indices(indices: Indices | None) -> dict[str, Sequence[str | int]]:

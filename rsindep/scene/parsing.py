@@ -20,7 +20,7 @@ from rsindep.scene.band_names import is_quality_name, position_of
 from rsindep.scene.coordinates import on_y_and_x
 from rsindep.scene.fill import with_fill_hidden, without_empty_bands
 from rsindep.scene.from_files import Files, scene_from_files, stacked
-from rsindep.scene.from_xarray import BAND_DIMS, scene_from_xarray
+from rsindep.scene.from_xarray import scene_from_xarray
 from rsindep.scene.masks import CLOUDS, MASKED, LayerSource, Mask, flag_mask
 from rsindep.scene.offsets import require_offsets_to_fit
 from rsindep.scene.options import (
@@ -36,6 +36,7 @@ from rsindep.scene.part import Part
 from rsindep.scene.provenance import files_of
 from rsindep.scene.raster_file import describe_file
 from rsindep.scene.scene import Scene
+from rsindep.scene.xarray_bands import BAND_DIMS
 
 SceneSource: TypeAlias = xr.Dataset | xr.DataArray | Files | Scene
 """What a public function takes as a scene."""

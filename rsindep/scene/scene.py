@@ -24,7 +24,8 @@ class Scene:
     """Bands on one grid, and features made from them. `names` lists those in use, in order.
 
     A band is put on `grid` only when it is read, so a crop or a coarser grid costs nothing.
-    `sources` is keyed by the bands' channels. No output may replace one of the `files`.
+    `sources` is keyed by the bands' channels. No output may replace one of the `files`. Of values
+    that xarray computed, the scene never `knows_its_files` for sure.
     """
 
     title: str
@@ -36,6 +37,7 @@ class Scene:
     features: tuple[Feature, ...] = ()
     files: tuple[str, ...] = ()
     date: datetime.date | None = None
+    knows_its_files: bool = True
     file_block: tuple[int, int] | None = None
     """The shape that its files are decoded in, if it was opened from files."""
 

@@ -19,12 +19,12 @@ from rsindep.scene.band_names import is_quality_name
 from rsindep.scene.coordinates import grid_mapping, on_y_and_x, spatial_dims
 from rsindep.scene.evaluation import Recipe, as_channels, read_channels
 from rsindep.scene.from_files import Files, scene_from_files
-from rsindep.scene.from_xarray import BAND_DIMS
 from rsindep.scene.options import THE_MASK, SceneOptions, with_chosen_bands
 from rsindep.scene.parsing import SceneSource, Slices, parse_all_bands, parse_slices
-from rsindep.scene.provenance import OPENED, Opened, TracedLegend
+from rsindep.scene.provenance import OPENED, Lineage, Opened, TracedLegend
 from rsindep.scene.scene import Scene
 from rsindep.scene.sources import Images
+from rsindep.scene.xarray_bands import BAND_DIMS
 
 Reads = dict[Channel, tuple[tuple[Channel, ...], da.Array]]
 """For each channel, all those that are read with it, and that read."""
@@ -49,7 +49,7 @@ def open_scene(
         scene = scene.with_bands(lambda band: replace(band, left_out_as="", is_chosen=True), named)
     reads = _shared_reads(scene)
     variables = {name: _variable(scene, name, reads) for name in scene.names}
-    coords = _noting_files(scene.grid.coords(), scene.files)
+    coords = _with_notes(scene.grid.coords(), scene, Lineage.of(scene))
     dated = {"time": np.datetime64(scene.date, "ns")} if scene.date else {}
     return xr.Dataset(variables, coords, {"title": scene.title}).assign_coords(dated)
 
@@ -62,10 +62,10 @@ def decode_scene(scene: SceneSource, **options: Unpack[SceneOptions]) -> xr.Data
     """
     slices = parse_slices(scene, options, lazy=True)
     parts = [with_chosen_bands(part, options) for part in slices.scenes]
-    decoded = [decoded_bands(part) for part in parts]
+    decoded, lineage = [decoded_bands(part) for part in parts], Lineage.of(parts[0])
     return xr.Dataset(
         {
-            name: on_grid_of(scene, slices, [bands[at] for bands in decoded])
+            name: on_grid_of(scene, slices, [bands[at] for bands in decoded], lineage=lineage)
             for at, name in enumerate(parts[0].names)
         }
     )
@@ -76,13 +76,17 @@ def decoded_bands(scene: Scene) -> list[da.Array]:
     recipe = Recipe.of(scene)
     decoded = map_chunks(recipe.decode, read_channels(scene, recipe.channels))
     return [
-        map_chunks(_item, decoded, at, dtype=_physical_dtype(scene, name))
+        map_chunks(_decoded_band, decoded, at, dtype=_physical_dtype(scene, name))
         for at, name in enumerate(scene.names)
     ]
 
 
 def on_grid_of(
-    source: object, slices: Slices, values: Sequence[da.Array], dim: str | None = None
+    source: object,
+    slices: Slices,
+    values: Sequence[da.Array],
+    dim: str | None = None,
+    lineage: Lineage | None = None,
 ) -> xr.DataArray:
     """An array for each slice as one DataArray, with the dimensions and coordinates of `source`.
 
@@ -98,11 +102,10 @@ def on_grid_of(
         coords = _coords_of(on_y_and_x(source), grid, dims)
     shape = (*slices.sizes.values(), *values[0].shape)
     data = da.stack(values).reshape(shape) if slices.sizes else values[0]
-    array = xr.DataArray(data, _noting_files(coords, slices.scenes[0].files), dims).rename(None)
-    array.encoding = {
-        "files": slices.scenes[0].files,
-        **_encoding(data.dtype, grid_mapping(coords)),
-    }
+    array = xr.DataArray(data, _with_notes(coords, slices.scenes[0], lineage), dims).rename(None)
+    array.encoding = _encoding(data.dtype, grid_mapping(coords))
+    if all(scene.knows_its_files for scene in slices.scenes):
+        array.encoding["files"] = slices.scenes[0].files
     return array.rename(names)
 
 
@@ -130,10 +133,13 @@ def _coords_of(
     return holder.isel(spans, missing_dims="ignore").coords
 
 
-def _noting_files(coords: xr.Coordinates, files: tuple[str, ...]) -> xr.Coordinates:
-    holder = coords.to_dataset().copy()
+def _with_notes(coords: xr.Coordinates, scene: Scene, lineage: Lineage | None) -> xr.Coordinates:
+    holder, grid = coords.to_dataset().copy(), scene.grid
     for name in filter(holder.variables.__contains__, ("x", grid_mapping(holder))):
-        holder.variables[name].encoding["files"] = files
+        holder.variables[name].encoding["files"] = scene.files
+    if "x" in holder.variables:
+        crs = grid.crs.to_wkt() if grid.crs and grid.is_upright else ""
+        holder.variables["x"].encoding.update({OPENED: lineage, "crs": crs})
     return holder.coords
 
 
@@ -204,5 +210,5 @@ def _codes(
     return codes if fill is None else np.where(found.valid, codes, codes.dtype.type(fill))
 
 
-def _item(images: Images, at: int) -> np.ndarray:
+def _decoded_band(images: Images, at: int) -> np.ndarray:
     return images[at]

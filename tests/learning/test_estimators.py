@@ -58,6 +58,15 @@ def test_an_estimator_takes_the_mapping_options_and_is_never_saved(tmp_path, est
         train(path, tmp_path / "l.tif", estimator=LinearRegression())
 
 
+def test_class_weights_go_by_name_or_code():
+    shares = []
+    for weights in None, {"forest": 20}, {3: 20}:
+        estimator = make_pipeline(StandardScaler(), LogisticRegression(class_weight=weights))
+        model = train(RALEIGH, POLYGONS, estimator=estimator, spatial="off")
+        shares.append(model.accuracy.confusion.sel(mapped="forest").sum().item())
+    assert shares[0] < shares[1] == shares[2]
+
+
 @pytest.fixture
 def survey(tmp_path):
     values = np.random.default_rng(0).uniform(1, 2, (2, 2, 60, 80))

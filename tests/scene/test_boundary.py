@@ -10,13 +10,14 @@ import xarray as xr
 
 import rsindep
 from rsindep import InputError, OutputError, classify, decode_scene, open_scene, train
-from rsindep.labels.legend import read_legend
+from rsindep.labels.sidecar import legend_of_file
 from rsindep.scene.parsing import parse_scene
 from tests.label_fixtures import array_of
 from tests.rasters import UTM, noise, origin, two_covers, valid_mask, write
 
 NAMES = ["green", "red", "nir"]
 VALUES, COVERS = two_covers()
+QUICK = {"kernel": "class", "spatial": "off"}
 
 
 def scaled(path, values, offset=0.0, nodata=0):
@@ -39,7 +40,7 @@ def named_map(trained, *names):
 
 
 def names_in(path):
-    legend = read_legend(path)
+    legend = legend_of_file(path)
     with rasterio.open(path) as file:
         return np.vectorize(dict(zip(legend.codes, legend.names, strict=True)).get)(file.read(1))
 
@@ -120,7 +121,7 @@ def test_joined_or_regrouped_maps_never_get_wrong_names(trained, tmp_path, loade
     }
     for name, classes in changed.items():
         classes.rsindep.write_map(tmp_path / f"{name}.tif")
-        assert not read_legend(tmp_path / f"{name}.tif").has_names, name
+        assert not legend_of_file(tmp_path / f"{name}.tif").has_names, name
 
 
 def classify_swapped(trained):
@@ -146,7 +147,7 @@ def test_a_map_keeps_its_names_while_its_codes_are_unchanged(trained, tmp_path):
         same.rsindep.write_map(tmp_path / "b.tif", overwrite=True)
         assert np.array_equal(names_in(tmp_path / "b.tif"), expected)
     classes.compute().rio.reproject(4326).rsindep.write_map(tmp_path / "c.tif")
-    assert read_legend(tmp_path / "c.tif").names == ("forest", "water")
+    assert legend_of_file(tmp_path / "c.tif").names == ("forest", "water")
 
 
 def test_numbers_in_band_groups_count_as_in_bands(trained):
@@ -256,3 +257,88 @@ def test_results_carry_their_notices_through_a_file(trained, tmp_path):
             assert "a quality layer: SCL" in saved.rsindep.as_record()["notices"][0]
     assert "a quality layer: SCL" in saved.rsindep.report().html
     assert valid_mask(scene).all()
+
+
+def test_a_remembered_scaling_reaches_joined_bands_and_is_asked_for_computed_ones(tmp_path):
+    scene = open_scene(write(tmp_path / "a.tif", VALUES, NAMES))
+    model = train(scene, write(tmp_path / "l.tif", COVERS), offset=-100, **QUICK)
+    expected, chosen = classify(scene, model), scene.where(scene.x > 0)
+    for same in scene.to_dataarray("band"), decode_scene(scene), scene.load():
+        assert np.array_equal(classify(same, model), expected)
+    with pytest.raises(InputError, match="trained with scale=1 and offset=-100"):
+        classify(chosen, model)
+    assert np.array_equal(classify(chosen - 100, model, scale=1, offset=0), expected)
+    assert np.array_equal(
+        classify(open_scene(tmp_path / "a.tif", offset=-100) * 1, model), expected
+    )
+
+
+def test_no_scaling_is_applied_twice_or_to_a_derived_band(trained, tmp_path):
+    scene = open_scene(trained[0])
+    for touched in scene * 1, scene.to_dataarray("band"), xr.concat([scene] * 2, "time"):
+        with pytest.raises(InputError, match="give the scale to open_scene"):
+            decode_scene(touched, scale=1e-4)
+    raw = open_scene(write(tmp_path / "a.tif", VALUES, NAMES))
+    decoded = decode_scene(raw.assign(ratio=raw.nir / raw.red), scale=1e-4)
+    np.testing.assert_allclose(decoded.ratio, decoded.nir / decoded.red, 1e-6)
+
+
+def test_a_model_remembers_its_index_after_where(trained):
+    scene = open_scene(trained[0], index="nd=nir,red")
+    model = train(scene.where(scene.x > 0), trained[1], bands="green,nd", **QUICK)
+    assert (classify(trained[0], model) == COVERS).mean() > 0.98
+
+
+def test_a_map_of_a_computed_scene_never_replaces_that_scene(trained, tmp_path):
+    path = scaled(tmp_path / "a.tif", VALUES)
+    cube = rioxarray.open_rasterio(path, mask_and_scale=True).load()
+    with pytest.raises(OutputError, match="would replace the input"):
+        rsindep.classify_to_file(cube.where(cube > 0), trained[2], path, overwrite=True)
+    with pytest.raises(OutputError, match="would replace the input"):
+        classify(cube.where(cube > 0), trained[2]).rsindep.write_map(path, overwrite=True)
+
+
+def test_arithmetic_on_maps_never_turns_zeros_into_nodata(trained, tmp_path):
+    classes = named_map(trained, "forest", "water")
+    counts = (xr.concat([classes] * 2, "time") == 1).sum("time")
+    for numbers in classes - classes, classes - 1, (classes == 1).astype("uint8"), counts:
+        with pytest.raises(InputError, match="drop_attrs"):
+            numbers.rsindep.write_map(tmp_path / "a.tif", overwrite=True)
+        numbers.drop_attrs(deep=False).rsindep.write_map(tmp_path / "a.tif", overwrite=True)
+        assert np.array_equal(decode_scene(tmp_path / "a.tif")["class"], numbers)
+
+
+def test_dates_of_one_model_keep_their_names_when_joined(trained, tmp_path):
+    paths = trained[0], scaled(tmp_path / "b.tif", VALUES[..., ::-1])
+    maps = [classify(path, trained[2].with_colours({1: "navy"})) for path in paths]
+    for series in xr.concat(maps, "time"), xr.concat(maps, "time").compute():
+        series.isel(time=1).rsindep.write_map(tmp_path / "c.tif", overwrite=True)
+        assert legend_of_file(tmp_path / "c.tif").colours[0] == "#000080"
+
+
+def test_a_stale_legend_does_not_come_back_from_a_file(trained, tmp_path):
+    classes = named_map(trained, "forest", "water")
+    (3 - classes).to_netcdf(tmp_path / "a.nc")
+    xr.concat([classes, classify_swapped(trained)], "time").to_netcdf(tmp_path / "b.nc")
+    for name in "ab":
+        saved = xr.open_dataset(tmp_path / f"{name}.nc", decode_coords="all")["classes"]
+        saved = saved.isel(time=1, missing_dims="ignore")
+        saved.rsindep.write_map(tmp_path / f"{name}.tif")
+        with rasterio.open(tmp_path / f"{name}.tif") as file:
+            assert "forest" not in str(file.tags())
+
+
+def test_other_libraries_arrays_are_refused_once_computed_or_joined(trained, tmp_path):
+    cube = rioxarray.open_rasterio(trained[0])
+    later = rioxarray.open_rasterio(scaled(tmp_path / "b.tif", VALUES + 1000, -0.1))
+    odc = array_of(VALUES, parse_scene(trained[0], {}).grid, nodata=0).rio.write_crs(UTM)
+    for fresh in cube.rio.reproject(32618), odc, odc.chunk(x=9):
+        assert decode_scene(fresh).notnull().any()
+    for stale in (
+        xr.concat([cube, later], "time").isel(time=1).rio.reproject(32618),
+        (cube * 1e-4).rio.write_nodata(np.nan, encoded=True),
+        (odc * 1e-4 - 0.1).rio.write_crs(UTM),
+        odc + 100,
+    ):
+        with pytest.raises(InputError, match="computed or joined"):
+            decode_scene(stale)

@@ -120,6 +120,17 @@ def test_two_products_are_tiles_or_dates(tmp_path):
     )
 
 
+def test_neighbouring_landsats_are_joined_by_colour(tmp_path):
+    seven = write_landsat(tmp_path, {3: GROUND["B04"], 4: GROUND["B08"]}, 7)
+    eight = write_landsat(tmp_path, {4: GROUND["B04"], 5: GROUND["B08"]}, 8)
+    for path in eight.glob("*.TIF"):
+        with rasterio.open(path, "r+") as file:
+            file.transform = rasterio.Affine(30, 0, WEST + 30 * 48, 0, -30, NORTH)
+    both = decode_scene([seven, eight])
+    assert len(both) == 6
+    np.testing.assert_allclose(both["SR_B4"], np.tile(GROUND["B08"], 2), atol=2e-5)
+
+
 def test_a_landsat_model_follows_colours_and_not_numbers(tmp_path):
     colours = [GROUND[code] for code in CODES]
     seven = write_landsat(tmp_path, dict(zip((1, 2, 3, 4, 5), colours, strict=True)), 7)

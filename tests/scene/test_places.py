@@ -72,6 +72,80 @@ def test_tiles_of_two_zones_are_one_scene(tmp_path):
     assert valid_mask([west, east]).sum() == pytest.approx(4000, rel=0.04)
 
 
+def test_tiles_join_whatever_their_types_descriptions_and_order_of_bands(tmp_path):
+    values = noise(2)
+    tiles = [
+        tile(tmp_path / "edge.tif", values[:, :, :2], 0, 0),
+        tile(tmp_path / "floats.tif", values[:, :, :25].astype("float32")[:, :, 2:], 0, 2),
+        tile(tmp_path / "turned.tif", values[::-1, :, 20:40], 0, 20, NAMES[::-1]),
+        tile(tmp_path / "bare.tif", values[:, :, 40:], 0, 40, ()),
+    ]
+    assert np.array_equal(open_scene(tiles).to_dataarray(), values)
+
+
+def test_dates_of_two_paths_pair_up_in_order(tmp_path):
+    values = noise(2)
+    names = ("190027_20230629", "190027_20230715", "189027_20230708", "189027_20230724")
+    files = [
+        tile(
+            tmp_path / f"ndvi_{name}.tif",
+            values[at % 2, :, at // 2 * 25 :][:, :25],
+            0,
+            at // 2 * 25,
+            (),
+        )
+        for at, name in enumerate(names)
+    ]
+    assert np.array_equal(open_scene(files).to_dataarray(), values)
+
+
+def test_a_band_of_only_one_tile_is_left_out(tmp_path, caplog):
+    values, names = noise(3), ("red", "nir", "green")
+    files = [
+        tile(tmp_path / f"{side}_{names[at]}.tif", values[at, :, left : left + 25], 0, left, ())
+        for side, left, bands in (("w", 0, (0, 1)), ("e", 25, (2, 1, 0)))
+        for at in bands
+    ]
+    assert np.array_equal(decode_scene(files).to_dataarray(), values[:2])
+    assert "in only some tiles: e_green" in caplog.text
+    assert "Joined as tiles of one scene: w_red, e_red" in caplog.text
+
+
+def test_two_quantities_are_no_tiles_and_the_advice_works(tmp_path, caplog):
+    ndvi = tile(tmp_path / "ndvi.tif", noise(1) / 250, 0, 0, ())
+    dem = tile(tmp_path / "dem.tif", noise(1) + 400.0, 0, 30, ())
+    with pytest.raises(InputError, match="a=FILE b=FILE"):
+        open_scene(ndvi, dem)
+    assert list(open_scene(f"a={ndvi}", f"b={dem}")) == ["a", "b"]
+    assert "40% of the smallest" in caplog.text
+
+
+def test_a_tile_of_nothing_but_fill_is_fill(tmp_path):
+    values = noise(2, 40, 100)
+    values[:, :, 40:] = 0
+    tiles = [
+        tile(tmp_path / f"{left}.tif", values[:, :, left : left + 50], 0, left) for left in (0, 50)
+    ]
+    assert np.array_equal(valid_mask(tiles), values[0] > 0)
+
+
+@pytest.mark.parametrize(("west", "count", "width"), [(-180, 2, 180), (-180, 4, 90), (160, 2, 20)])
+def test_tiles_round_the_world_and_across_180_degrees(tmp_path, west, count, width):
+    values = noise(1, 20, count * width)
+    tiles = [
+        write(
+            tmp_path / f"{at}.tif",
+            part,
+            transform=origin(1, (west + at * width + 180) % 360 - 180, 10),
+            crs="EPSG:4326",
+        )
+        for at, part in enumerate(np.split(values, count, axis=2))
+    ]
+    scene = open_scene(tiles)
+    assert scene.rio.transform() == origin(1, west, 10)
+    assert np.array_equal(scene.to_dataarray(), values)
+
+
 def world(path, west):
     """Each cell of a tenth of a degree holds its longitude's tenths, from 0 to 3599."""
     tenths = np.tile((np.arange(3600) + 10 * west) % 3600, (18, 1)).astype("uint16")

@@ -250,11 +250,13 @@ def test_a_computed_band_is_not_scaled_like_its_source(tmp_path, reader):
             assert file.crs == UTM
 
 
-def test_a_result_of_where_is_written_only_with_its_crs(holed, tmp_path):
-    flags = xr.where(open_scene(holed)["band_1"] > 125, 1, 0, keep_attrs=False)
+def test_steps_that_drop_the_crs_do_not_lose_the_place(holed, tmp_path):
+    flags = xr.where(rioxarray.open_rasterio(holed) > 125, 1, 0, keep_attrs=False)
     with pytest.raises(InputError, match="lost its CRS"):
         flags.rsindep.write_map(tmp_path / "b.tif")
-    flags.rio.write_crs(UTM).rsindep.write_map(tmp_path / "b.tif")
+    open_scene(holed).expand_dims(time=2).quantile(0.5, "time").rsindep.write_map(
+        tmp_path / "b.tif"
+    )
     with rasterio.open(tmp_path / "b.tif") as file:
         assert (file.crs, file.transform) == (UTM, origin())
 
