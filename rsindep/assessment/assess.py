@@ -100,7 +100,7 @@ class _Agreement:
 
 
 @dataclass(frozen=True)
-class _Comparison:
+class _Confusion:
     """The confusion matrix's figures, and the class there of each map code and reference index."""
 
     accuracy: xr.Dataset
@@ -190,7 +190,7 @@ def _count_pairs(
     return _Agreement(Counter(pairs), Counter(lost=int(np.count_nonzero(~valid))))
 
 
-def _compare(class_map: ClassMap, labels: Labels, counts: _Agreement) -> _Comparison:
+def _compare(class_map: ClassMap, labels: Labels, counts: _Agreement) -> _Confusion:
     """The matrix over the classes that were met in the map or that the reference has."""
     scene, known, theirs = class_map.scene, class_map.known, labels.legend
     assert theirs is not None
@@ -217,7 +217,7 @@ def _compare(class_map: ClassMap, labels: Labels, counts: _Agreement) -> _Compar
         confusion[class_of_code[code], class_of_reference[index]] += count
     if mapped.has_names != theirs.has_names:
         check_codes_agree(confusion, legend, scene.title, labels.name)
-    return _Comparison(accuracy_dataset(confusion, legend), class_of_code, class_of_reference)
+    return _Confusion(accuracy_dataset(confusion, legend), class_of_code, class_of_reference)
 
 
 def _refuse_a_likely_background(met: set[int], theirs: Legend, title: str, reference: str) -> None:

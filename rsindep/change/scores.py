@@ -11,7 +11,7 @@ from rsindep.engine.execute import report
 from rsindep.engine.maps import BlockMap, MapBlock, Output
 from rsindep.geo.cell_areas import CellAreas
 from rsindep.methods.change.detector import REACH, ChangeDetector, fit_change
-from rsindep.scene.band import Rescaling
+from rsindep.numerics.rescaling import Rescaling
 from rsindep.scene.evaluation import Recipe, decoded
 from rsindep.scene.pairs import paired
 from rsindep.scene.scene import Scene

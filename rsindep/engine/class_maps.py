@@ -4,7 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import Literal, Self, TypeAlias
 
 import numpy as np
 import xarray as xr
@@ -40,7 +40,7 @@ class ClassMap:
     reject_code: int | None
 
     @classmethod
-    def open(cls, source: ClassMapSource, nodata: float | None = None) -> Self:
+    def open(cls, source: ClassMapSource, nodata: float | Literal["none"] | None = None) -> Self:
         """`nodata` replaces what the map declares."""
         if isinstance(source, xr.Dataset) and "classes" in source:
             source = source["classes"]

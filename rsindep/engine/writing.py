@@ -12,9 +12,9 @@ from rsindep.engine.maps import BlockMap, FilePath, MapBlock, Output
 from rsindep.errors import InputError
 from rsindep.labels.legend import Legend
 from rsindep.labels.rasters import legend_of
+from rsindep.numerics.rescaling import Rescaling
 from rsindep.output.paths import check_outputs
 from rsindep.scene.attributes import HISTORY_TAGS
-from rsindep.scene.band import Rescaling
 from rsindep.scene.coordinates import require_crs_kept
 from rsindep.scene.evaluation import Recipe, physical
 from rsindep.scene.parsing import parse_layer

@@ -33,7 +33,7 @@ class _ClassifierFacts(TypedDict):
     notices: list[str]
 
 
-class _FurtherScores(TypedDict, total=False):
+class _FurtherClassScores(TypedDict, total=False):
     interval: tuple[float, float]
     forest_accuracy: float
     forest_f1: list[float | None]
@@ -135,7 +135,7 @@ class ClassModel(Model):
             inputs=inputs,
             radiometry=stored_radiometry(inputs, arrays),
             about=msgspec.convert(header["about"], _ClassifierFacts),
-            scores=msgspec.convert(header["scores"], _FurtherScores),
+            scores=msgspec.convert(header["scores"], _FurtherClassScores),
             source_files=(),
             predictor=predictor,
             smoothing=smoothing,

@@ -10,8 +10,9 @@ import msgspec
 from rsindep.errors import InputError
 from rsindep.learning.band_matching import match_bands
 from rsindep.notices import logger
+from rsindep.numerics.rescaling import Rescaling
 from rsindep.phrases import list_names
-from rsindep.scene.band import Band, Rescaling
+from rsindep.scene.band import Band
 from rsindep.scene.band_names import distinct_names
 from rsindep.scene.features import Feature, Neighbourhood, NormalisedDifference
 from rsindep.scene.options import SceneOptions, with_chosen_bands

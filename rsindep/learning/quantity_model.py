@@ -27,7 +27,7 @@ class _RegressionFacts(TypedDict):
     notices: list[str]
 
 
-class _FurtherScores(TypedDict, total=False):
+class _FurtherQuantityScores(TypedDict, total=False):
     forest_rmse: list[float]
     scenes: list[str]
     scene_rmse: list[list[float]]
@@ -125,7 +125,7 @@ class QuantityModel(Model):
             inputs=inputs,
             radiometry=stored_radiometry(inputs, arrays),
             about=msgspec.convert(header["about"], _RegressionFacts),
-            scores=msgspec.convert(header["scores"], _FurtherScores),
+            scores=msgspec.convert(header["scores"], _FurtherQuantityScores),
             source_files=(),
             predictors=Regressors(overall, of_class),
             targets=targets,

@@ -14,8 +14,8 @@ from rsindep.learning.class_mapper import is_unlike
 from rsindep.learning.class_model import ClassModel
 from rsindep.learning.model import Model
 from rsindep.learning.training_set import pixels_all_over
-from rsindep.methods.radiometry import Rescaling
 from rsindep.notices import logger
+from rsindep.numerics.rescaling import Rescaling
 from rsindep.scene.evaluation import Recipe, physical
 from rsindep.scene.scene import Scene
 from rsindep.scene.sources import SHARED_PREFIX

@@ -6,12 +6,12 @@ So a suggestion counts only if undoing it makes strange pixels look like the tra
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.numerics.kmeans import k_means, nearest_centres
+from rsindep.numerics.rescaling import Rescaling
 from rsindep.numerics.stored import read_record, record_arrays, require
 
 _MOST_BANDS = 12  # evenly spread; an offset shows in any of them
@@ -26,13 +26,6 @@ _CLEARLY_NEARER = 1.75
 _FAMILIAR = 4.0  # times the usual distance; a scene's rare covers lie about this far out
 _LEAST_OFFSET = 0.2  # of the bands' usual level; haze and the season do less
 _LEAST_SCALE = 1.8  # the sun's height and the season do less
-
-
-class Rescaling(NamedTuple):
-    """The scene's values look like the training scene's, times `scale`, plus `offset`."""
-
-    scale: float
-    offset: float
 
 
 @dataclass(frozen=True, eq=False)

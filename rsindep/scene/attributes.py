@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rsindep.scene.band import Rescaling
+from rsindep.numerics.rescaling import Rescaling
 from rsindep.scene.products.description import QUALITY as QUALITY
 
 Attributes = Mapping[Any, Any]

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from rsindep.geo.grid import Grid
+from rsindep.numerics.rescaling import Rescaling
 
 COVERED = 0
 """The number of the channel that is true where a source has pixels. Bands count from 1."""
@@ -18,20 +19,6 @@ class Channel(NamedTuple):
 
     source: str
     number: int
-
-
-class Rescaling(NamedTuple):
-    """physical = stored * scale + offset"""
-
-    scale: float = 1.0
-    offset: float = 0.0
-
-    def after(self, applied: "Rescaling") -> "Rescaling":
-        """What is left to do, for values that have been through `applied` already."""
-        if self == applied:
-            return Rescaling()
-        scale = self.scale / applied.scale
-        return Rescaling(scale, self.offset - applied.offset * scale)
 
 
 @dataclass(frozen=True, eq=False)

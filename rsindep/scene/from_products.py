@@ -6,8 +6,9 @@ from dataclasses import replace
 from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
 from rsindep.notices import logger
+from rsindep.numerics.rescaling import Rescaling
 from rsindep.scene.areas import PolygonSource
-from rsindep.scene.band import Band, PixelMask, Rescaling
+from rsindep.scene.band import Band, PixelMask
 from rsindep.scene.masks import CLOUDS, Mask, flag_mask
 from rsindep.scene.part import Part
 from rsindep.scene.products import Product, ProductBand, product_of_band_file

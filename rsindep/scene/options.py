@@ -9,9 +9,10 @@ import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.notices import logger
+from rsindep.numerics.rescaling import Rescaling
 from rsindep.phrases import list_names
 from rsindep.scene.areas import AreaChoice
-from rsindep.scene.band import Band, Rescaling
+from rsindep.scene.band import Band
 from rsindep.scene.band_names import BandChoice, choose_bands, find_band
 from rsindep.scene.features import NormalisedDifference
 from rsindep.scene.fill import FILL

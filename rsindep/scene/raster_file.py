@@ -22,9 +22,10 @@ from rsindep.geo.chunks import Chunks, Layout, file_chunks
 from rsindep.geo.grid import Grid, Window
 from rsindep.geo.resampling import Resampling
 from rsindep.limits import MAX_BANDS, refuse_above
+from rsindep.numerics.rescaling import Rescaling
 from rsindep.phrases import without_secrets
 from rsindep.scene.attributes import LEGEND_TAG, QUALITY, has_flags, missing_values, valid_range
-from rsindep.scene.band import COVERED, Band, Channel, Origin, PixelMask, Rescaling, is_positive
+from rsindep.scene.band import COVERED, Band, Channel, Origin, PixelMask, is_positive
 from rsindep.scene.gdal import absolute_name, gdal_settings, reading
 from rsindep.scene.other_resolution import picked_on_chunks
 from rsindep.scene.remote import watched

@@ -11,7 +11,8 @@ import xarray as xr
 from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
 from rsindep.notices import logger
-from rsindep.scene.band import Band, Rescaling
+from rsindep.numerics.rescaling import Rescaling
+from rsindep.scene.band import Band
 from rsindep.scene.comparison import Comparison, compare
 from rsindep.scene.coordinates import on_y_and_x
 from rsindep.scene.part import Part

@@ -13,8 +13,9 @@ import xarray as xr
 from rsindep.geo.chunks import ChunkChoice, chosen_chunks, map_chunks
 from rsindep.geo.grid import Grid
 from rsindep.geo.resampling import Resampling
+from rsindep.numerics.rescaling import Rescaling
 from rsindep.scene.attributes import QUALITY
-from rsindep.scene.band import Band, Channel, Rescaling
+from rsindep.scene.band import Band, Channel
 from rsindep.scene.band_names import is_quality_name
 from rsindep.scene.coordinates import grid_mapping, on_y_and_x, spatial_dims
 from rsindep.scene.evaluation import Recipe, as_channels, read_channels

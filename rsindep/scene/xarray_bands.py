@@ -10,8 +10,9 @@ import xarray as xr
 from rsindep.errors import InputError
 from rsindep.geo.chunks import Chunks
 from rsindep.geo.grid import Grid
+from rsindep.numerics.rescaling import Rescaling
 from rsindep.scene import attributes
-from rsindep.scene.band import Band, Origin, Rescaling
+from rsindep.scene.band import Band, Origin
 from rsindep.scene.band_names import is_positional, is_quality_name, positional_name, unique_names
 from rsindep.scene.provenance import (
     OPENED,

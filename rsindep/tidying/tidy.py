@@ -21,7 +21,7 @@ from rsindep.engine.class_maps import (
 from rsindep.engine.maps import BlockMap, FilePath, MapBlock, Output
 from rsindep.errors import OutputError
 from rsindep.labels.legend import Legend
-from rsindep.methods.sieve.patches import Patches
+from rsindep.methods.sieve.patches import ClassPatches
 from rsindep.methods.sieve.rounds import Corner, EdgePatches, Outline, outline, settle, sieved
 from rsindep.output.paths import check_outputs, staged
 from rsindep.results import carries_notices, with_facts
@@ -137,9 +137,9 @@ def _as_integers(block: Block, dtype: np.dtype) -> Block:
         return replace(block, bands=[block.bands[0].astype(dtype, copy=False)])
 
 
-def _patches(block: Block, unit: MappingUnit) -> tuple[Corner, Patches]:
+def _patches(block: Block, unit: MappingUnit) -> tuple[Corner, ClassPatches]:
     corner = block.window[0].start, block.window[1].start
-    return corner, Patches.of(block.bands[0], block.valid, corner, unit.row_sizes)
+    return corner, ClassPatches.of(block.bands[0], block.valid, corner, unit.row_sizes)
 
 
 def _outline(block: Block, unit: MappingUnit) -> dict[Corner, Outline]:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from rasterio import features
 from scipy import ndimage
 
-from rsindep.methods.sieve.patches import Patches
+from rsindep.methods.sieve.patches import ClassPatches
 from rsindep.methods.sieve.rounds import outline, settle, sieved
 
 
@@ -17,7 +17,9 @@ def sieve(codes, valid, unit, block, most_rounds=99):
     )
     windows = {(r, c): np.s_[r : r + block[0], c : c + block[1]] for r, c in corners}
     for done in range(most_rounds):
-        patches = {at: Patches.of(codes[w], valid[w], at, row_sizes) for at, w in windows.items()}
+        patches = {
+            at: ClassPatches.of(codes[w], valid[w], at, row_sizes) for at, w in windows.items()
+        }
         edges, small = settle({at: outline(p, unit) for at, p in patches.items()}, unit, done > 0)
         if not small:
             break

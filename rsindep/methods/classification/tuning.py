@@ -119,7 +119,7 @@ def _mixture_scores(mixture: Mixture, held: Training) -> np.ndarray:
     return from_tiles(tiles, len(held))
 
 
-class _Scored(NamedTuple):
+class _ScoredSetting(NamedTuple):
     """A setting, with its (classes, n) scores and its n losses on the held-out samples."""
 
     setting: Setting
@@ -158,20 +158,20 @@ class _Search:
                 break
         return self._with_best_powers(chosen).setting
 
-    def _scored(self, setting: Setting, scores: np.ndarray) -> _Scored:
-        return _Scored(setting, scores, log_losses(self.log_counts + scores, self.classes))
+    def _scored(self, setting: Setting, scores: np.ndarray) -> _ScoredSetting:
+        return _ScoredSetting(setting, scores, log_losses(self.log_counts + scores, self.classes))
 
-    def _better(self, chosen: _Scored, setting: Setting, errors: float) -> _Scored:
+    def _better(self, chosen: _ScoredSetting, setting: Setting, errors: float) -> _ScoredSetting:
         new = self._with_best_penalty(setting._replace(penalty=max(setting.penalty - 1, 1)))
         return self._best_of([chosen, new], usual=0, errors=errors)
 
-    def _with_best_penalty(self, usual: Setting) -> _Scored:
+    def _with_best_penalty(self, usual: Setting) -> _ScoredSetting:
         """Start above the usual penalty, and lower it for as long as that helps."""
         first = usual.penalty - 1
         least = min(_LEAST_PENALTY / len(self.groups), _PENALTIES[usual.penalty])
         penalties = [penalty for penalty in _PENALTIES[first:] if penalty >= least]
         paths = [self._path(usual, penalties, fold) for fold in range(len(self.folds))]
-        tried: list[_Scored] = []
+        tried: list[_ScoredSetting] = []
         for penalty, by_fold in enumerate(zip(*paths, strict=True), start=first):
             tried.append(self._scored(usual._replace(penalty=penalty), np.hstack(by_fold)))
             if len(tried) > 1 and tried[-1].losses.sum() >= tried[-2].losses.sum():
@@ -194,7 +194,7 @@ class _Search:
                 values = kernel_values(expansion.centres, held.coordinates(expansion.axes))
             yield expansion.weights.astype(np.float32) @ values + offsets[:, None]
 
-    def _with_best_powers(self, chosen: _Scored) -> _Scored:
+    def _with_best_powers(self, chosen: _ScoredSetting) -> _ScoredSetting:
         """The shaped kernels double the time to map a pixel, so they must earn their place."""
         blends = _BLENDS if len(self.classes) >= _SAMPLES_TO_SHAPE else _BLENDS[:1]
         by_fold = [
@@ -206,7 +206,7 @@ class _Search:
         ]
         terms = np.concatenate([chosen.scores[None], np.concatenate(by_fold, axis=2)])
 
-        def calibrated(blend: tuple[float, ...]) -> _Scored:
+        def calibrated(blend: tuple[float, ...]) -> _ScoredSetting:
             scores = np.tensordot(blend, terms[: len(blend)], axes=1)
             pull = _POWER_PULL / self.n_groups
             [factor] = best_powers(scores[None], self.log_counts, self.classes, np.ones(1), pull)
@@ -215,6 +215,6 @@ class _Search:
 
         return self._best_of([calibrated(blend) for blend in blends], usual=0, errors=0)
 
-    def _best_of(self, tried: list[_Scored], usual: int, errors: float) -> _Scored:
+    def _best_of(self, tried: list[_ScoredSetting], usual: int, errors: float) -> _ScoredSetting:
         gains = [clear_gain(tried[usual].losses - new.losses, self.groups, errors) for new in tried]
         return tried[int(np.argmax(gains)) if max(gains) > 0 else usual]

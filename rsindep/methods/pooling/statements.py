@@ -84,7 +84,7 @@ def pool_statements(
     """
     covers, areas = np.asarray(covers, bool), np.asarray(areas, float)
     prior = np.maximum(prior, _SMALLEST_PRIOR)
-    blocks = _Blocks.of(statements, len(prior))
+    blocks = _ClassGroups.of(statements, len(prior))
     refuse_too_many_cells(len(covers), blocks.most_cells(covers))
     evidence = np.tile(_BASE_WEIGHT * prior, (len(covers), 1))
     if observed is not None:
@@ -119,7 +119,7 @@ def refuse_too_many_cells(cells: int, limit: int) -> None:
 
 
 @dataclass(frozen=True)
-class _Blocks:
+class _ClassGroups:
     """The statements' class sets, over groups of the classes that no statement tells apart.
 
     Within a group the maximum follows the evidence, so only groups are solved for. Statement i has
@@ -135,7 +135,7 @@ class _Blocks:
     alike: np.ndarray
 
     @classmethod
-    def of(cls, statements: Sequence[Statement], n_classes: int) -> "_Blocks":
+    def of(cls, statements: Sequence[Statement], n_classes: int) -> "_ClassGroups":
         blocks = [statement.blocks(n_classes) for statement in statements]
         block_of = np.zeros((len(blocks), n_classes), np.int64)
         stated = np.full((len(blocks), max(map(len, blocks))), -1.0)
@@ -165,7 +165,7 @@ class _Cells:
     """Some cells, with their latest solution, from which the next one starts."""
 
     def __init__(
-        self, blocks: _Blocks, covers: np.ndarray, areas: np.ndarray, evidence: np.ndarray
+        self, blocks: _ClassGroups, covers: np.ndarray, areas: np.ndarray, evidence: np.ndarray
     ) -> None:
         self.blocks, self.covers, self.areas, self.evidence = blocks, covers, areas, evidence
         self._base = _in_lanes(self._grouped_evidence())

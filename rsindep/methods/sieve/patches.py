@@ -12,7 +12,7 @@ from rsindep.numerics.jit import compiled
 
 
 @dataclass(frozen=True, eq=False)
-class Patches:
+class ClassPatches:
     """A block's patches, numbered from 0, with each one's class code and size.
 
     A row of `runs` holds a run's row, first column and end. A row of `contacts` holds two patches
@@ -29,7 +29,7 @@ class Patches:
     @classmethod
     def of(
         cls, codes: np.ndarray, valid: np.ndarray, corner: tuple[int, int], row_sizes: np.ndarray
-    ) -> "Patches":
+    ) -> "ClassPatches":
         """`corner` places the block in its map. `row_sizes` is a pixel's size in each map row."""
         top, left = corner
         runs, run_codes = _find_runs(np.ascontiguousarray(codes), np.ascontiguousarray(valid))

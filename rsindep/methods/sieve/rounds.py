@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rsindep.methods.sieve.patches import Patches, connected_groups, scan_order
+from rsindep.methods.sieve.patches import ClassPatches, connected_groups, scan_order
 from rsindep.numerics.jit import compiled
 
 Corner = tuple[int, int]
@@ -46,7 +46,7 @@ class EdgePatches:
     join_small: bool
 
 
-def outline(patches: Patches, unit: int) -> Outline:
+def outline(patches: ClassPatches, unit: int) -> Outline:
     at_edge = np.zeros(len(patches.codes), bool)
     at_edge[patches.at_edge] = True
     is_small = patches.sizes < unit
@@ -95,7 +95,7 @@ def settle(
     return decided, int(small)
 
 
-def sieved(patches: Patches, edge: EdgePatches, unit: int) -> np.ndarray:
+def sieved(patches: ClassPatches, edge: EdgePatches, unit: int) -> np.ndarray:
     """Each patch's class after the round."""
     sizes, ends = patches.sizes.copy(), patches.codes.copy()
     sizes[patches.at_edge], ends[patches.at_edge] = edge.sizes, edge.outcomes
