@@ -6,8 +6,9 @@ import numpy as np
 import rasterio
 import rasterio.features
 
+from benchmarks.peers import read
 from benchmarks.scenes import SCRATCH, TILE, Scene
-from benchmarks.timing import OUTPUT, heading, peer, row, rsindep, run
+from benchmarks.timing import OUTPUT, heading, row, rsindep, run
 
 
 def later_date(scene):
@@ -28,6 +29,21 @@ def later_date(scene):
     return path
 
 
+def read_and_write(before, after, path):
+    """Read both dates on two threads, and write two bands of floats."""
+    read(before, after)
+    with rasterio.open(before) as file:
+        profile = file.profile | {"count": 2, "dtype": "float32", "compress": None}
+    with rasterio.open(path, "w", **profile) as out:
+        for _, window in out.block_windows():
+            out.write(np.ones((2, window.height, window.width), np.float32), window=window)
+
+
+def in_a_process(function, *paths):
+    name, arguments = function.__name__, list(map(str, paths))
+    return run(sys.executable, "-c", f"from {__spec__.name} import {name}; {name}(*{arguments})")
+
+
 def gdal_sieve(source, path):
     with rasterio.open(source) as file:
         codes, profile = file.read(1), file.profile
@@ -42,7 +58,10 @@ def main(side=4096):
     labels = "--labels", scene.points(), "--field", "label", "--spatial", "off"
     rsindep("train", before, *labels, "-o", model, replace)
     heading("job", "time, memory")
-    row("plain read of both dates", peer("read", before, after))
+    row(
+        "a plain read of both dates, and a write",
+        in_a_process(read_and_write, before, after, OUTPUT),
+    )
     if scene.size < TILE:  # it holds both dates in memory several times over
         row("IR-MAD", run(sys.executable, "-m", "benchmarks.irmad", before, after, OUTPUT))
     jobs = {
@@ -65,8 +84,7 @@ def main(side=4096):
     }
     for name, arguments in jobs.items():
         row(f"`{name}`", rsindep(*arguments, replace))
-    sieve = f"from {__spec__.name} import gdal_sieve; gdal_sieve({str(classes)!r}, {str(OUTPUT)!r})"
-    row("GDAL's sieve, in memory", run(sys.executable, "-c", sieve))
+    row("GDAL's sieve, in memory", in_a_process(gdal_sieve, classes, OUTPUT))
 
 
 if __name__ == "__main__":

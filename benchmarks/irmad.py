@@ -55,6 +55,6 @@ def otsu(scores):
 if __name__ == "__main__":
     with rasterio.open(sys.argv[1]) as first, rasterio.open(sys.argv[2]) as second:
         scores, profile = score(first.read(), second.read()), first.profile
-    profile |= {"count": 2, "dtype": "float32", "nodata": None, "compress": "deflate"}
+    profile |= {"count": 2, "dtype": "float32", "nodata": None, "compress": None}
     with rasterio.open(sys.argv[3], "w", **profile) as out:
         out.write(np.array([scores, scores > otsu(scores)], np.float32))

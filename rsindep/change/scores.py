@@ -22,7 +22,8 @@ BANDS = ("score", "changed")
 def score_map(before: Scene, after: Scene, seed: int) -> tuple[BlockMap, float]:
     """Fit the dates to each other now. Returns their map, and the threshold of its decision."""
     scene, n_before = paired(before, after), len(before.names)
-    blocks = blocks_of(scene, halo=REACH).kept_if_small(scene.nbytes)
+    # Each date may take the memory that one scene may.
+    blocks = blocks_of(scene, halo=REACH).kept_if_small(scene.nbytes // 2)
     values, valid = sample_windows(scene, blocks, REACH, seed)
     report("Relating the dates", 0)
     detector = fit_change(values[:n_before], values[n_before:], valid, seed)

@@ -31,7 +31,7 @@ class _Piece:
 def sample_windows(
     scene: Scene, blocks: Blocks, rim: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Physical (bands, rows, cols) values, one window below another, and the valid pixels."""
+    """Physical (bands, rows, cols) values, with the windows side by side, and the valid pixels."""
     side = _CELL + 2 * rim
     wanted = min(_MOST_WINDOWS, _MOST_VALUES // (len(scene.names) * side**2))
     down, across = (-(-size // _CELL) for size in scene.grid.shape)
@@ -51,7 +51,7 @@ def sample_windows(
         cells = rng.choice(with_data, wanted, replace=False)
         pieces = read(cells)
 
-    valid = np.zeros((len(cells) * side, side), bool)
+    valid = np.zeros((side, len(cells) * side), bool)
     values = np.zeros((len(scene.names), valid.size), np.float32)
     for piece in pieces:
         valid.ravel()[piece.places], values[:, piece.places] = True, piece.values
@@ -62,11 +62,13 @@ def _pieces(block: Block, corners: np.ndarray, side: int, across: int) -> list[_
     block = block.trimmed()
     height, width = block.valid.shape
     top, left = (span.start for span in block.window)
-    rows, cols = corners[0, :, None] - top + range(side), corners[1, :, None] - left + range(side)
-    inside = ((rows >= 0) & (rows < height))[:, :, None] & ((cols >= 0) & (cols < width))[:, None]
+    steps = np.arange(side)[:, None]
+    rows, cols = corners[0] - top + steps, corners[1] - left + steps  # each is (side, windows)
+    in_rows, in_cols = (rows >= 0) & (rows < height), (cols >= 0) & (cols < width)
+    inside = in_rows[:, :, None] & in_cols.T
     places = np.flatnonzero(inside)
-    window, row, col = np.unravel_index(places, inside.shape)
-    rows, cols = rows[window, row], cols[window, col]
+    row, window, col = np.unravel_index(places, inside.shape)
+    rows, cols = rows[row, window], cols[col, window]
     valid = block.valid[rows, cols]
     values = block.physical_pixels((rows[valid], cols[valid])).astype(np.float32)
 

@@ -56,14 +56,14 @@ class ChangeDetector:
 
 @one_blas_thread()
 def fit_change(before: Bands, after: Bands, valid: np.ndarray, seed: int = 0) -> ChangeDetector:
-    """Fit to a sample of square windows, which lie one below the other in each image.
+    """Fit to a sample of square windows, which lie side by side in each image.
 
     The outer `REACH` pixels of a window only serve as the neighbours of the others.
     """
-    size = valid.shape[1]
+    size = len(valid)
     is_inner = np.zeros((size, size), bool)
     _inner(is_inner, REACH)[:] = True
-    counted = valid & np.tile(is_inner, (len(valid) // size, 1))
+    counted = valid & np.tile(is_inner, valid.shape[1] // size)
     if counted.sum() < FEWEST_PIXELS:
         raise InputError(
             f"only {counted.sum()} pixels are valid on both dates; "
