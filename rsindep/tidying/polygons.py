@@ -11,6 +11,7 @@ import shapely
 from affine import Affine
 
 from rsindep.engine.execute import report
+from rsindep.geo.cell_areas import CellAreas
 from rsindep.geo.grid import Grid
 from rsindep.labels.legend import Legend
 from rsindep.output.vector_file import class_style, write_features
@@ -19,11 +20,10 @@ _CORNERS_AT_ONCE = 2**20  # 16 MB of coordinates, for which opening the file aga
 _CACHE_BYTES = 64 * 2**20  # GDAL's default grows with the machine's memory
 
 
-def write_polygons(
-    raster: Path, grid: Grid, legend: Legend, row_hectares: np.ndarray, path: str, overwrite: bool
-) -> int:
+def write_polygons(raster: Path, grid: Grid, legend: Legend, path: str, overwrite: bool) -> int:
     """Trace a class map's file, and return the number of polygons."""
-    count = 0
+    count, cells = 0, CellAreas.of(grid)
+    row_hectares = cells.by_row(grid.height) if cells else np.full(grid.height, np.nan)
 
     def frames() -> Iterator[gpd.GeoDataFrame]:
         nonlocal count

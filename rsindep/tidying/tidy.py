@@ -69,31 +69,37 @@ def tidy_to_file(
     as_polygons = Path(path).suffix.lower() == ".gpkg"
     _require_known_suffix(path)
     check_outputs([path], class_map.scene.files, overwrite)
-    tidied = _tidied(class_map, min_area)
-    counting, facts = counting_classes(tidied.block_map, tidied.legend), {}
-    if as_polygons:
-        from rsindep.tidying.polygons import write_polygons
+    if not as_polygons:
+        table = _written(_tidied(class_map, min_area), path, overwrite, cog=True)
+        return with_facts(table, outputs={"classes": path})
+    from rsindep.tidying.polygons import write_polygons
 
-        with staged(Path(path).with_suffix(".tif")) as raster:
-            plain = {"classes": replace(counting.outputs["classes"], cog=False)}
-            tally = replace(counting, outputs=plain).write({"classes": raster}, True, "Tidying")
-            grid, areas = class_map.scene.grid, tidied.unit.row_hectares
-            facts["polygons"] = write_polygons(raster, grid, tidied.legend, areas, path, overwrite)
-    else:
-        tally = counting.write({"classes": path}, overwrite, "Writing")
+    # The map's blocks are let go before GDAL needs the memory to trace it.
+    with staged(Path(path).with_suffix(".tif")) as raster:
+        table = _written(_tidied(class_map, min_area), raster, overwrite, cog=False)
+        count = write_polygons(raster, class_map.scene.grid, _legend_of(table), path, overwrite)
+    return with_facts(table, outputs={"polygons": path}, polygons=count)
+
+
+def _written(tidied: _Tidied, path: FilePath, overwrite: bool, cog: bool) -> xr.Dataset:
+    block_map = counting_classes(tidied.block_map, tidied.legend)
+    outputs = {"classes": replace(block_map.outputs["classes"], cog=cog)}
+    tally = replace(block_map, outputs=outputs).write({"classes": path}, overwrite, "Writing")
     table = class_table(tidied.legend, tally).assign(
         pixels_before=tidied.before["pixels"], hectares_before=tidied.before["hectares"]
     )
     return with_facts(
         table,
         kind="tidying",
-        title=class_map.scene.title,
+        title=block_map.scene.title,
         min_area=tidied.unit.description,
         pixels=tally["valid"],
         small_patches=tidied.small_patches,
-        outputs={"polygons" if as_polygons else "classes": path},
-        **facts,
     )
+
+
+def _legend_of(table: xr.Dataset) -> Legend:
+    return Legend(*(tuple(table[name].values.tolist()) for name in ("code", "class", "colour")))
 
 
 def _require_known_suffix(path: str) -> None:
@@ -107,12 +113,7 @@ def _tidied(class_map: ClassMap, min_area: str | float) -> _Tidied:
     unit = MappingUnit.of(min_area, scene)
     blocks = blocks_of(scene).kept_if_small(scene.nbytes + scene.grid.size)
     met, before = class_map.count(blocks)
-    # The map keeps the classes that its legend has but its pixels lack, and its reject code.
-    stated = class_map.stated.codes if class_map.stated else ()
-    codes = {*met.codes, *stated} - {class_map.reject_code}
-    is_whole = class_map.stated and codes == set(stated)
-    legend = class_map.stated if is_whole else class_map.legend_for({*met.codes, *stated})
-    assert legend is not None
+    legend = _output_legend(class_map, met)
 
     blocks, counts = blocks.map(_as_integers, legend.dtype), []
     for done in itertools.count():
@@ -130,6 +131,14 @@ def _tidied(class_map: ClassMap, min_area: str | float) -> _Tidied:
     )
     block_map = BlockMap(scene, blocks.map(_map_block, output), {"classes": output})
     return _Tidied(block_map, unit, met, before, counts[0])
+
+
+def _output_legend(class_map: ClassMap, met: Legend) -> Legend:
+    """The stated legend, whole, unless the map holds codes that it lacks."""
+    stated = class_map.stated
+    if stated and set(met.codes) <= {*stated.codes, class_map.reject_code}:
+        return stated
+    return class_map.legend_for({*met.codes, *(stated.codes if stated else ())})
 
 
 def _as_integers(block: Block, dtype: np.dtype) -> Block:

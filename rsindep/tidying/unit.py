@@ -20,26 +20,22 @@ _PIXEL_SIZE = 2**20
 
 @dataclass(frozen=True, eq=False)
 class MappingUnit:
-    """A patch is too small if the `row_sizes` of its pixels add up to less than `size`.
-
-    `row_hectares` is a pixel's area in each row, and NaN without a CRS.
-    """
+    """A patch is too small if the `row_sizes` of its pixels add up to less than `size`."""
 
     size: int
     row_sizes: np.ndarray
-    row_hectares: np.ndarray
     description: str
 
     @classmethod
     def of(cls, min_area: str | float, scene: Scene) -> Self:
         amount, unit = _parsed(min_area)
         cells, height = CellAreas.of(scene.grid), scene.grid.height
-        row_hectares = cells.by_row(height) if cells else np.full(height, np.nan)
         if unit == "px":
             pixels, row_sizes = amount, np.full(height, _PIXEL_SIZE)
         elif cells is None:
             raise InputError(f"{scene.title} has no CRS, so give the area in pixels, as in 10px")
         else:
+            row_hectares = cells.by_row(height)
             pixels = amount * _HECTARES_IN[unit] / row_hectares.max()
             row_sizes = np.rint(_PIXEL_SIZE * row_hectares / row_hectares.max()).astype(np.int64)
         if pixels > scene.grid.size:
@@ -47,7 +43,7 @@ class MappingUnit:
         size, description = round(pixels * _PIXEL_SIZE), f"{amount:g} {unit}"
         if unit != "px" and cells and cells.are_equal:
             description += f" ({math.ceil(size / _PIXEL_SIZE):,} px)"
-        return cls(size, row_sizes, row_hectares, description)
+        return cls(size, row_sizes, description)
 
 
 def _parsed(min_area: str | float) -> tuple[float, str]:
