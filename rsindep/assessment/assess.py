@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from rsindep.assessment.areas import area_figures
-from rsindep.assessment.class_matching import check_codes_agree, match_classes
+from rsindep.assessment.class_matching import match_classes
 from rsindep.assessment.survey import STRATUM, Survey, design_of, survey, with_drawn_strata
 from rsindep.engine.block import Block
 from rsindep.engine.blocks import blocks_of
@@ -19,7 +19,7 @@ from rsindep.geo.cell_areas import CellAreas
 from rsindep.labels.background import CUSTOMARY
 from rsindep.labels.burning import DISPUTED, Shapes, report_left_out
 from rsindep.labels.class_layer import class_layer
-from rsindep.labels.confusion import accuracy_dataset
+from rsindep.labels.confusion import accuracy_dataset, check_codes_agree
 from rsindep.labels.fingerprint import share_found
 from rsindep.labels.kinds import Labels, LabelSource, VectorLabels
 from rsindep.labels.legend import REJECT_NAME, Legend

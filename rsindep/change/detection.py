@@ -10,11 +10,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from rsindep.change.scores import BANDS, score_map
+from rsindep.change.scores import score_map
 from rsindep.change.transitions import Transitions, transitions
 from rsindep.engine.block import Block
 from rsindep.engine.blocks import blocks_of
-from rsindep.engine.class_maps import ClassMap, class_table, counting_classes, lazy_classes
+from rsindep.engine.class_maps import (
+    CHANGE_BANDS,
+    ClassMap,
+    class_table,
+    counting_classes,
+    lazy_classes,
+)
 from rsindep.engine.maps import BlockMap, FilePath
 from rsindep.errors import InputError
 from rsindep.geo.cell_areas import CellAreas
@@ -64,7 +70,9 @@ def detect_change(
     if isinstance(found, Transitions):
         return with_facts(lazy_classes(before, found.block_map), **facts)
     slices = Slices(dict.fromkeys(extra_dims(before), 1), [found.scene])
-    layers = {x: on_grid_of(before, slices, [found.band("map", at)]) for at, x in enumerate(BANDS)}
+    layers = {
+        x: on_grid_of(before, slices, [found.band("map", at)]) for at, x in enumerate(CHANGE_BANDS)
+    }
     return with_facts(xr.Dataset(layers), **facts)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from rsindep.change.windows import sample_windows
 from rsindep.engine.block import Block
 from rsindep.engine.blocks import blocks_of
+from rsindep.engine.class_maps import CHANGE_BANDS
 from rsindep.engine.execute import report
 from rsindep.engine.maps import BlockMap, MapBlock, Output
 from rsindep.geo.cell_areas import CellAreas
@@ -15,8 +16,6 @@ from rsindep.numerics.rescaling import Rescaling
 from rsindep.scene.evaluation import Recipe, decoded
 from rsindep.scene.pairs import paired
 from rsindep.scene.scene import Scene
-
-BANDS = ("score", "changed")
 
 
 def score_map(before: Scene, after: Scene, seed: int) -> tuple[BlockMap, float]:
@@ -28,7 +27,7 @@ def score_map(before: Scene, after: Scene, seed: int) -> tuple[BlockMap, float]:
     report("Relating the dates", 0)
     detector = fit_change(values[:n_before], values[n_before:], valid, seed)
     # Overviews would average the decisions.
-    output = Output(BANDS, tags={"THRESHOLD": repr(detector.threshold)}, cog=False)
+    output = Output(CHANGE_BANDS, tags={"THRESHOLD": repr(detector.threshold)}, cog=False)
     scored = blocks.map(_score_block, detector, Recipe.of(scene), CellAreas.of(scene.grid))
     return BlockMap(scene, scored, {"map": output}), detector.threshold
 

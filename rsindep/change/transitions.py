@@ -13,6 +13,7 @@ from rsindep.engine.maps import BlockMap, MapBlock, Output
 from rsindep.errors import InputError
 from rsindep.geo.grid import Window
 from rsindep.labels.colours import as_hex, as_rgb
+from rsindep.labels.confusion import check_codes_agree
 from rsindep.labels.legend import Legend, name_key
 from rsindep.labels.rasters import distinct_codes
 from rsindep.limits import MAX_CLASSES, refuse_above
@@ -39,10 +40,10 @@ class Transitions:
 
 @dataclass(frozen=True)
 class _PairBlock:
-    """The pairs of codes in a block, and each pixel's place among them, or -1."""
+    """The pixels of each pair of codes in a block, and each pixel's place among them, or -1."""
 
     window: Window
-    pairs: list[Pair]
+    pairs: Counter[Pair]
     places: np.ndarray
     tally: Counter[str]
 
@@ -53,13 +54,18 @@ def transitions(first: ClassMap, second: ClassMap) -> Transitions:
     blocks = blocks_of(scene).map(_pair_block, scene.title).kept_if_small(2 * scene.grid.size)
     found = blocks.map(_contents).fold(operator.add, "Finding the transitions")
     account_for(scene, sum((tally for _, tally in found), Counter()))
-    pairs = sorted({pair for pairs, _ in found for pair in pairs})
+    pixels = sum((pairs for pairs, _ in found), Counter[Pair]())
+    pairs = sorted(pixels)
     earlier, later = (
         side.legend_for(codes)
         for side, codes in zip((first, second), zip(*pairs, strict=True), strict=True)
     )
     classes, of_earlier, of_later = _one_legend(earlier, later, first, second)
     steps = [(of_earlier[a], of_later[b]) for a, b in pairs]
+    if earlier.has_names != later.has_names:
+        confusion = np.zeros((len(classes), len(classes)), np.int64)
+        confusion[tuple(np.transpose(steps))] = [pixels[pair] for pair in pairs]
+        check_codes_agree(confusion, classes, first.scene.title, second.scene.title)
     ordered = sorted(set(steps))
     legend = _transition_legend(ordered, classes)
     code_of_step = dict(zip(ordered, legend.codes, strict=True))
@@ -78,11 +84,10 @@ def _one_legend(
     Classes match by name where both maps have names, and otherwise by code.
     """
     if not (earlier.has_names and later.has_names):
-        named = later if later.has_names else earlier
         known = second.known if later.has_names else first.known
-        classes = Legend.from_codes(earlier.codes + later.codes, known or named)
-        if named.has_names:
-            logger.warning("Only one map names its classes, so they are matched by code.")
+        classes = Legend.from_codes(
+            earlier.codes + later.codes, known or (later if later.has_names else earlier)
+        )
         index = {code: at for at, code in enumerate(classes.codes)}
         return classes, index, index
     shared = set(map(name_key, earlier.names)) & set(map(name_key, later.names))
@@ -133,15 +138,17 @@ def _mixed(colour: str, other: str, share: float) -> str:
 def _pair_block(block: Block, title: str) -> _PairBlock:
     (earlier, from_place), (later, to_place) = (distinct_codes(x, title) for x in block.pixels())
     joint = from_place * len(later) + to_place
-    occurs = np.bincount(joint) > 0
+    counts = np.bincount(joint)
+    occurs = counts > 0
     if occurs.sum() > MAX_CLASSES:
         raise InputError(f"{title} have more different transitions than the limit of {MAX_CLASSES}")
     pairs = [(earlier[at // len(later)], later[at % len(later)]) for at in np.flatnonzero(occurs)]
     places = (np.cumsum(occurs) - 1).astype(np.int16)[joint]
-    return _PairBlock(block.window, pairs, as_image(places[None], block.valid, -1), block.tally)
+    pixels = Counter(dict(zip(pairs, counts[occurs].tolist(), strict=True)))
+    return _PairBlock(block.window, pixels, as_image(places[None], block.valid, -1), block.tally)
 
 
-def _contents(block: _PairBlock) -> list[tuple[list[Pair], Counter[str]]]:
+def _contents(block: _PairBlock) -> list[tuple[Counter[Pair], Counter[str]]]:
     return [(block.pairs, block.tally)]
 
 

@@ -30,6 +30,11 @@ from rsindep.scene.to_xarray import class_map_attrs, on_grid_of
 ClassMapSource: TypeAlias = LayerSource | xr.Dataset
 """A file, an array of codes, or a result with the variable `classes`."""
 
+CHANGE_BANDS = ("score", "changed")
+"""What `change` makes of two images. As a class map, that is its decision."""
+_DECISIONS = Legend((0, 1), ("unchanged", "changed"), ("#b8bec6", "#d55e00"))  # as in the report
+_PIXELS, _HECTARES = "pixels of class", "hectares of class"  # with a code, the keys of a tally
+
 
 @dataclass(frozen=True)
 class ClassMap:
@@ -44,8 +49,11 @@ class ClassMap:
         """`nodata` replaces what the map declares."""
         if isinstance(source, xr.Dataset) and "classes" in source:
             source = source["classes"]
-        scene = with_nodata(only_band(parse_layer(source)), nodata)
+        scene = with_nodata(parse_layer(source), nodata)
         scene = replace(scene, files=tuple(files_of(scene, source)))
+        if scene.names == CHANGE_BANDS:
+            return cls(scene.select(CHANGE_BANDS[1:]), _DECISIONS, None)
+        scene = only_band(scene)
         band = scene.bands[scene.names[0]]
         stated = legend_of(band)
         if not (stated and band.legend):
@@ -88,9 +96,6 @@ class ClassMap:
         account_for(self.scene, tally)
         legend = self.legend_for(int(key.split()[-1]) for key in tally if key.startswith(_PIXELS))
         return legend, class_table(legend, tally)
-
-
-_PIXELS, _HECTARES = "pixels of class", "hectares of class"
 
 
 def class_table(legend: Legend, tally: Counter[str]) -> xr.Dataset:

@@ -1,5 +1,6 @@
 """GeoPackages that appear whole or not at all, and open in QGIS with their style."""
 
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree as xml
@@ -34,7 +35,8 @@ def write_features(
     require_geopackage_name(path)
     layer = Path(path).stem
     layer = layer if layer[0].isalnum() and not layer.lower().startswith(_RESERVED) else "features"
-    with atomic_path(path, overwrite) as temporary:
+    with atomic_path(path, overwrite) as temporary, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")  # the map has none either
         try:
             for at, batch in enumerate(batches):
                 pyogrio.write_dataframe(batch, temporary, layer, "GPKG", append=at > 0)

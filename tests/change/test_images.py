@@ -75,6 +75,10 @@ def test_the_file_equals_the_lazy_map_and_counts_hectares(dates, tmp_path, monke
     assert np.isnan(changed[:20]).all() and np.isfinite(score[20:]).all()
     assert result.changed_hectares == pytest.approx(np.nansum(changed) / 100)
     assert result.changed_share == pytest.approx(np.nanmean(changed))
+    for source in tmp_path / "change.tif", lazy:
+        points = rsindep.draw_sample(source, size=400)
+        areas = rsindep.assess(source, points.assign(label=points.mapped_as)).area
+        assert areas.sel({"class": "changed"}) == pytest.approx(result.changed_hectares)
     assert "have changed" in result.rsindep.report().html
     assert "above" in lazy.rsindep.report().html
     with pytest.raises(OutputError, match="would replace the input"):

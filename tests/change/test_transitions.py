@@ -64,6 +64,9 @@ def test_maps_that_cannot_be_compared():
     image = array_of(np.random.default_rng(0).random(GRID.shape))
     with pytest.raises(InputError, match="is a class map and the other date is an image"):
         rsindep.detect_change(image, named(BEFORE, "a", "b", "c"))
+    with pytest.raises(InputError, match="number their classes differently"):
+        renumbered = array_of(np.array([np.nan, 2, 3, 1])[BEFORE])
+        rsindep.detect_change(named(BEFORE, "a", "b", "c"), renumbered)
     many = np.random.default_rng(0).integers(1, 40, (2, *GRID.shape))
     with pytest.raises(InputError, match="limit of 500"):
         rsindep.detect_change(*map(array_of, many))

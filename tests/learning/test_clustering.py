@@ -31,6 +31,7 @@ def test_clusters_with_their_spectra_and_areas(tmp_path):
     lazy = rsindep.open_scene(scene).rsindep.cluster(2)
     np.testing.assert_array_equal(lazy, codes)
     np.testing.assert_allclose(json.loads(lazy.spectra), result.spectrum)
+    assert [len(row["spectrum"]) for row in lazy.rsindep.as_record()["classes"]] == [3, 3]
     assert all("Mean spectra" in x.rsindep.report().html for x in (lazy, result))
 
 

@@ -22,9 +22,8 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
     if "outputs" in about:
         written = f"Wrote {about['outputs']['map']}, with the score and then the decision."
         findings = [changed_part(result), *findings, written]
-    counts = len(about["bands_before"]), len(about["bands_after"])
-    bands = counted(counts[1], "band")
-    bands = bands if counts[0] == counts[1] else f"{counts[0]} and {bands}"
+    sizes = (len(about[date]) for date in ("bands_before", "bands_after"))
+    bands = " to ".join(dict.fromkeys(counted(size, "band") for size in sizes))
     return Summary(dates_heading(about["before"], about["after"], bands), findings)
 
 

@@ -65,10 +65,10 @@ def frame(result: xr.Dataset) -> pd.DataFrame:
     return pd.concat([frame_of(result, "class"), spectra], axis=1)
 
 
-def _with_spectrum(result: xr.Dataset) -> xr.Dataset:
+def _with_spectrum(result: xr.Dataset | xr.DataArray) -> xr.Dataset:
     """A lazy map keeps its spectra as a fact."""
-    if "spectrum" in result:
+    if isinstance(result, xr.Dataset) and "spectrum" in result:
         return result
-    about, legend = facts_of(result), Legend.from_json(result["classes"].attrs["legend"])
+    about, legend = facts_of(result), Legend.from_json(result.attrs["legend"])
     spectrum = {"spectrum": (("class", "band"), about["spectra"])}
     return xr.Dataset(spectrum, class_coords(legend) | {"band": about["bands"]}, result.attrs)
