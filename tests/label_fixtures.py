@@ -9,6 +9,7 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from rsindep.geo.grid import Grid
+from rsindep.scene.to_xarray import class_map_attrs
 
 UTM = CRS.from_epsg(32632)
 GRID = Grid(40, 50, Affine(10, 0, 500_000, 0, -10, 5_000_000), UTM)
@@ -29,6 +30,12 @@ def centres(*pixels):
 def array_of(values, grid=GRID, **attrs):
     dims = ("band", "y", "x")[-np.ndim(values) :]
     return xr.DataArray(values, grid.coords(), dims, attrs=attrs)
+
+
+def class_map_of(values, legend, grid=GRID):
+    """A map as rsindep gives it. A legend that was only put into the attributes is not trusted."""
+    codes = array_of(values, grid).chunk()
+    return codes.assign_attrs(class_map_attrs(codes, legend.to_json(), legend.nodata))
 
 
 def write_raster(path, values, grid=GRID, nodata=None):

@@ -60,7 +60,9 @@ def transitions(first: ClassMap, second: ClassMap) -> Transitions:
         side.legend_for(codes)
         for side, codes in zip((first, second), zip(*pairs, strict=True), strict=True)
     )
-    classes, of_earlier, of_later = _one_legend(earlier, later, first, second)
+    # A named class may occur only in the map that has bare codes.
+    named = (second.known if later.has_names else first.known) or earlier
+    classes, of_earlier, of_later = _one_legend(earlier, later, named)
     steps = [(of_earlier[a], of_later[b]) for a, b in pairs]
     if earlier.has_names != later.has_names:
         confusion = np.zeros((len(classes), len(classes)), np.int64)
@@ -77,17 +79,14 @@ def transitions(first: ClassMap, second: ClassMap) -> Transitions:
 
 
 def _one_legend(
-    earlier: Legend, later: Legend, first: ClassMap, second: ClassMap
+    earlier: Legend, later: Legend, named: Legend
 ) -> tuple[Legend, dict[int, int], dict[int, int]]:
     """The classes of both maps, and for each map the index there of each of its codes.
 
-    Classes match by name where both maps have names, and otherwise by code.
+    Classes match by name where both maps have names, and otherwise by code, as in `named`.
     """
     if not (earlier.has_names and later.has_names):
-        known = second.known if later.has_names else first.known
-        classes = Legend.from_codes(
-            earlier.codes + later.codes, known or (later if later.has_names else earlier)
-        )
+        classes = Legend.from_codes(earlier.codes + later.codes, named)
         index = {code: at for at, code in enumerate(classes.codes)}
         return classes, index, index
     shared = set(map(name_key, earlier.names)) & set(map(name_key, later.names))

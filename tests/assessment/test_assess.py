@@ -12,14 +12,14 @@ from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
 from rsindep.labels.legend import REJECT_NAME, Legend
 from rsindep.output.raster_writer import RasterSpec, open_writers
-from tests.label_fixtures import GRID, UTM, array_of, centres, frame_of, write_raster
+from tests.label_fixtures import GRID, UTM, array_of, centres, class_map_of, frame_of, write_raster
 from tests.shared_data import SAMPLE, SHARED, needs_shared_data
 
 LEGEND = Legend.from_names(["forest", "water"])
 # Forest on the left, water on the right, a row of rejects and a row of nodata at the bottom.
 VALUES = np.where(np.arange(50) < 30, 1, 2).astype("uint8") * np.ones((40, 1), "uint8")
 VALUES[38], VALUES[39] = LEGEND.reject_code, LEGEND.nodata
-OURS = array_of(VALUES, legend=LEGEND.to_json())
+OURS = class_map_of(VALUES, LEGEND)
 
 
 @pytest.mark.parametrize("from_file", [False, True])

@@ -14,18 +14,14 @@ import rsindep
 from rsindep.errors import InputError
 from rsindep.labels.legend import Legend
 from rsindep.methods.assessment.area import estimate_areas
-from tests.label_fixtures import GRID, array_of
+from tests.label_fixtures import GRID, array_of, class_map_of
 
 LARGE = replace(GRID, height=200, width=250)
 LEGEND = Legend.from_names(["city", "forest", "water"])
 RNG = np.random.default_rng(0)
 TRUTH = RNG.choice([1, 2, 3], LARGE.shape, p=[0.3, 0.68, 0.02]).astype("uint8")
 FIRST, SECOND = (
-    array_of(
-        np.where(RNG.random(LARGE.shape) < 0.6, TRUTH, RNG.permuted(TRUTH)),
-        LARGE,
-        legend=LEGEND.to_json(),
-    )
+    class_map_of(np.where(RNG.random(LARGE.shape) < 0.6, TRUTH, RNG.permuted(TRUTH)), LEGEND, LARGE)
     for _ in range(2)
 )
 

@@ -8,14 +8,14 @@ import rsindep
 from rsindep.errors import InputError
 from rsindep.labels.legend import Legend
 from rsindep.labels.sidecar import legend_of_file
-from tests.label_fixtures import GRID, array_of, write_raster
+from tests.label_fixtures import GRID, array_of, class_map_of, write_raster
 from tests.rasters import two_covers, write
 
 BEFORE, AFTER = np.random.default_rng(0).integers(0, 4, (2, *GRID.shape), dtype="uint8")
 
 
 def named(values, *names):
-    return array_of(values, legend=Legend.from_names(names).to_json())
+    return class_map_of(values, Legend.from_names(names))
 
 
 def test_classes_match_by_name_and_are_counted_in_hectares(tmp_path):

@@ -16,14 +16,14 @@ import rsindep
 from rsindep.errors import InputError, OutputError
 from rsindep.labels.legend import REJECT_NAME, Legend
 from rsindep.labels.sidecar import legend_of_file
-from tests.label_fixtures import GRID, array_of, write_raster
+from tests.label_fixtures import GRID, array_of, class_map_of, write_raster
 from tests.methods.test_sieve import in_small_patch
 
 LEGEND = Legend.from_names(["city", "forest", "water <&>", "zinc mine"])
 FIELDS = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(3, *GRID.shape)), (0, 1, 1))
 CODES = (1 + FIELDS.argmax(axis=0)).astype("uint8")
 CODES[:4, :9], CODES[-6:, -6:] = LEGEND.nodata, LEGEND.reject_code
-OURS = array_of(CODES, legend=LEGEND.to_json())
+OURS = class_map_of(CODES, LEGEND)
 DEGREES = replace(GRID, transform=Affine(1, 0, 0, 0, -2, 80), crs=CRS.from_epsg(4326))
 
 
@@ -68,7 +68,7 @@ def test_a_palette_without_names_is_kept(tmp_path):
 @pytest.mark.parametrize("grid", [GRID, DEGREES])
 def test_polygons_are_the_rasters_patches(tmp_path, monkeypatch, grid):
     monkeypatch.setattr("rsindep.tidying.polygons._CORNERS_AT_ONCE", 100)
-    classes, path = array_of(CODES, grid, legend=LEGEND.to_json()), tmp_path / "cover.gpkg"
+    classes, path = class_map_of(CODES, LEGEND, grid), tmp_path / "cover.gpkg"
     result = classes.rsindep.tidy_to_file("9px", path)
     polygons = gpd.read_file(path, layer="cover")
     shapes = zip(polygons.geometry, polygons.code, strict=True)

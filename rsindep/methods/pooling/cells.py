@@ -1,4 +1,4 @@
-"""The pooling step of `expert.pool_statements`: one small concave problem in each cell.
+"""The pooling step of `pool_statements`: one small concave problem in each cell.
 
 Cells are solved `LANES` at a time, in the last axis of every array, so that each loop is one
 vector operation.
@@ -8,8 +8,8 @@ import numpy as np
 
 from rsindep.numerics.jit import compiled
 
-LANES = 32
-_MOST_STEPS = 500
+LANES = 32  # a few vector registers of doubles, over which a loop's overhead is spread
+_MOST_STEPS = 500  # only a guard; Newton's method needs far fewer
 
 
 @compiled

@@ -24,19 +24,20 @@ import numpy as np
 from rsindep.errors import InputError
 from rsindep.methods.pooling.cells import LANES, maximise
 
-_BASE_WEIGHT = 2.0
-_FIRST_WEIGHT = 9.0
+_BASE_WEIGHT = 2.0  # alpha: with two equal classes, the uniform prior
+_FIRST_WEIGHT = 9.0  # what the weighing step gives for an error s of 0.1
 # A fitted constant, not a limit on iterations: with more, the stronger of two opponents takes all.
 _ROUNDS = 6
 # A probability of 0 or 1 multiplies its weight in every round, until rounding drowns the others.
 _LARGEST_WEIGHT = 1e7
-_SMALLEST_PRIOR = 1e-9
+_SMALLEST_PRIOR = 1e-9  # keeps the logarithm of a class with no prior finite
 # Newton's method stops after a relative step this small, which leaves an error near its square.
 _ROUGH_STEP, _FINE_STEP = 3e-3, 1e-5
+# A task has this many batches of cells, or fewer if many class sets would outgrow the cache.
 _BATCHES_A_TASK = 64
 _TASK_VALUES = 2**15
-_MOST_PROBABILITIES = 2**24
-_MOST_OPERATIONS = 4e9
+_MOST_PROBABILITIES = 2**24  # of cells times classes: 128 MB for each table of them
+_MOST_OPERATIONS = 4e9  # in one step over all cells; the whole pooling then takes about a minute
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,7 @@ def pool_statements(
 def weights_alone(statements: Sequence[Statement], prior: np.ndarray) -> np.ndarray:
     """The weight that each statement would have with no other, and no counts."""
     cell = np.ones((1, 1), bool), np.ones(1)
-    return np.concatenate([pool_statements([own], *cell, prior).weights for own in statements])
+    return np.concatenate([pool_statements([one], *cell, prior).weights for one in statements])
 
 
 def refuse_too_many_cells(cells: int, limit: int) -> None:
@@ -139,9 +140,9 @@ class _ClassGroups:
         blocks = [statement.blocks(n_classes) for statement in statements]
         block_of = np.zeros((len(blocks), n_classes), np.int64)
         stated = np.full((len(blocks), max(map(len, blocks))), -1.0)
-        for i, own in enumerate(blocks):
-            stated[i, : len(own)] = list(own.values())
-            for b, members in enumerate(own):
+        for i, shares in enumerate(blocks):
+            stated[i, : len(shares)] = list(shares.values())
+            for b, members in enumerate(shares):
                 block_of[i, list(members)] = b
         block_of, group_of = np.unique(block_of, axis=1, return_inverse=True)
         owners, numbers = np.nonzero(stated >= 0)
