@@ -137,7 +137,8 @@ def _classified(
     from rsindep.learning.classification import classify
 
     classes = ClassMap.open(classify(source, model, allow_unlike=allow_unlike, **options))
-    title = next(iter(classes.scene.files), classes.scene.title)
+    given = source if isinstance(source, list | tuple) else [source]
+    title = next(iter(files_of(*given)), classes.scene.title)
     return replace(classes, scene=replace(classes.scene, title=title))
 
 

@@ -73,6 +73,13 @@ class Grid:
         return self.height * self.width
 
     @property
+    def pixel_size(self) -> str:
+        """A pixel's side for a message, such as "10 m"."""
+        unit = self.crs.units_factor[0] if self.crs else ""
+        side = abs(self.transform.determinant) ** 0.5
+        return f"{side:g} {'m' if unit == 'metre' else unit}".strip()
+
+    @property
     def is_affine(self) -> bool:
         """Whether `transform` alone places the pixels."""
         return not self.gcps and self.rpcs is None

@@ -1,6 +1,5 @@
 """Getting a scene ready for any model, for a lazy map and for a file alike."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -18,8 +17,8 @@ def scenes_to_map(model: Model, source: SeriesSource, options: SceneOptions, laz
     slices = model.inputs.found_in(source, options, lazy)
     first = slices.scenes[0]
     if first.coarsest_step > 1:
-        side = math.sqrt(abs(first.grid.transform.determinant))
-        logger.warning("Coarser bands are repeated on the map's grid, with pixels of %g.", side)
+        size = first.grid.pixel_size
+        logger.warning("Coarser bands are repeated on the map's grid, with pixels of %s.", size)
     files = (*first.files, *model.source_files)
     return replace(slices, scenes=[replace(scene, files=files) for scene in slices.scenes])
 

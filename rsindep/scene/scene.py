@@ -124,11 +124,10 @@ class Scene:
         step = self.coarsest_step
         if step <= 1 or min(self.grid.shape) < step:
             return self
-        side = step * math.sqrt(abs(self.grid.transform.determinant))
-        logger.warning("Using the coarsest grid of the bands, with pixels of %g.", side)
         height, width = (size // step for size in self.grid.shape)
         window = slice(0, height * step), slice(0, width * step)
         grid = self.grid.resampled(Affine.scale(step), height, width)
+        logger.warning("Using the coarsest grid of the bands, with pixels of %s.", grid.pixel_size)
         return replace(self, grid=grid, chunks=cropped_chunks(self.chunks, window, step))
 
     def in_working_chunks(self) -> "Scene":

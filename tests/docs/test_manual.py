@@ -13,6 +13,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from tests.docs.downloads import write_downloads
 from tests.shared_data import ROOT, SAMPLE
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -34,6 +35,8 @@ def test_the_commands_of_a_page_run(page, clone, monkeypatch):
     monkeypatch.chdir(clone)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     monkeypatch.setenv("MPLBACKEND", "agg")
+    if ".SAFE" in str(blocks_of(page)):
+        write_downloads(clone)
     names = {}
     for language, code in blocks_of(page):
         if language == "python":

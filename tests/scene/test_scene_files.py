@@ -98,7 +98,7 @@ def test_mixed_resolutions_open_on_the_finest_grid_and_test_on_the_coarsest(tmp_
     )
     assert np.array_equal(scene["swir"], coarse[0].repeat(2, 0).repeat(2, 1))
     assert rsindep.independence_test(scene).pixels == 500
-    assert "coarsest grid of the bands, with pixels of 20" in caplog.text
+    assert "coarsest grid of the bands, with pixels of 20 m" in caplog.text
     assert rsindep.dependence_map(scene).rio.transform() == origin(20)
 
 
