@@ -58,7 +58,7 @@ def crops(codes, dates, cloudy=0.3, seed=0):
     """A (time, y, x) cube. Each class is green in another month, and each date has its clouds."""
     rng, dates = np.random.default_rng(seed), pd.to_datetime(dates)
     peaks = np.array([0, 120, 180, 240])[codes]
-    green = np.exp(-(((dates.dayofyear.values[:, None, None] - peaks) / 40) ** 2))
+    green = np.exp(-(((dates.day_of_year.values[:, None, None] - peaks) / 40) ** 2))
     green += rng.normal(0, 0.05, green.shape)
     sky = gaussian_filter(rng.normal(size=green.shape), (0, 4, 4))
     green[sky < np.quantile(sky, cloudy)] = np.nan

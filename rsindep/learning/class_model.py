@@ -38,7 +38,7 @@ class _FurtherClassScores(TypedDict, total=False):
     forest_accuracy: float
     forest_f1: list[float | None]
     scenes: list[str]
-    scene_accuracy: list[float]
+    scene_accuracy: list[float | None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,7 +83,7 @@ class ClassModel(Model):
             result["forest_f1"] = result["forest_f1"].where(result["reference_count"] > 0)
         if "scenes" in self.scores:
             result = result.assign_coords(scene=distinct_names(self.scores["scenes"]))
-            result["scene_accuracy"] = "scene", self.scores["scene_accuracy"]
+            result["scene_accuracy"] = "scene", np.array(self.scores["scene_accuracy"], float)
         if len(self.relevance):
             result = result.assign_coords(band=self.bands).assign(
                 relevance=("band", self.relevance[:-1]), control_relevance=self.relevance[-1]

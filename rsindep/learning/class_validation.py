@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rsindep.engine.execute import run_tasks
+from rsindep.learning.folds import scene_held_out
 from rsindep.learning.predictors import Classifier
 from rsindep.learning.samples import NO_FOLD, Samples
 from rsindep.learning.validation import CrossValidation
@@ -112,15 +113,17 @@ def pixelwise_on_same_folds(samples: Samples, fit: Fit, label: str) -> Scored:
     return _pixelwise(samples, rows, CrossValidation(samples, fit, predict).all_held_out(label))
 
 
-def scene_accuracies(model: Validated, fit: Fit) -> list[float]:
+def scene_accuracies(model: Validated, fit: Fit) -> list[float | None]:
     """Each scene's accuracy by a model of the others. A class that they lack is always wrong."""
     scenes = np.unique(model.samples.scenes).tolist()
     return run_tasks(_scene_accuracy, (model, fit), scenes, "Holding out each scene")
 
 
-def _scene_accuracy(job: tuple[Validated, Fit], scene: int) -> float:
+def _scene_accuracy(job: tuple[Validated, Fit], scene: int) -> float | None:
     (model, fit), samples = job, job[0].samples
-    rows, others = np.flatnonzero(samples.scenes == scene), samples.take(samples.scenes != scene)
+    if (split := scene_held_out(samples, scene)) is None:
+        return None
+    rows, others = split
     present = np.unique(samples.targets)
     classifier = _WithMissingClasses(
         fit(others), np.isin(present, others.targets), model.classifier

@@ -38,6 +38,27 @@ def in_folds(samples: Samples, count: int, seed: int, reach: float = TOUCHING) -
     )
 
 
+def scene_held_out(samples: Samples, scene: int) -> tuple[np.ndarray, Samples] | None:
+    """A scene's rows to score, and the other scenes' samples to fit on, if there are enough.
+
+    Where other scenes show the same ground, half of the folds are scored and kept out of the fit.
+    """
+    scored, kept = samples.scenes == scene, samples.scenes != scene
+    grounds = _grounds(samples)
+    is_shared = np.isin(grounds, grounds[scored])
+    if (is_shared & kept).any():
+        half = samples.fold_numbers[: len(samples.fold_numbers) // 2 or 1]
+        scored &= np.isin(samples.folds, half)
+        kept &= ~is_shared | samples.trains[:, half].all(axis=1)
+    if not scored.any() or len(np.unique(samples.targets[kept], axis=0)) < _FEWEST_TO_FIT:
+        return None
+    return np.flatnonzero(scored), samples.take(kept)
+
+
+def _grounds(samples: Samples) -> np.ndarray:
+    return (samples.places[:, 0] + APART // 2) // APART
+
+
 def _groups(samples: Samples) -> Groups:
     """Each stretch of ground has groups of its own. What holds for most samples holds for all."""
     in_any_scene = samples.shapes * (samples.scenes.max() + 1) + samples.scenes
@@ -47,7 +68,7 @@ def _groups(samples: Samples) -> Groups:
         values = np.unique(samples.targets, axis=0, return_inverse=True)[1].ravel()
         is_polygon = (shapes >= 0) & (np.bincount(shapes + 1)[shapes + 1] > 1)
         classes = np.where(is_polygon, values, -1)
-    grounds = (samples.places[:, 0] + APART // 2) // APART
+    grounds = _grounds(samples)
     numbers, finer = np.zeros((2, len(samples)), np.int64)
     are_polygons, show_edges = np.zeros((2, len(samples)), bool)
     for ground in np.unique(grounds):

@@ -30,7 +30,7 @@ class _RegressionFacts(TypedDict):
 class _FurtherQuantityScores(TypedDict, total=False):
     forest_rmse: list[float]
     scenes: list[str]
-    scene_rmse: list[list[float]]
+    scene_rmse: list[list[float | None]]
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class QuantityModel(Model):
             result["forest_rmse"] = "target", self.scores["forest_rmse"]
         if "scenes" in self.scores:
             result = result.assign_coords(scene=distinct_names(self.scores["scenes"]))
-            result["scene_rmse"] = ("scene", "target"), self.scores["scene_rmse"]
+            result["scene_rmse"] = ("scene", "target"), np.array(self.scores["scene_rmse"], float)
         return with_facts(
             result.assign(rmse=error**0.5, r_squared=1 - error / variance.where(variance > 0)),
             **self.about,

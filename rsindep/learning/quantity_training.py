@@ -10,7 +10,7 @@ from rsindep.engine.execute import compute, run_tasks
 from rsindep.errors import InputError
 from rsindep.labels.class_layer import class_layer
 from rsindep.labels.kinds import Labels
-from rsindep.learning.folds import FOLDS, in_folds
+from rsindep.learning.folds import FOLDS, in_folds, scene_held_out
 from rsindep.learning.predictors import Estimator, EstimatorRegressor, Regressor, forest
 from rsindep.learning.quantity_model import FEWEST_A_CLASS, QuantityModel, Regressors
 from rsindep.learning.samples import NO_FOLD, Samples
@@ -141,6 +141,8 @@ def _in_place(samples: Samples, parts: Sequence[np.ndarray]) -> np.ndarray:
 
 def _scene_rmse(job: tuple[Samples, Fit], scene: int) -> np.ndarray:
     samples, fit = job
-    held = samples.take(samples.scenes == scene)
-    errors = fit(samples.take(samples.scenes != scene)).at_samples(held).T - held.targets
+    if (split := scene_held_out(samples, scene)) is None:
+        return np.full(samples.targets.shape[1], np.nan)
+    held, others = samples.take(split[0]), split[1]
+    errors = fit(others).at_samples(held).T - held.targets
     return np.sqrt((errors**2).mean(axis=0))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias, cast
 
 import numpy as np
+from rasterio.warp import transform
 
 from rsindep.engine.execute import compute
 from rsindep.engine.thinning import sample_in_windows
@@ -31,6 +32,7 @@ AllLabels: TypeAlias = "LabelSource | Sequence[LabelSource]"
 
 SAMPLES = 20_000  # accuracy levels off before this, while the time to fit keeps growing
 _FEWEST_A_CLASS = 200  # enough to show a class's spread, however many classes share the budget
+_FEWEST_PIXELS = 100  # to tell a scene's dark end and median
 _SCENE_PIXELS = 3000  # from all over each scene, to remember what its values were like
 
 
@@ -90,6 +92,7 @@ class LabelledScenes:
     def radiometry(self, samples: Samples) -> Radiometry:
         """What the scenes' values are like, on labelled ground and elsewhere."""
         parts = [pixels_all_over(scene) for scene in self.scenes]
+        _say_if_rescaled(self.scenes, parts)
         parts.append(samples.values[:, : len(samples.names)].T)
         parts = [part[:, :: part.shape[1] // _SCENE_PIXELS + 1] for part in parts]
         return Radiometry.fit(np.hstack(parts))
@@ -106,23 +109,30 @@ class LabelledScenes:
 
     def _places(self, number: int, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
         """Scenes of the same ground, such as two dates, must hold that ground out together."""
-        grid = self.scenes[number].grid
-        for earlier, scene in enumerate(self.scenes[:number]):
-            if Resampling(grid, scene.grid).overlap() is not None:
-                x, y = grid.to_ground(cols + 0.5, rows + 0.5)
-                if grid.crs and scene.grid.crs and grid.crs != scene.grid.crs:
-                    from rasterio.warp import transform
-
-                    x, y = np.array(transform(grid.crs, scene.grid.crs, x, y))
-                cols, rows = np.floor(scene.grid.to_pixels(x, y)).astype(np.int64)
-                return self._places(earlier, rows, cols)
-        return np.column_stack([rows + number * APART, cols])
+        grids = [scene.grid for scene in self.scenes]
+        first = _first_of_same_ground(grids, number)
+        if first != number:
+            grid, shared = grids[number], grids[first]
+            x, y = grid.to_ground(cols + 0.5, rows + 0.5)
+            if grid.crs and shared.crs and grid.crs != shared.crs:
+                x, y = np.array(transform(grid.crs, shared.crs, x, y))
+            cols, rows = np.floor(shared.to_pixels(x, y)).astype(np.int64)
+        return np.column_stack([rows + first * APART, cols])
 
 
 def pixels_all_over(scene: Scene) -> np.ndarray:
     """(names, n) physical values from a few windows."""
     pieces = compute(sample_in_windows(scene)[0], "Looking at the scene")
     return physical(np.hstack(pieces), Recipe.of(scene).rescalings)
+
+
+def _first_of_same_ground(grids: Sequence[Grid], number: int) -> int:
+    """The earliest grid that overlaps this one, be it through others."""
+    joined = [number]
+    for known in joined:  # grows as it goes
+        others = [at for at in range(len(grids)) if at not in joined]
+        joined += [at for at in others if Resampling(grids[known], grids[at]).overlap() is not None]
+    return min(joined)
 
 
 def _paired(scenes: AllScenes, labels: AllLabels) -> tuple[list[SeriesSource], list[LabelSource]]:
@@ -137,6 +147,23 @@ def _paired(scenes: AllScenes, labels: AllLabels) -> tuple[list[SeriesSource], l
             "a scene of several files is a list of its own"
         )
     return listed, list(labels)
+
+
+def _say_if_rescaled(scenes: Sequence[Scene], pixels: Sequence[np.ndarray]) -> None:
+    """The model can learn both forms of each class, but the scenes then teach each other little."""
+    enough = [
+        (x, values)
+        for x, values in zip(scenes, pixels, strict=True)
+        if values.shape[1] >= _FEWEST_PIXELS
+    ]
+    if len(enough) < 2:
+        return
+    (first, known), *others = enough
+    radiometry = Radiometry.fit(known)
+    for scene, values in others:
+        if radiometry.rescaling(values):
+            message = "%s seems to have another offset or scale than %s; declare it in the file."
+            logger.warning(message, scene.title, first.title)
 
 
 def _common_legend(labels: Sequence[Labels], keep_codes: bool) -> Legend | None:

@@ -5,7 +5,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeAlias
 
@@ -24,6 +25,8 @@ from rsindep.scene.options import SceneOptions
 from rsindep.scene.parsing import SceneSource, extra_dims, parse_all_bands, parse_slices
 from rsindep.scene.products import find_product, product_of_band_file
 from rsindep.scene.scene import Scene
+
+_ONE_PASS = timedelta(minutes=4)  # tiles lie seconds apart, and weather satellites scan every five
 
 
 @dataclass(frozen=True)
@@ -122,7 +125,7 @@ def _of_dated_files(
     files: list[tuple[str | None, FileName]], dates: list[datetime | None], options: SceneOptions
 ) -> Series:
     by_date, static = defaultdict(list), []
-    for (name, path), date in zip(files, dates, strict=True):
+    for (name, path), date in zip(files, _by_pass(dates), strict=True):
         if date:
             by_date[date].append((split_date(name or "")[1] or None, path))
         elif name:
@@ -138,6 +141,15 @@ def _of_dated_files(
     title = f"{scenes[0].title.split(' and ')[0]} and {counted(len(scenes) - 1, 'more date')}"
     names = list(scenes[0].bands)
     return Series(title, list(by_date), scenes, frozenset(names[len(names) - n_static :]))
+
+
+def _by_pass(dates: list[datetime | None]) -> list[datetime | None]:
+    """Each time as the start of its pass, so that the tiles of one pass are one date."""
+    times = sorted(set(filter(None, dates)))
+    starts = {times[0]: times[0]}
+    for earlier, later in pairwise(times):
+        starts[later] = starts[earlier] if later - earlier < _ONE_PASS else later
+    return [date and starts[date] for date in dates]
 
 
 def _undated_names(bands: Mapping[str, Band], n_static: int) -> dict[str, Band]:

@@ -5,6 +5,7 @@ import json
 import geopandas
 import numpy as np
 import pytest
+from sklearn.neighbors import KNeighborsClassifier
 from typer.testing import CliRunner
 
 import rsindep
@@ -43,6 +44,23 @@ def test_two_dates_of_the_same_ground_hold_it_out_together():
     crop = scene.isel(x=slice(7, None))
     model = train([scene, crop], [points, points], field="code", kernel="identity", spatial="off")
     assert model.accuracy.overall_accuracy < 0.62
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0)])
+def test_labels_without_meaning_score_at_chance_however_the_scenes_overlap(order):
+    scene, points, _ = site(500_000, noise=300)
+    points["code"] = np.random.default_rng(0).integers(1, 3, len(points))
+    views = scene, scene.isel(x=slice(25)), scene.isel(x=slice(25, None))
+    data, options = ([views[at] for at in order], [points] * 3), {"field": "code", "spatial": "off"}
+    accuracy = train(*data, estimator=KNeighborsClassifier(1), **options).accuracy
+    assert accuracy.overall_accuracy < 0.62 and accuracy.scene_accuracy.max() < 0.75
+
+
+def test_a_training_scene_with_another_offset_is_named(caplog):
+    (a, a_points, _), (b, b_points, _) = site(500_000), site(700_000, 1)
+    for offset in 0, 1000:
+        train([a, b + offset], [a_points, b_points], field="code", spatial="off")
+        assert ("another offset or scale" in caplog.text) == bool(offset)
 
 
 def test_the_command_line_takes_further_scenes_and_keeps_codes_with_their_names(tmp_path):

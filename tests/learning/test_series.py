@@ -152,3 +152,11 @@ def test_what_is_no_series_is_refused(cube, model, tmp_path):
 )
 def test_dates_in_the_names_of_real_files(name):
     assert f"{split_date(name)[0]:%F}" == "2023-06-01"
+
+
+def test_tiles_of_one_pass_are_one_date(cube, model, expected, tmp_path):
+    for date, image in zip(DATES, cube, strict=True):
+        for tile, seconds, columns in ("T33TVL", 8, slice(25)), ("T33TWL", 22, slice(20, None)):
+            name = f"{tile}_{date:%Y%m%d}T1000{seconds:02}_ndvi.tif"
+            rsindep.write_map(image.isel(x=columns).rename("ndvi"), tmp_path / name)
+    assert np.array_equal(classify(sorted(tmp_path.glob("*.tif")), model), expected.classes)
