@@ -85,7 +85,8 @@ def best_validated(samples: Samples, fit: Fit, with_features: bool) -> Validated
         return plain
     rich = validated(samples, fit, "Training with neighbourhoods")
     assert rich.candidate is not None
-    return rich if features_help(plain.candidate, rich.candidate, samples.show_edges) else plain
+    helps = features_help(plain.candidate, rich.candidate, samples.show_edges, samples.grouped_by)
+    return rich if helps else plain
 
 
 def validated(samples: Samples, fit: Fit, label: str) -> Validated:

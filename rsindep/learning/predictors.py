@@ -64,7 +64,7 @@ def fit_kernel_classifier(samples: Samples, settings: ClassSettings) -> KernelMo
         groups=samples.groups,
         # Neighbourhoods are alike across the finer groups, and would leak between them.
         tuning_groups=samples.finer_groups if samples.values.shape[1] == n_bands else None,
-        novelty_bands=n_bands,
+        own_bands=n_bands,
         class_counts=np.bincount(samples.classes, samples.weights),
         kernel=settings.kernel,
         priors=settings.priors,

@@ -30,7 +30,7 @@ def fit_model(
     *,
     groups: np.ndarray | None = None,
     tuning_groups: np.ndarray | None = None,
-    novelty_bands: int | None = None,
+    own_bands: int | None = None,
     class_counts: ArrayLike | None = None,
     kernel: str = "auto",
     priors: ArrayLike | str | None = None,
@@ -44,8 +44,10 @@ def fit_model(
     """Train on `samples` (n, bands), whose `classes` run from 0 up with none missing.
 
     `groups` numbers each sample's polygon or spatial block. Tuning and the reject threshold hold
-    out whole groups, unless tuning has `tuning_groups` of its own. Novelty is measured in the first
-    `novelty_bands`. `priors` is "equal" or a weight for each class. By default it follows
+    out whole groups, unless tuning has `tuning_groups` of its own. Bands past the first
+    `own_bands` describe the neighbourhood, and do not count for novelty.
+
+    `priors` is "equal" or a weight for each class. By default it follows
     `class_counts`, the sizes of the classes that the samples were drawn from, or else the samples.
     `loss[true, decided]` is the cost of a decision. The densities of `band_groups` are multiplied,
     and bands in no group form one more.
@@ -82,14 +84,16 @@ def fit_model(
         for part in map(to_tune.columns, partition):
             if kernel == "auto":
                 part = part.compressed()
-                part_terms, part_offsets = fitted_terms(part, tuned_setting(part, seed), seed)
+                # Local means part any few fields well, and would take all of a sparse weighting.
+                setting = tuned_setting(part, seed, may_be_sparse=own_bands in (None, n_bands))
+                part_terms, part_offsets = fitted_terms(part, setting, seed)
                 terms += part_terms
                 offsets += part_offsets
             else:
                 terms.append(
                     published_mixture(part, kernel, bandwidth, neighbours, standardise, seed)
                 )
-        envelope, novelty = fit_envelope(training.columns(training.bands[:novelty_bands]), seed)
+        envelope, novelty = fit_envelope(training.columns(training.bands[:own_bands]), seed)
     return KernelModel(n_bands, shares, costs, offsets, tuple(terms), envelope, novelty)
 
 

@@ -15,6 +15,7 @@ from rsindep.methods.classification.calibration import best_powers, clear_gain, 
 from rsindep.methods.classification.condense import condensed_mixture, subclass_axes
 from rsindep.methods.classification.logistic import fit_expansions, kernel_values, learned_axes
 from rsindep.methods.classification.model import sum_terms
+from rsindep.methods.classification.separation import separating_axes
 from rsindep.methods.classification.terms import Mixture, Term
 from rsindep.methods.classification.training import Training
 from rsindep.numerics.lanes import from_tiles, to_tiles
@@ -27,6 +28,7 @@ _MANY_BANDS = 30  # past this, reading and projecting them costs as much as twic
 _MOST_AXES = 64  # further principal axes hold only noise; axes that use the classes need half
 _MOST_MIXTURE_AXES = 16  # a cluster has too few samples for a larger covariance
 _SHRINK = 0.04  # of the covariance within classes, towards a sphere
+_SPARSE_SHRINK = 0.5  # few groups say little of a covariance of many bands
 _CLASS_TAIL = 5.0  # nats; one Gaussian fits a class badly, so it soon gives way to a power law
 
 # Settings keep their order on a smaller problem, so tuning works on one.
@@ -51,20 +53,29 @@ _POWER_PULL = 40.0  # in nats of one group, for a change of 1 in that factor
 
 
 class Setting(NamedTuple):
-    """What tuning chooses. `penalty` is a place in `_PENALTIES`."""
+    """What tuning chooses. `penalty` is a place in `_PENALTIES`.
+
+    With many bands and few groups, such as a series of a few fields, most bands only tell the groups
+    apart. A `sparse` model then leans on the bands that best part each pair of classes.
+    """
 
     discriminant: bool = False
     learned: bool = False
     sharpness: float = _FIRST_SHARPNESS
     penalty: int = 2
     powers: tuple[float, ...] = _BLENDS[0]
+    sparse: bool = False
 
 
-def tuned_setting(training: Training, seed: int) -> Setting:
+def tuned_setting(training: Training, seed: int, may_be_sparse: bool) -> Setting:
     n_classes = len(training.counts)
     affordable = min(_TUNING_SAMPLES, max(_MOST_SCORES // 5 // n_classes, 4 * n_classes))
     folds = training.thinned(affordable, np.random.default_rng(seed)).folds(_FOLDS, seed)
-    return _Search(folds, seed).best() if folds else Setting()
+    return (
+        _Search(folds, seed).best(may_be_sparse and len(training.bands) > _MANY_BANDS)
+        if folds
+        else Setting()
+    )
 
 
 def fitted_terms(training: Training, setting: Setting, seed: int) -> tuple[list[Term], np.ndarray]:
@@ -80,7 +91,7 @@ def fitted_terms(training: Training, setting: Setting, seed: int) -> tuple[list[
     )
     first, *others = setting.powers
     terms: list[Term] = [replace(expansion, weights=expansion.weights * first)]
-    for power, mixture in zip(others, _mixtures(training, seed), strict=False):
+    for power, mixture in zip(others, _mixtures(training, setting, seed), strict=False):
         if power > 0:
             terms.append(replace(mixture, power=np.array(power)))
     return terms, offsets * first
@@ -93,6 +104,8 @@ def _generosity(training: Training) -> int:
 def _axes(training: Training, setting: Setting, seed: int) -> np.ndarray:
     if setting.discriminant:
         axes = subclass_axes(training, _SHRINK, _MOST_AXES // 2, seed)
+    elif setting.sparse:
+        axes = separating_axes(training, _MOST_AXES)
     else:
         axes = training.axes(1.0, discriminant=False, limit=_MOST_AXES)
     if setting.learned:
@@ -101,10 +114,12 @@ def _axes(training: Training, setting: Setting, seed: int) -> np.ndarray:
     return axes
 
 
-def _mixtures(training: Training, seed: int) -> Iterator[Mixture]:
+def _mixtures(training: Training, setting: Setting, seed: int) -> Iterator[Mixture]:
     """The class Gaussians, and then the shaped kernels."""
     limit = min(max(len(training.counts) - 1, 10), _MOST_MIXTURE_AXES)
-    if len(training.bands) > limit:
+    if setting.sparse and not setting.discriminant:  # clusters would only follow the groups
+        axes = training.axes(_SPARSE_SHRINK, discriminant=True, limit=limit)
+    elif len(training.bands) > limit:
         axes = subclass_axes(training, _SHRINK, limit, seed)
     else:  # no direction is dropped, and each kernel finds its own shape
         axes = training.axes(_SHRINK, discriminant=True, limit=limit)
@@ -142,12 +157,13 @@ class _Search:
         self.log_counts = np.hstack(log_counts)
         self._known_axes: dict[tuple[int, bool, bool], np.ndarray] = {}
 
-    def best(self) -> Setting:
+    def best(self, may_be_sparse: bool) -> Setting:
         """Choose the metric, narrow the kernels for as long as that helps, then weigh the terms."""
         are_points = len(self.groups) < 3 * self.n_groups
         sharpness = _FIRST_SHARPNESS_OF_MANY if self.n_groups >= _MANY_GROUPS else _FIRST_SHARPNESS
         # Pixels of one polygon repeat each other, and need the higher penalty.
-        usual = Setting(sharpness=sharpness, penalty=2 if are_points else 1)
+        sparse = may_be_sparse and self.n_groups < _MANY_GROUPS
+        usual = Setting(sharpness=sharpness, penalty=2 if are_points else 1, sparse=sparse)
         chosen = self._with_best_penalty(usual)
         chosen = self._better(chosen, chosen.setting._replace(discriminant=True), errors=1)
         if self.n_groups >= _MANY_GROUPS:
@@ -200,7 +216,9 @@ class _Search:
         by_fold = [
             [
                 _mixture_scores(mixture, held)
-                for mixture in islice(_mixtures(kept, self.seed), len(blends[-1]) - 1)
+                for mixture in islice(
+                    _mixtures(kept, chosen.setting, self.seed), len(blends[-1]) - 1
+                )
             ]
             for kept, held in self.folds
         ]

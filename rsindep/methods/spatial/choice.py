@@ -22,7 +22,8 @@ _DOUBT = 0.02  # added to each probability, so that one wrong label cannot rule 
 _LEAST_NATS, _LEAST_ACCURACY = 0.004, 0.002
 
 # Where neighbours matter at all, features gain more on the map than folds with a buffer show.
-_BENEFIT_OF_DOUBT = 0.02
+# That holds most for points and whole maps, whose blocks take much ground away from a fold.
+_BENEFIT_OF_DOUBT = {"polygons": 0.02, "spatial blocks": 0.12}
 
 # On pure polygons, features that harmed the map removed up to 23% of the errors, or 2 points.
 _ERRORS_LEFT, _POINTS_GAINED = 0.75, 0.025
@@ -115,13 +116,15 @@ def features_might_help(without: Candidate, labels_show_edges: bool) -> bool:
     return without.error > (_LEAST_ACCURACY if labels_show_edges else _POINTS_GAINED)
 
 
-def features_help(without: Candidate, with_features: Candidate, labels_show_edges: bool) -> bool:
+def features_help(
+    without: Candidate, with_features: Candidate, labels_show_edges: bool, grouped_by: str
+) -> bool:
     if not labels_show_edges:
         most = min(_ERRORS_LEFT * without.error, without.error - _POINTS_GAINED)
         return with_features.error < most
     if without.smoothing is None:
         return with_features.cost < without.cost - _LEAST_NATS
-    return with_features.cost < (1 + _BENEFIT_OF_DOUBT) * without.cost
+    return with_features.cost < (1 + _BENEFIT_OF_DOUBT[grouped_by]) * without.cost
 
 
 def features_explain(errors: np.ndarray, values: np.ndarray) -> bool:

@@ -192,3 +192,17 @@ def test_bad_input_is_refused(options):
     samples, classes = blobs([10, 10], 2)
     with pytest.raises(InputError):
         fit_model(**{"samples": samples, "classes": classes} | options)
+
+
+def test_of_many_bands_in_few_fields_those_that_part_the_classes_best_decide():
+    """Four bands tell the crop. The other 60 only tell the field, and the next year has others."""
+    rng = np.random.default_rng(0)
+
+    def year(fields):
+        groups = np.repeat(np.arange(fields), 20)
+        samples = rng.normal(size=(fields, 64))[groups] + rng.normal(0, 0.3, (len(groups), 64))
+        samples[:, :4] = rng.normal(groups[:, None] % 2, 0.15, (len(groups), 4))
+        return samples, groups % 2, groups
+
+    samples, classes, groups = year(6)
+    assert accuracy(fit_model(samples, classes, groups=groups), *year(100)[:2]) > 0.97
