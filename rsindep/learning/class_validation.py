@@ -7,17 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsindep.engine.execute import run_tasks
+from rsindep.engine.execute import call_on, run_tasks
 from rsindep.learning.folds import scene_held_out
 from rsindep.learning.predictors import Classifier
 from rsindep.learning.samples import NO_FOLD, Samples
 from rsindep.learning.validation import CrossValidation
+from rsindep.methods.classification.model import KernelModel
 from rsindep.methods.spatial.choice import (
     Candidate,
     HeldOutPosteriors,
     choose_smoothing,
     features_help,
     features_might_help,
+    mean_of_both_helps,
 )
 from rsindep.methods.spatial.folds import accuracy_interval
 from rsindep.methods.spatial.smoothing import Smoothing
@@ -58,6 +60,7 @@ class _Predicted(NamedTuple):
     decided: np.ndarray
     of_label: np.ndarray
     means: np.ndarray
+    classifier: "Classifier | _WithMissingClasses"
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class Validated:
     pixelwise: Scored
     as_mapped: Scored
     candidate: Candidate | None
+    parts: Sequence[_Predicted]
 
     @property
     def uses_neighbourhood(self) -> bool:
@@ -77,41 +81,64 @@ class Validated:
 
 
 def best_validated(samples: Samples, fit: Fit, with_features: bool) -> Validated:
-    """The model of the bands, or the one that also has the neighbourhood if that is better."""
-    plain = validated(samples.with_columns(range(len(samples.names))), fit, "Training")
+    """The model of the bands, the one that also has the neighbourhood, or the mean of the two."""
+    plain = _validated(samples.with_columns(range(len(samples.names))), fit, "Training")
     if not (with_features and plain.candidate):
         return plain
     if not features_might_help(plain.candidate, samples.show_edges):
         return plain
-    rich = validated(samples, fit, "Training with neighbourhoods")
+    rich = _validated(samples, fit, "Training with neighbourhoods")
     assert rich.candidate is not None
-    helps = features_help(plain.candidate, rich.candidate, samples.show_edges, samples.grouped_by)
-    return rich if helps else plain
+    are_fields = samples.show_edges and samples.grouped_by == "polygons"
+    can_average = are_fields and isinstance(rich.classifier, KernelModel)
+    if can_average and mean_of_both_helps(plain.candidate, rich.candidate):
+        return _averaged(rich, plain)
+    return rich if features_help(plain.candidate, rich.candidate, samples.show_edges) else plain
 
 
-def validated(samples: Samples, fit: Fit, label: str) -> Validated:
+def _averaged(rich: Validated, plain: Validated) -> Validated:
+    def mean(a: object, b: object) -> KernelModel:
+        assert isinstance(a, KernelModel) and isinstance(b, KernelModel)
+        return a.averaged_with(b)
+
+    pairs = zip(rich.parts, plain.parts, strict=True)
+    jobs = [(_predict_fold, x, mean(a.classifier, b.classifier)) for x, (a, b) in enumerate(pairs)]
+    parts = run_tasks(call_on, rich.samples, jobs, "Scoring both together")
+    return _scored(rich.samples, mean(rich.classifier, plain.classifier), parts)
+
+
+def _predict_fold(samples: Samples, fold: int, classifier: Classifier) -> _Predicted:
+    return _predict(np.unique(samples.targets), classifier, samples.take(samples.folds == fold))
+
+
+def _validated(samples: Samples, fit: Fit, label: str) -> Validated:
+    predict = partial(_predict, np.unique(samples.targets))
+    return _scored(samples, *CrossValidation(samples, fit, predict).run(label))
+
+
+def _scored(samples: Samples, classifier: Classifier, parts: Sequence[_Predicted]) -> Validated:
     """Samples that have their neighbours also choose a smoothing."""
-    present = np.unique(samples.targets)
-    classifier, parts = CrossValidation(samples, fit, partial(_predict, present)).run(label)
-    rows = np.argsort(samples.folds, kind="stable")[np.count_nonzero(samples.folds == NO_FOLD) :]
-    pixelwise = _pixelwise(samples, rows, parts)
-    held_out = _held_out(samples, rows, parts, classifier.priors)
-    if held_out is None:
-        return Validated(samples, classifier, None, pixelwise, pixelwise, None)
-    smoothing = choose_smoothing(held_out, classifier.priors, samples.show_edges)
-    as_mapped = (
-        _smoothed(samples, rows, held_out, smoothing, classifier) if smoothing else pixelwise
-    )
-    candidate = Candidate(held_out, smoothing)
-    return Validated(samples, classifier, smoothing, pixelwise, as_mapped, candidate)
+    rows = _rows_by_fold(samples)
+    as_mapped = pixelwise = _pixelwise(samples, rows, parts)
+    smoothing = candidate = None
+    if held_out := _held_out(samples, rows, parts, classifier.priors):
+        smoothing = choose_smoothing(held_out, classifier.priors, samples.show_edges)
+        candidate = Candidate(held_out, smoothing)
+        if smoothing:
+            as_mapped = _smoothed(samples, rows, held_out, smoothing, classifier)
+    return Validated(samples, classifier, smoothing, pixelwise, as_mapped, candidate, parts)
+
+
+def _rows_by_fold(samples: Samples) -> np.ndarray:
+    return np.argsort(samples.folds, kind="stable")[np.count_nonzero(samples.folds == NO_FOLD) :]
 
 
 def pixelwise_on_same_folds(samples: Samples, fit: Fit, label: str) -> Scored:
     """Another classifier of the bands alone, for a comparison."""
     samples = samples.with_columns(range(len(samples.names)))
     predict = partial(_predict, np.unique(samples.targets), with_means=False)
-    rows = np.argsort(samples.folds, kind="stable")[np.count_nonzero(samples.folds == NO_FOLD) :]
-    return _pixelwise(samples, rows, CrossValidation(samples, fit, predict).all_held_out(label))
+    parts = CrossValidation(samples, fit, predict).all_held_out(label)
+    return _pixelwise(samples, _rows_by_fold(samples), parts)
 
 
 def scene_accuracies(model: Validated, fit: Fit) -> list[float | None]:
@@ -166,7 +193,7 @@ def _predict(
         used = np.unique(neighbours[neighbours >= 0])
         around = classifier.posteriors(np.ascontiguousarray(held.nearby[used].T))
         means = stencil_means(around, np.where(neighbours < 0, -1, used.searchsorted(neighbours)))
-    return _Predicted(classifier.decide(posteriors), of_label, means)
+    return _Predicted(classifier.decide(posteriors), of_label, means, classifier)
 
 
 def _pixelwise(samples: Samples, rows: np.ndarray, parts: Sequence[_Predicted]) -> Scored:

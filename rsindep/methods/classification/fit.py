@@ -47,10 +47,10 @@ def fit_model(
     out whole groups, unless tuning has `tuning_groups` of its own. Bands past the first
     `own_bands` describe the neighbourhood, and do not count for novelty.
 
-    `priors` is "equal" or a weight for each class. By default it follows
-    `class_counts`, the sizes of the classes that the samples were drawn from, or else the samples.
-    `loss[true, decided]` is the cost of a decision. The densities of `band_groups` are multiplied,
-    and bands in no group form one more.
+    `priors` is "equal" or a weight for each class. By default it follows `class_counts`, the sizes
+    of the classes that the samples were drawn from, or else the samples. `loss[true, decided]` is
+    the cost of a decision. The densities of `band_groups` are multiplied, and bands in no group
+    form one more.
 
     The kernel "auto" tunes itself. "identity", "class" and "local" are the published rules A1, A2
     and A3, and the last three options are theirs: the `bandwidth` of A1 and A2 (n^-0.3 for a class

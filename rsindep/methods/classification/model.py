@@ -1,7 +1,7 @@
 """A trained classifier: plain arrays, and what it takes to apply them to pixels."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -97,6 +97,11 @@ class KernelModel:
         if not 0 < share < 1:
             raise InputError(f"the share to reject must lie between 0 and 1, not {share}")
         return float(np.quantile(self.held_out_novelty, 1 - share, method="higher"))
+
+    def averaged_with(self, other: "KernelModel") -> "KernelModel":
+        """The model whose scores are the mean of both. `other` may take only the first bands."""
+        terms = tuple(term.times(0.5) for term in (*self.terms, *other.terms))
+        return replace(self, terms=terms, offsets=(self.offsets + other.offsets) / 2)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return the model as named int64 and float64 arrays."""

@@ -3,7 +3,7 @@
 A term checks its own arrays when it is made, since the compiled loops check nothing.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -62,6 +62,9 @@ class Term:
         """Add the term to float64 tiles of scores, given float64 tiles of pixels."""
         raise NotImplementedError
 
+    def times(self, factor: float) -> "Term":
+        raise NotImplementedError
+
     def _coordinates(self, pixels: np.ndarray, precision: type) -> np.ndarray:
         out = empty_tiles(len(pixels), len(self.axes), precision)
         offsets = empty_tiles(1, len(self.bands) + len(self.axes), np.float64)
@@ -104,6 +107,9 @@ class Mixture(Term):
     def n_classes(self) -> int:
         return len(self.starts) - 1
 
+    def times(self, factor: float) -> "Mixture":
+        return replace(self, power=np.array(self.power * factor))
+
     @cached_property
     def _kernels(self) -> tuple[type, tuple[np.ndarray, ...], np.ndarray]:
         centres = whiten_centres(self.centres, self.whiteners, self.shapes)
@@ -142,6 +148,9 @@ class Expansion(Term):
     @property
     def n_classes(self) -> int:
         return len(self.weights)
+
+    def times(self, factor: float) -> "Expansion":
+        return replace(self, weights=self.weights * factor)
 
     @cached_property
     def _kernels(self) -> tuple[np.ndarray, np.ndarray]:

@@ -55,7 +55,7 @@ _POWER_PULL = 40.0  # in nats of one group, for a change of 1 in that factor
 class Setting(NamedTuple):
     """What tuning chooses. `penalty` is a place in `_PENALTIES`.
 
-    With many bands and few groups, such as a series of a few fields, most bands only tell the groups
+    With many bands and few groups, such as a series of a few fields, most bands only tell groups
     apart. A `sparse` model then leans on the bands that best part each pair of classes.
     """
 
@@ -90,10 +90,10 @@ def fitted_terms(training: Training, setting: Setting, seed: int) -> tuple[list[
         training, axes, setting.sharpness, penalties, kernels, seed
     )
     first, *others = setting.powers
-    terms: list[Term] = [replace(expansion, weights=expansion.weights * first)]
+    terms: list[Term] = [expansion.times(first)]
     for power, mixture in zip(others, _mixtures(training, setting, seed), strict=False):
         if power > 0:
-            terms.append(replace(mixture, power=np.array(power)))
+            terms.append(mixture.times(power))
     return terms, offsets * first
 
 

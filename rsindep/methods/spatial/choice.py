@@ -16,14 +16,18 @@ from rsindep.methods.spatial.smoothing import REACHES, Smoothing
 
 _USUAL_POWERS = np.array([0.3, 0.9, 0.3])  # near the best on each of the benchmark scenes
 _POWER_PULL = 2.0  # in nats of one group, for a change of 1 in a power
+_LEAST_DISCOUNT = 0.2  # a fold that lacks most of a rare class sees no gain in favouring it
 _DOUBT = 0.02  # added to each probability, so that one wrong label cannot rule a loss
 
 # Features and smoothing take time at every pixel, so a gain smaller than these does not count.
 _LEAST_NATS, _LEAST_ACCURACY = 0.004, 0.002
 
 # Where neighbours matter at all, features gain more on the map than folds with a buffer show.
-# That holds most for points and whole maps, whose blocks take much ground away from a fold.
-_BENEFIT_OF_DOUBT = {"polygons": 0.02, "spatial blocks": 0.12}
+_BENEFIT_OF_DOUBT = 0.12
+
+# Features can learn a few fields by heart, which gains beside those fields and loses 20 points on
+# others. The mean of both models beat each of them, in both cases, over this range of cost ratios.
+_AVERAGED_BETWEEN = 0.85, 1.4
 
 # On pure polygons, features that harmed the map removed up to 23% of the errors, or 2 points.
 _ERRORS_LEFT, _POINTS_GAINED = 0.75, 0.025
@@ -116,15 +120,19 @@ def features_might_help(without: Candidate, labels_show_edges: bool) -> bool:
     return without.error > (_LEAST_ACCURACY if labels_show_edges else _POINTS_GAINED)
 
 
-def features_help(
-    without: Candidate, with_features: Candidate, labels_show_edges: bool, grouped_by: str
-) -> bool:
+def features_help(without: Candidate, with_features: Candidate, labels_show_edges: bool) -> bool:
     if not labels_show_edges:
         most = min(_ERRORS_LEFT * without.error, without.error - _POINTS_GAINED)
         return with_features.error < most
     if without.smoothing is None:
         return with_features.cost < without.cost - _LEAST_NATS
-    return with_features.cost < (1 + _BENEFIT_OF_DOUBT[grouped_by]) * without.cost
+    return with_features.cost < (1 + _BENEFIT_OF_DOUBT) * without.cost
+
+
+def mean_of_both_helps(without: Candidate, with_features: Candidate) -> bool:
+    """For labels that are whole fields and show edges."""
+    low, high = _AVERAGED_BETWEEN
+    return without.smoothing is not None and low < with_features.cost / without.cost < high
 
 
 def features_explain(errors: np.ndarray, values: np.ndarray) -> bool:
@@ -159,7 +167,8 @@ def _fitted(held_out: HeldOutPosteriors, sigmas: np.ndarray, priors: np.ndarray)
     # The pixel model is calibrated, and a mean only makes it more timid. Folds that suggest
     # otherwise have lost most of some class's few fields, which the final model has.
     sharpness = max(powers[:2].sum(), 1e-3) / _USUAL_POWERS[:2].sum()
-    return replace(usual, powers=powers / min(sharpness, 1))
+    powers /= min(sharpness, 1)
+    return replace(usual, powers=np.maximum(powers, (0, 0, _LEAST_DISCOUNT)))
 
 
 def _sparing_thin_classes(held_out: HeldOutPosteriors, smoothing: Smoothing) -> Smoothing:

@@ -132,3 +132,11 @@ def test_applying_a_model_needs_no_fitting_library():
     code = "import sys, rsindep.methods.classification.model; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"sklearn", "scipy.optimize", "scipy.stats", "scipy.spatial"} & set(loaded)
+
+
+def test_the_mean_of_two_models_has_the_geometric_mean_of_their_posteriors():
+    samples, classes = digital_numbers()
+    whole, part = fit_model(samples, classes), fit_model(samples[:, :2], classes)
+    expected = np.sqrt(whole.posteriors(samples.T) * part.posteriors(samples.T[:2]))
+    found = whole.averaged_with(part).posteriors(samples.T)
+    np.testing.assert_allclose(found, expected / expected.sum(axis=0), atol=1e-4)
