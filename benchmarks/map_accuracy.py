@@ -69,7 +69,7 @@ def five_sets(seed):
 
 
 def other_sets(seed):
-    """None of these had a part in setting the constants."""
+    """These had no part in setting the constants, but for the two of Indian Pines."""
     truth, slovenia = codes(SLOVENIA / "label.tif"), read(SLOVENIA / "2015-09-09.tif")[0]
     left = np.indices(truth.shape)[1] < 50
     raleigh, pines = (

@@ -3,9 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
+from rsindep.engine.execute import compute
+from rsindep.engine.thinning import sample_in_windows
 from rsindep.learning.model import Model
 from rsindep.notices import logger
 from rsindep.output.paths import check_outputs
+from rsindep.scene.evaluation import Recipe, physical
 from rsindep.scene.options import SceneOptions
 from rsindep.scene.parsing import Slices, require_one_slice
 from rsindep.scene.scene import Scene
@@ -31,3 +36,9 @@ def scene_to_write(
     [scene] = scenes_to_map(model, source, options, lazy=False).scenes
     check_outputs(paths, scene.files, overwrite)
     return scene
+
+
+def pixels_all_over(scene: Scene) -> np.ndarray:
+    """(names, n) physical values from a few windows."""
+    pieces = compute(sample_in_windows(scene)[0], "Looking at the scene")
+    return physical(np.hstack(pieces), Recipe.of(scene).rescalings)

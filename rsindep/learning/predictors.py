@@ -9,7 +9,6 @@ import numpy as np
 from rsindep.errors import InputError
 from rsindep.learning.class_settings import ClassSettings
 from rsindep.learning.samples import Samples
-from rsindep.methods.classification.fit import fit_model
 from rsindep.methods.classification.model import KernelModel
 from rsindep.phrases import list_names
 
@@ -57,6 +56,8 @@ class Regressor(Predictor, Protocol):
 
 
 def fit_kernel_classifier(samples: Samples, settings: ClassSettings) -> KernelModel:
+    from rsindep.methods.classification.fit import fit_model  # `classify --model` does without
+
     settings, n_bands = settings.for_classes_of(samples), len(samples.names)
     return fit_model(
         samples.values,

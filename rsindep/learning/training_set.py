@@ -7,8 +7,6 @@ from typing import TypeAlias, cast
 import numpy as np
 from rasterio.warp import transform
 
-from rsindep.engine.execute import compute
-from rsindep.engine.thinning import sample_in_windows
 from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
 from rsindep.geo.resampling import Resampling
@@ -16,12 +14,12 @@ from rsindep.labels.kinds import Labels, LabelSource
 from rsindep.labels.legend import Legend
 from rsindep.learning.extraction import collect_samples
 from rsindep.learning.folds import APART
+from rsindep.learning.mapping import pixels_all_over
 from rsindep.learning.model_inputs import ModelInputs
 from rsindep.learning.samples import Samples
 from rsindep.methods.radiometry import Radiometry
 from rsindep.notices import logger
 from rsindep.phrases import list_names
-from rsindep.scene.evaluation import Recipe, physical
 from rsindep.scene.options import SceneOptions
 from rsindep.scene.provenance import files_of
 from rsindep.scene.scene import Scene
@@ -118,12 +116,6 @@ class LabelledScenes:
                 x, y = np.array(transform(grid.crs, shared.crs, x, y))
             cols, rows = np.floor(shared.to_pixels(x, y)).astype(np.int64)
         return np.column_stack([rows + first * APART, cols])
-
-
-def pixels_all_over(scene: Scene) -> np.ndarray:
-    """(names, n) physical values from a few windows."""
-    pieces = compute(sample_in_windows(scene)[0], "Looking at the scene")
-    return physical(np.hstack(pieces), Recipe.of(scene).rescalings)
 
 
 def _first_of_same_ground(grids: Sequence[Grid], number: int) -> int:

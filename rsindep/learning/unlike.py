@@ -12,8 +12,8 @@ from rsindep.engine.thinning import sample_in_windows
 from rsindep.errors import InputError
 from rsindep.learning.class_mapper import is_unlike
 from rsindep.learning.class_model import ClassModel
+from rsindep.learning.mapping import pixels_all_over
 from rsindep.learning.model import Model
-from rsindep.learning.training_set import pixels_all_over
 from rsindep.notices import logger
 from rsindep.numerics.rescaling import Rescaling
 from rsindep.scene.evaluation import Recipe, physical

@@ -116,6 +116,22 @@ def load(_: Any, tiles: Any, tile: Any, row: Any) -> Any:
 
 
 @intrinsic
+def load_from(_: Any, values: Any, start: Any) -> Any:
+    """Read values[start : start + WIDTH] of a flat array."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.gep(
+            context.make_array(values)(context, builder, arguments[0]).data, [arguments[1]]
+        )
+        return builder.load(
+            builder.bitcast(first, signature.return_type.vector.as_pointer()), align=4
+        )
+
+    is_flat = values.ndim == 1 and values.layout == "C"
+    return (Lanes(values.dtype)(values, types.intp), emit) if is_flat else None
+
+
+@intrinsic
 def store(_: Any, tiles: Any, tile: Any, row: Any, lanes: Any) -> Any:
     """Write tiles[tile, row], in the precision of the tiles."""
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rsindep.numerics.jit import compiled
+from rsindep.numerics.lanes import WIDTH, filled, load, load_from, store
 
 
 def gaussian_taps(sigma: float, reach: int) -> np.ndarray:
@@ -40,27 +41,30 @@ def _weighted_sums(
 ) -> None:
     """Filter down the columns and then along the rows, and multiply by `scales`."""
     size, width, cols = len(taps), image.shape[1], scales.shape[1]
-    recent = np.empty((size, width), np.float32)  # the last rows, with 0 in their gaps
-    down, along = np.empty(width, np.float32), np.empty(cols, np.float32)
+    tiles = width // WIDTH + 2  # lanes that start at the last column still find values
+    recent = np.zeros((size, tiles, WIDTH), np.float32)  # the last rows, with 0 in their gaps
+    sums = np.zeros((2, tiles, WIDTH), np.float32)
+    rows, down, along = recent.reshape(size, -1), sums[0].reshape(-1), sums[1].reshape(-1)
     for row in range(len(image)):
-        values, counts, kept = image[row], valid[row], recent[row % size]
+        values, counts, kept = image[row], valid[row], rows[row % size]
         for col in range(width):
             value = np.float32(values[col])
             kept[col] = value if counts[col] else np.float32(0)
         top = row - size + 1
         if top < 0:
             continue
-        down[:], along[:] = 0, 0
-        for tap in range(size):
-            _add_scaled(down, recent[(top + tap) % size], taps[tap])
-        for tap in range(size):
-            _add_scaled(along, down[tap : tap + cols], taps[tap])
+        oldest = top % size
+        for tile in range((width + WIDTH - 1) // WIDTH):
+            total = filled(sums, 0)
+            for tap in range(size):
+                at = oldest + tap
+                total += load(recent, at if at < size else at - size, tile) * taps[tap]
+            store(sums, 0, tile, total)
+        for tile in range((cols + WIDTH - 1) // WIDTH):
+            total = filled(sums, 0)
+            for tap in range(size):
+                total += load_from(down, tile * WIDTH + tap) * taps[tap]
+            store(sums, 1, tile, total)
         result, scale = out[top], scales[top]
         for col in range(cols):
             result[col] = along[col] * scale[col]
-
-
-@compiled
-def _add_scaled(total: np.ndarray, values: np.ndarray, weight: np.float32) -> None:
-    for i in range(len(total)):
-        total[i] += weight * values[i]

@@ -6,7 +6,7 @@ import shapely
 
 import rsindep
 from rsindep import InputError, classify, open_scene, train
-from rsindep.learning import predictors
+from rsindep.methods.classification import fit as fitting
 from rsindep.numerics.folds import group_folds
 from tests.rasters import UTM, two_covers, write
 from tests.shared_data import SAMPLE, SHARED, needs_shared_data
@@ -43,13 +43,13 @@ def test_accuracy_is_held_out_by_whole_polygons(tmp_path):
 
 
 def test_each_fold_tunes_without_its_held_out_groups(scene, monkeypatch):
-    seen, fit = [], predictors.fit_model
+    seen, fit = [], fitting.fit_model
 
     def spy(samples, classes, **options):
         seen.append(frozenset(options["groups"]))
         return fit(samples, classes, **options)
 
-    monkeypatch.setattr(predictors, "fit_model", spy)
+    monkeypatch.setattr(fitting, "fit_model", spy)
     train(scene, squares(*BOTH))
     left_out = [group for groups in seen for group in set(range(8)) - groups]
     assert sorted(left_out) == list(range(8))

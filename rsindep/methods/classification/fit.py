@@ -84,8 +84,8 @@ def fit_model(
         for part in map(to_tune.columns, partition):
             if kernel == "auto":
                 part = part.compressed()
-                # Local means part any few fields well, and would take all of a sparse weighting.
-                setting = tuned_setting(part, seed, may_be_sparse=own_bands in (None, n_bands))
+                n_own = int(np.count_nonzero(part.bands < (own_bands or n_bands)))
+                setting = tuned_setting(part, seed, n_own)
                 part_terms, part_offsets = fitted_terms(part, setting, seed)
                 terms += part_terms
                 offsets += part_offsets

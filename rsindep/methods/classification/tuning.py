@@ -26,6 +26,8 @@ _SHAPED_KERNELS = 96
 _MANY_BANDS = 30  # past this, reading and projecting them costs as much as twice the kernels
 
 _MOST_AXES = 64  # further principal axes hold only noise; axes that use the classes need half
+# Axes with this share of the variance in all hardly move a distance. A few cost little, and stay.
+_NEGLIGIBLE, _FEW_AXES = 0.002, 16
 _MOST_MIXTURE_AXES = 16  # a cluster has too few samples for a larger covariance
 _SHRINK = 0.04  # of the covariance within classes, towards a sphere
 _SPARSE_SHRINK = 0.5  # few groups say little of a covariance of many bands
@@ -65,17 +67,21 @@ class Setting(NamedTuple):
     penalty: int = 2
     powers: tuple[float, ...] = _BLENDS[0]
     sparse: bool = False
+    generosity: int = 1
+    """A factor on the number of kernels."""
 
 
-def tuned_setting(training: Training, seed: int, may_be_sparse: bool) -> Setting:
+def tuned_setting(training: Training, seed: int, n_own: int) -> Setting:
+    """Bands past the first `n_own` describe a pixel's neighbourhood."""
     n_classes = len(training.counts)
     affordable = min(_TUNING_SAMPLES, max(_MOST_SCORES // 5 // n_classes, 4 * n_classes))
     folds = training.thinned(affordable, np.random.default_rng(seed)).folds(_FOLDS, seed)
-    return (
-        _Search(folds, seed).best(may_be_sparse and len(training.bands) > _MANY_BANDS)
-        if folds
-        else Setting()
-    )
+    if not folds:
+        return Setting()
+    are_many = n_own > _MANY_BANDS
+    # Local means part any few fields well, and would take all of a sparse weighting.
+    may_be_sparse = are_many and n_own == len(training.bands)
+    return _Search(folds, seed).best(Setting(sparse=may_be_sparse, generosity=1 + are_many))
 
 
 def fitted_terms(training: Training, setting: Setting, seed: int) -> tuple[list[Term], np.ndarray]:
@@ -84,7 +90,7 @@ def fitted_terms(training: Training, setting: Setting, seed: int) -> tuple[list[
     affordable = max(_MOST_SCORES // n_classes, 20 * n_classes)
     training = training.thinned(affordable, np.random.default_rng(seed))
     axes = _axes(training, setting, seed)
-    kernels = _ROUND_KERNELS[setting.penalty] * _generosity(training)
+    kernels = _ROUND_KERNELS[setting.penalty] * setting.generosity
     penalties = _PENALTIES[max(setting.penalty - 1, 0) : setting.penalty + 1]
     *_, (expansion, offsets) = fit_expansions(
         training, axes, setting.sharpness, penalties, kernels, seed
@@ -97,10 +103,6 @@ def fitted_terms(training: Training, setting: Setting, seed: int) -> tuple[list[
     return terms, offsets * first
 
 
-def _generosity(training: Training) -> int:
-    return 2 if len(training.bands) > _MANY_BANDS else 1
-
-
 def _axes(training: Training, setting: Setting, seed: int) -> np.ndarray:
     if setting.discriminant:
         axes = subclass_axes(training, _SHRINK, _MOST_AXES // 2, seed)
@@ -108,6 +110,9 @@ def _axes(training: Training, setting: Setting, seed: int) -> np.ndarray:
         axes = separating_axes(training, _MOST_AXES)
     else:
         axes = training.axes(1.0, discriminant=False, limit=_MOST_AXES)
+        if not setting.learned:
+            left = np.cumsum(training.coordinates(axes).var(axis=0)[::-1])[::-1]
+            axes = axes[: max(np.count_nonzero(left > _NEGLIGIBLE * left[0]), _FEW_AXES)]
     if setting.learned:
         rounds = 1 if setting.discriminant else 3  # discriminant axes are most of the way there
         axes = learned_axes(training, axes, rounds, seed)[-_MOST_AXES // 2 :]
@@ -124,7 +129,7 @@ def _mixtures(training: Training, setting: Setting, seed: int) -> Iterator[Mixtu
     else:  # no direction is dropped, and each kernel finds its own shape
         axes = training.axes(_SHRINK, discriminant=True, limit=limit)
     yield replace(condensed_mixture(training, axes, 0, seed), tail=np.array(_CLASS_TAIL))
-    yield condensed_mixture(training, axes, _SHAPED_KERNELS * _generosity(training), seed)
+    yield condensed_mixture(training, axes, _SHAPED_KERNELS * setting.generosity, seed)
 
 
 def _mixture_scores(mixture: Mixture, held: Training) -> np.ndarray:
@@ -157,13 +162,13 @@ class _Search:
         self.log_counts = np.hstack(log_counts)
         self._known_axes: dict[tuple[int, bool, bool], np.ndarray] = {}
 
-    def best(self, may_be_sparse: bool) -> Setting:
+    def best(self, start: Setting) -> Setting:
         """Choose the metric, narrow the kernels for as long as that helps, then weigh the terms."""
         are_points = len(self.groups) < 3 * self.n_groups
         sharpness = _FIRST_SHARPNESS_OF_MANY if self.n_groups >= _MANY_GROUPS else _FIRST_SHARPNESS
         # Pixels of one polygon repeat each other, and need the higher penalty.
-        sparse = may_be_sparse and self.n_groups < _MANY_GROUPS
-        usual = Setting(sharpness=sharpness, penalty=2 if are_points else 1, sparse=sparse)
+        sparse = start.sparse and self.n_groups < _MANY_GROUPS
+        usual = start._replace(sharpness=sharpness, penalty=2 if are_points else 1, sparse=sparse)
         chosen = self._with_best_penalty(usual)
         chosen = self._better(chosen, chosen.setting._replace(discriminant=True), errors=1)
         if self.n_groups >= _MANY_GROUPS:
