@@ -110,6 +110,26 @@ def train_forest(path, points, model):
     Path(model).write_bytes(pickle.dumps(forest))
 
 
+def validate_forest(path, labels, model):
+    """Five folds of whole features on two cores, and then the fit on all."""
+    import geopandas
+    from rasterio.features import rasterize
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.model_selection import GroupKFold, cross_val_score
+
+    with rasterio.open(path) as file:
+        frame = geopandas.read_file(labels).to_crs(file.crs)
+        shapes = zip(frame.geometry, range(len(frame)), strict=True)
+        owners = rasterize(shapes, file.shape, -1, transform=file.transform, dtype="int32")
+        rows, cols = np.nonzero(owners >= 0)
+        values = file.read(window=Window(0, 0, cols.max() + 1, rows.max() + 1))[:, rows, cols].T
+    valid = values.all(axis=1)
+    x, groups = values[valid], owners[rows, cols][valid]
+    y, forest = frame["label"].to_numpy()[groups], RandomForestClassifier(100, n_jobs=2)
+    cross_val_score(forest, x, y, groups=groups, cv=GroupKFold(5))
+    Path(model).write_bytes(pickle.dumps(forest.fit(x, y)))
+
+
 def _predict(forest, path, output, dtype):
     def predict(window):
         block = _read(path, window)

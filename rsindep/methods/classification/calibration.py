@@ -33,6 +33,11 @@ def clear_gain(
     return mean - errors * float(np.linalg.norm(by_group)) - _PRICE / len(by_group)
 
 
+def has_room_to_gain(losses: np.ndarray, n_groups: int) -> bool:
+    """Whether halving these `log_losses` would pay the price for change. No setting does more."""
+    return bool((losses.mean() + np.log(1 + _DOUBT)) / 2 > _PRICE / n_groups)
+
+
 def best_powers(
     terms: np.ndarray,
     base: np.ndarray,

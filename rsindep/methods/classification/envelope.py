@@ -10,14 +10,14 @@ from rsindep.methods.classification.terms import Mixture
 from rsindep.methods.classification.training import Training
 from rsindep.numerics.lanes import from_tiles, to_tiles
 
-_AXES = 16
-_FOLDS = 10
-_PRIOR_SAMPLES = 20
+_AXES, _SHRINK = 16, 0.1  # further or thinner axes would measure only noise
+_FOLDS = 10  # so that a fold's envelope is nearly as wide as the final one
+_PRIOR_SAMPLES = 20  # of the pooled covariance, which keep a small class from being too tight
 
 
 def fit_envelope(training: Training, seed: int) -> tuple[Mixture, np.ndarray]:
     """Return one Gaussian a class, and the ascending novelty of samples in held-out groups."""
-    axes = training.axes(0.1, discriminant=False, limit=_AXES)
+    axes = training.reduced().axes(_SHRINK, discriminant=False, limit=_AXES)
     reduced = Training.of(training.coordinates(axes), training.classes, training.groups)
     folds = reduced.folds(_FOLDS, seed) or [(reduced, reduced)]
     novelty = []

@@ -19,9 +19,9 @@ from rsindep.numerics.blas import one_blas_thread
 from rsindep.numerics.folds import groups_of_copies
 
 KERNELS = ("auto", "local", "class", "identity")
-_MAX_SAMPLES = 30_000
-_MAX_VALUES = 6_000_000  # samples times bands
-_LARGEST_VALUE = 1e50
+_MAX_SAMPLES = 30_000  # a few hundred kernels learn no more from further samples
+_MAX_VALUES = 6_000_000  # samples times bands: 48 MB for each copy
+_LARGEST_VALUE = 1e50  # sums of their squares and cubes stay finite
 
 
 def fit_model(
@@ -83,7 +83,7 @@ def fit_model(
     with one_blas_thread():
         for part in map(to_tune.columns, partition):
             if kernel == "auto":
-                part = part.compressed()
+                part = part.compressed().reduced()
                 n_own = int(np.count_nonzero(part.bands < (own_bands or n_bands)))
                 setting = tuned_setting(part, seed, n_own)
                 part_terms, part_offsets = fitted_terms(part, setting, seed)

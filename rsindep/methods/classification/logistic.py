@@ -13,6 +13,7 @@ from rsindep.numerics.descent import descend
 
 # Each penalty starts from the last one's weights, so a few steps bring it near enough.
 _MOST_STEPS, _TOLERANCE = 15, 1e-3
+_LEAST_LOSS = 0.1  # nats a sample, added so that a loss near 0 need not fall by a share of itself
 _RIDGE = 1e-3  # on the weights themselves; it keeps them small enough for single precision
 _USUAL_VARIANCE = 0.03  # p (1 - p) of a typical sample and class, which sets the curvature
 _JITTER = 1e-6  # of the trace: more than single precision can have taken from an eigenvalue
@@ -104,7 +105,7 @@ class _PenalisedLogLoss:
         loss = (
             np.vdot(np.log(totals) - true_scores, self._sample_weights) + np.vdot(pull, weights) / 2
         )
-        return float(loss), errors @ self._values.T + pull
+        return float(loss) + _LEAST_LOSS * len(totals), errors @ self._values.T + pull
 
 
 def learned_axes(training: Training, axes: np.ndarray, rounds: int, seed: int) -> np.ndarray:

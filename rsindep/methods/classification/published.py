@@ -9,9 +9,9 @@ from rsindep.methods.classification.training import Training
 from rsindep.methods.density.adaptive import adaptive_covariances
 from rsindep.methods.density.mixture import gaussian_factors
 
-MAX_AXES = 40
-MAX_KERNELS = 20_000
-_RIDGE = 1e-6
+# A pixel costs kernels times axes squared. Past these, a scene would take days.
+MAX_AXES, MAX_KERNELS = 40, 20_000
+_RIDGE = 1e-6  # of each variance: it gives a flat class a volume, and changes no other
 # Local kernels are narrow, so they take only as much of the ridge as outweighs rounding.
 _LOCAL_SHARE = 1e-3
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from rsindep.methods.independence.ranks import mid_ranks
 
-_NOTHING_LEFT = 1e-7
-_NOISE_FLOOR = 1e-9
-_LEAST_RELIABILITY = 0.05
-_SAME_RANKS = 0.99999
-_RANKED_PIXELS = 4000
+_NOTHING_LEFT = 1e-7  # of a band's variance: what single precision leaves of a combination
+_NOISE_FLOOR = 1e-9  # well below that, and keeps a band with no noise finite
+_LEAST_RELIABILITY = 0.05  # so that bands of pixel noise still have an order
+_SAME_RANKS = 0.99999  # rounding reorders a few values, while neighbouring bands stay below this
+_RANKED_PIXELS = 4000  # enough to tell that correlation from 0.9999
 
 
 @dataclass(frozen=True)

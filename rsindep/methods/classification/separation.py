@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rsindep.methods.classification.training import Training
+from rsindep.methods.classification.training import MOST_DIRECTIONS, Training
 
 _LEAST_VARIANCE = 0.05  # of a band's own; a class of one field looks tighter than it is
 _POWER = 3  # at 1 or 2, a model of one year's crops still failed on another year
@@ -20,6 +20,8 @@ def separating_axes(training: Training, limit: int) -> np.ndarray:
     for mean, variance in zip(means, variances, strict=True):
         ratios = ((means - mean) ** 2 / (variances + variance + _LEAST_VARIANCE)) ** _POWER
         votes += (ratios / np.maximum(ratios.sum(axis=1, keepdims=True), 1e-30)).sum(axis=0)
-    weighted = (standard - standard.mean(axis=0)) * np.sqrt(votes)
-    directions = np.linalg.eigh(weighted.T @ weighted)[1][:, ::-1][:, :limit]
-    return directions.T * np.sqrt(votes) * training.per_deviation
+    best = np.argsort(-votes, kind="stable")[:MOST_DIRECTIONS]
+    weighted = (standard - standard.mean(axis=0))[:, best] * np.sqrt(votes[best])
+    axes = np.zeros((min(limit, len(best)), len(votes)))
+    axes[:, best] = np.linalg.eigh(weighted.T @ weighted)[1].T[::-1][:limit]
+    return axes * np.sqrt(votes) * training.per_deviation

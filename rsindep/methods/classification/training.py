@@ -10,6 +10,7 @@ from rsindep.numerics.kmeans import cluster_means, cluster_members
 from rsindep.numerics.stored import LARGEST
 
 _KNEE = 0.1  # of a band's median size: nearly all of its values are then on the logarithmic side
+MOST_DIRECTIONS = 256  # more than an imaging spectrometer has bands; half hold any real signal
 _SUMMARISED = 1000  # samples are enough for a median
 
 
@@ -27,6 +28,8 @@ class Training:
     knees: np.ndarray
     origin: np.ndarray
     centred: np.ndarray
+    basis: np.ndarray | None = None
+    """With very many bands: the leading (k, bands) directions, to which `axes` then keep."""
 
     @classmethod
     def of(cls, samples: np.ndarray, classes: np.ndarray, groups: np.ndarray) -> "Training":
@@ -43,6 +46,14 @@ class Training:
         values = _compress(self.samples, knees)
         origin = np.median(_some(values), axis=0)
         return replace(self, knees=knees, origin=origin, centred=values - origin)
+
+    def reduced(self) -> "Training":
+        """Find the leading directions once, as their cost grows with the cube of the bands."""
+        if len(self.bands) <= MOST_DIRECTIONS:
+            return self
+        standard = (self.centred - self.centred.mean(axis=0)) * self.per_deviation
+        directions = np.linalg.eigh(standard.T @ standard)[1]
+        return replace(self, basis=directions[:, -MOST_DIRECTIONS // 2 :].T)
 
     def __len__(self) -> int:
         return len(self.classes)
@@ -96,6 +107,7 @@ class Training:
     def _scatter(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of the standardised bands: eigenvalues and vectors within classes, and class means."""
         standard = self.centred * self.per_deviation
+        standard = standard if self.basis is None else standard @ self.basis.T
         means = self.class_means(standard)
         residuals = standard - means[self.classes]
         variances, directions = np.linalg.eigh(residuals.T @ residuals / len(self))
@@ -121,7 +133,9 @@ class Training:
         spread, rotation = np.linalg.eigh(between + within * (1e-3 if discriminant else 1))
         spread, rotation = np.maximum(spread[::-1][:limit], 0), rotation[:, ::-1][:, :limit]
         scale = np.sqrt(spread / (spread + 0.3)) if discriminant else 1
-        return np.ascontiguousarray((whitener @ rotation * scale).T * self.per_deviation)
+        axes = (whitener @ rotation * scale).T
+        axes = axes if self.basis is None else axes @ self.basis
+        return np.ascontiguousarray(axes * self.per_deviation)
 
     def folds(self, count: int, seed: int) -> list[tuple["Training", "Training"]]:
         """Return pairs of kept and held-out samples that split no group.

@@ -11,7 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rsindep.methods.classification.calibration import best_powers, clear_gain, log_losses
+from rsindep.methods.classification.calibration import (
+    best_powers,
+    clear_gain,
+    has_room_to_gain,
+    log_losses,
+)
 from rsindep.methods.classification.condense import condensed_mixture, subclass_axes
 from rsindep.methods.classification.logistic import fit_expansions, kernel_values, learned_axes
 from rsindep.methods.classification.model import sum_terms
@@ -34,10 +39,10 @@ _SPARSE_SHRINK = 0.5  # few groups say little of a covariance of many bands
 _CLASS_TAIL = 5.0  # nats; one Gaussian fits a class badly, so it soon gives way to a power law
 
 # Settings keep their order on a smaller problem, so tuning works on one.
-_FOLDS, _TUNING_SAMPLES, _TUNING_KERNELS = 3, 3000, 160
+_FOLDS, _TUNING_SAMPLES, _TUNING_KERNELS, _TUNING_CLASSES = 3, 3000, 160, 64
 _ENOUGH_GROUPS = 900  # once this many are held out, further folds would hardly change a choice
 _MANY_GROUPS = 100  # with fewer, learned axes never won, and they are the dearest to try
-_MOST_SCORES = 1_000_000  # samples times classes, which set the time of a fit; tuning takes a fifth
+_MOST_SCORES = 1_000_000  # samples times classes, which set the time of a fit
 
 # The loss is flat enough between these steps.
 _SHARPER = (2.5, 8.0, 25.0)
@@ -73,9 +78,13 @@ class Setting(NamedTuple):
 
 def tuned_setting(training: Training, seed: int, n_own: int) -> Setting:
     """Bands past the first `n_own` describe a pixel's neighbourhood."""
-    n_classes = len(training.counts)
-    affordable = min(_TUNING_SAMPLES, max(_MOST_SCORES // 5 // n_classes, 4 * n_classes))
-    folds = training.thinned(affordable, np.random.default_rng(seed)).folds(_FOLDS, seed)
+    rng = np.random.default_rng(seed)
+    if len(training.counts) > _TUNING_CLASSES:
+        training = training.rows(
+            rng.permutation(len(training.counts))[training.classes] < _TUNING_CLASSES
+        )
+        training = training.relabelled(np.unique(training.classes, return_inverse=True)[1])
+    folds = training.thinned(_TUNING_SAMPLES, rng).folds(_FOLDS, seed)
     if not folds:
         return Setting()
     are_many = n_own > _MANY_BANDS
@@ -183,6 +192,8 @@ class _Search:
         return _ScoredSetting(setting, scores, log_losses(self.log_counts + scores, self.classes))
 
     def _better(self, chosen: _ScoredSetting, setting: Setting, errors: float) -> _ScoredSetting:
+        if not has_room_to_gain(chosen.losses, self.n_groups):
+            return chosen
         new = self._with_best_penalty(setting._replace(penalty=max(setting.penalty - 1, 1)))
         return self._best_of([chosen, new], usual=0, errors=errors)
 

@@ -11,8 +11,8 @@ from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import empty_tiles, filled, from_tiles, load, minimum, store, to_tiles
 from rsindep.numerics.stored import read_record, record_arrays, require
 
-_ANCHORS, _AXES = 64, 12
-_HELD_OUT_INSIDE = 0.985
+_ANCHORS, _AXES = 64, 12  # the check then costs a pixel a quarter of what its prediction does
+_HELD_OUT_INSIDE = 0.985  # for the box and for the balls, so that together they admit 97%
 
 
 @dataclass(frozen=True, eq=False)

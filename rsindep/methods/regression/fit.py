@@ -19,9 +19,9 @@ from rsindep.methods.regression.tuning import Problem, hold_out
 from rsindep.numerics.blas import one_blas_thread
 from rsindep.numerics.folds import groups_of_copies
 
-MAX_TARGETS = 64
+MAX_TARGETS = 64  # the local sums grow with the square of the targets
 _LARGEST = 1e150  # squares stay finite
-_CLEAR_GAIN = 0.97
+_CLEAR_GAIN = 0.97  # of the squared error; a smaller gain is often chance
 _SMALLEST_BANDWIDTH = 1e-6  # below it, rounding would decide which kernel is nearest
 
 

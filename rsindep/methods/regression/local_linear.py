@@ -13,11 +13,11 @@ from rsindep.methods.regression.blend import Blend
 from rsindep.methods.regression.trend import ridge_trend
 from rsindep.methods.regression.tuning import Problem, condense
 
-MOST_KERNELS = 256
-_FEWEST_KERNELS = 96
-_MOST_AXES = 16
+# These set the cost of a pixel. A plane in more axes would need more samples than a kernel has.
+MOST_KERNELS, _FEWEST_KERNELS, _MOST_AXES = 256, 96, 16
 _MOST_SAMPLES = 20_000  # bounds memory; the trend uses them all
-_ROUNDS = 4
+_ROUNDS = 4  # of learning the metric, which has settled by then
+# The held-out error is flat between these steps.
 _FIRST_BANDWIDTHS = (0.04, 0.08, 0.15, 0.25, 0.4, 0.65, 1, 2)
 _NEXT_BANDWIDTHS = (0.45, 0.67, 1, 1.5)  # times the last round's best
 _RIDGES = (0.01, 0.1, 1, 10)

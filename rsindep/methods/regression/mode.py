@@ -18,10 +18,11 @@ from rsindep.numerics.jit import compiled, vectorised
 from rsindep.numerics.lanes import from_tiles, to_tiles
 from rsindep.numerics.stored import LARGEST, require
 
-MAX_MODE_VARIABLES = 40
-_MOST_KERNELS = 2000
-_HELD_OUT = 100  # from each split
+# A pixel costs kernels times variables squared, which these keep to about a millisecond.
+MAX_MODE_VARIABLES, _MOST_KERNELS = 40, 2000
+_HELD_OUT = 100  # from each split, enough to tune one number
 _NEGLIGIBLE = 12.0  # nats below the highest kernel
+# A conditional density rarely has more modes, and a climb seldom takes a tenth of these steps.
 _STARTS, _STEPS, _TOLERANCE = 8, 200, 1e-4
 
 

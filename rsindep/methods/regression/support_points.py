@@ -10,7 +10,7 @@ import numpy as np
 from rsindep.methods.regression.blend import Blend
 from rsindep.methods.regression.tuning import Problem
 
-_GREEDY_BANDWIDTHS = np.geomspace(0.05, 5, 25)[:, None]
+_GREEDY_BANDWIDTHS = np.geomspace(0.05, 5, 25)[:, None]  # from one neighbour to the whole sample
 _EFFICIENCY_WIDTHS = (np.inf, 2, 1, 0.5, 0.25)  # in median misfits
 _CANDIDATES = 1000  # the greedy choice looks at no more points than this
 

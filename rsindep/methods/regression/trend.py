@@ -2,7 +2,7 @@
 
 import numpy as np
 
-_RIDGES = np.geomspace(1e-10, 10, 23)
+_RIDGES = np.geomspace(1e-10, 10, 23)  # from none to no slope at all, two for each factor of ten
 
 
 def ridge_trend(x: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:

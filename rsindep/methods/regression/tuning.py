@@ -12,7 +12,7 @@ from rsindep.numerics.kmeans import k_means
 from rsindep.numerics.lanes import from_tiles, to_tiles
 from rsindep.numerics.search import best_bandwidth
 
-_FOLDS = 5
+_FOLDS = 5  # each split then trains on nearly as much as the final model
 _ENOUGH_HELD_OUT = 1000  # further folds would cost time and hardly change a choice
 
 Indices = list[tuple[np.ndarray, np.ndarray]]
