@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from dask.delayed import Delayed
@@ -76,7 +77,7 @@ def sample_in_windows(scene: Scene) -> tuple[list[Delayed], int]:
     """
     pieces, pixels = [], 0
     for blocks, window in blocks_in_windows(scene):
-        pieces += list(blocks.map(_in_window, window).array.to_delayed().ravel())
+        pieces += list(blocks.map(partial(_in_window, window=window)).array.to_delayed().ravel())
         pixels += math.prod(window.shape)
     return pieces, pixels
 

@@ -26,7 +26,8 @@ _STRIP_ROWS = 128  # the smoothed posteriors of a strip stay in the cache
 class ClassMapper:
     """`codes` are those of the classifier's classes. `reject_above` is a bound on novelty.
 
-    With a `smoothing`, blocks come with a halo of its reach.
+    With a `smoothing`, blocks come with a halo of its reach. Unless rules may `spread`, it leaves
+    the pixels that no rule covers as they would be without rules.
     """
 
     classifier: Classifier
@@ -37,6 +38,7 @@ class ClassMapper:
     smoothing: Smoothing | None
     reject_above: float | None
     cell_priors: "CellPriors | None" = None
+    spread: bool = False
 
     def map(self, block: Block) -> MapBlock:
         inner, n = block.trimmed(), block.tally["valid"]
@@ -64,23 +66,34 @@ class ClassMapper:
         return MapBlock(inner.window, images, tally)
 
     def _posteriors(self, block: Block) -> Iterator[tuple[slice, np.ndarray]]:
+        return ((part, ruled) for part, _, ruled in self._plain_and_ruled(block))
+
+    def _plain_and_ruled(self, block: Block) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         cells = self.cell_priors.cells(block) if self.cell_priors else None
         for part, pixels in block.physical_slabs(len(self.codes)):
-            posteriors = self.classifier.posteriors(pixels)
+            ruled = plain = self.classifier.posteriors(pixels)
             if self.cell_priors and cells is not None:
-                self.cell_priors.apply(posteriors, cells[part])
-            yield part, posteriors
+                self.cell_priors.apply(ruled := plain.copy(), cells[part])
+            yield part, plain, ruled
 
     def _smoothed(self, block: Block, smoothing: Smoothing) -> Iterator[tuple[slice, np.ndarray]]:
-        image = np.zeros((len(self.codes), block.valid.size), np.float32)
+        keeps_plain = self.cell_priors is not None and not self.spread
+        images = np.zeros((1 + keeps_plain, len(self.codes), block.valid.size), np.float32)
         places = None if block.valid.all() else np.flatnonzero(block.valid)
-        for part, posteriors in self._posteriors(block):
-            image[:, part if places is None else places[part]] = posteriors
-        image = image.reshape(-1, *block.valid.shape)
-        valid, start = block.trimmed().valid, 0
+        for part, plain, ruled in self._plain_and_ruled(block):
+            for image, posteriors in zip(images, (ruled, plain), strict=False):
+                image[:, part if places is None else places[part]] = posteriors
+        images = images.reshape(*images.shape[:2], *block.valid.shape)
+        valid, start, halo = block.trimmed().valid, 0, block.halo
         for top in range(0, len(valid), _STRIP_ROWS):
-            rows = slice(top, top + _STRIP_ROWS + 2 * block.halo)
-            strip = smoothing.of_images(image[:, rows], block.valid[rows])
+            rows = slice(top, top + _STRIP_ROWS + 2 * halo)
+            strip = smoothing.of_images(images[0, :, rows], block.valid[rows])
+            if keeps_plain:
+                untouched = (images[0, :, rows] == images[1, :, rows]).all(axis=0)
+                untouched = untouched[halo : halo + strip.shape[1], halo : halo + strip.shape[2]]
+                if untouched.any():
+                    without_rules = smoothing.of_images(images[1, :, rows], block.valid[rows])
+                    strip = np.where(untouched, without_rules, strip)
             kept = valid[top : top + _STRIP_ROWS].ravel()
             strip = strip.reshape(len(strip), -1)
             strip = np.ascontiguousarray(strip) if kept.all() else strip.compress(kept, axis=1)

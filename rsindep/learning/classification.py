@@ -89,7 +89,7 @@ class _Classification:
                 model.classes,
                 model.predictor.priors,
             )
-            mapper = replace(mapper, cell_priors=priors)
+            mapper = replace(mapper, cell_priors=priors, spread=model.smoothing is None)
         halo = mapper.smoothing.reach if mapper.smoothing else 0
         results = (bool(mapper.smoothing) + mapper.probabilities) * len(mapper.codes)
         blocks = blocks_of(model.inputs.with_neighbourhood(scene), layers, halo, results)

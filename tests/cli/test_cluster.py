@@ -108,7 +108,8 @@ def test_the_accessor_uses_the_active_client_and_sends_a_model_once(cluster, mod
     keys = [str(task["key"]) for task in stream.data]
     assert len({task["worker"] for task in stream.data}) == 2
     assert len([key for key in keys if "with_class_counts" in key]) == 25
-    assert len([key for key in keys if key.startswith("shared-")]) <= 1
+    # The model, its legend and the cells' areas. The rims of blocks are shared as well.
+    assert len([key for key in keys if key.startswith("shared-") and "piece" not in key]) <= 3
     assert (rsindep.open_scene(tmp_path / "map.tif")["class"] == expected).all()
     with Client(cluster.address):
         xr.testing.assert_equal(scene.rsindep.classify(model).compute(), expected)

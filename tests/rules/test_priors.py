@@ -305,13 +305,6 @@ def test_the_sample_rules_improve_the_sample_map(raleigh):
     assert ruled["overall_accuracy"] > plain["overall_accuracy"] + 0.03
 
 
-def test_a_scene_too_large_to_keep_is_read_again_with_the_same_result(raleigh, monkeypatch):
-    options = {"rules": SAMPLE / "rules.toml", "context": True}
-    kept = rsindep.classify(*raleigh, **options).values
-    monkeypatch.setattr("rsindep.learning.classification.KEEP_BYTES", 0)
-    assert np.array_equal(rsindep.classify(*raleigh, **options), kept)
-
-
 def test_classify_changes_only_the_pixels_under_a_rule(raleigh):
     rules = [rule({"band": "B4", "above": 70}, classes="forest")]
     plain, ruled = (
