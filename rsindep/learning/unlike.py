@@ -67,9 +67,10 @@ def _check(model: Model, title: str, pixels: np.ndarray) -> None:
     if radiometry and (rescaling := radiometry.rescaling(pixels)):
         raise _rescaled(model, title, rescaling)
     # Much of the training scene itself may be of a cover that nobody labelled.
-    if isinstance(model, ClassModel) and not (radiometry and radiometry.is_familiar(pixels)):
+    if isinstance(model, ClassModel):
         share = _share_unlike(model, pixels)
-        if share > (_MOST if radiometry else _NEARLY_ALL):
+        is_known_ground = radiometry and radiometry.is_familiar(pixels, closely=share > _NEARLY_ALL)
+        if share > (_MOST if radiometry else _NEARLY_ALL) and not is_known_ground:
             raise _unlike(model, title, pixels, share)
 
 

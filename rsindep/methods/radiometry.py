@@ -24,6 +24,7 @@ _SHRINK = 0.02  # added to the variances of the standardised bands, so that nois
 # all. With an offset of 1,000 they came from 1.8 to over 100 times nearer.
 _CLEARLY_NEARER = 1.75
 _FAMILIAR = 4.0  # times the usual distance; a scene's rare covers lie about this far out
+_CLOSELY_FAMILIAR = 2.5  # and a cover that fills a good part of it within this
 _LEAST_OFFSET = 0.2  # of the bands' usual level; haze and the season do less
 _LEAST_SCALE = 1.8  # the sun's height and the season do less
 
@@ -76,9 +77,10 @@ class Radiometry:
                 best, least = rescaling, 0.8 * distance
         return best
 
-    def is_familiar(self, pixels: np.ndarray) -> bool:
+    def is_familiar(self, pixels: np.ndarray, closely: bool = False) -> bool:
         """Whether the training scene had ground like most of the (bands, n) pixels."""
-        return self._distance(_some(pixels[self.bands])) <= _FAMILIAR * self.usual_distance
+        farthest = (_CLOSELY_FAMILIAR if closely else _FAMILIAR) * self.usual_distance
+        return self._distance(_some(pixels[self.bands])) <= farthest
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return record_arrays(self, "radiometry")

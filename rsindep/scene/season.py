@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cache
+from itertools import pairwise
 
 from rsindep.errors import InputError
 from rsindep.geo.chunks import Chunks, chunk_shape, regular_chunks
@@ -27,12 +28,13 @@ _FEWEST_ROWS = 64  # of a chunk; with fewer, a halo would be most of the work
 class Season:
     """`steps` times, `every` so long, from the anniversary of `start` in any year.
 
-    The bands that are `static` have no dates.
+    The bands that are `static` have no dates. Training had dates up to `longest_gap` days apart.
     """
 
     every: str
     start: str
     steps: int
+    longest_gap: int
     static: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -55,7 +57,7 @@ class Season:
                 f"{steps:,} steps of {every} give {values:,} values a pixel, and the limit is "
                 f"{MAX_BANDS:,}; take longer steps or fewer bands"
             )
-        return cls(every, series.dates[0].date().isoformat(), steps, static)
+        return cls(every, series.dates[0].date().isoformat(), steps, _longest_gap(series), static)
 
     def columns(self, names: Sequence[str]) -> list[str]:
         """What the values of these bands are called, such as ndvi_day_32."""
@@ -125,6 +127,11 @@ class Season:
                 f"{season}, and {series.title} covers too little of it, from {first} to {last}; "
                 "give more dates, or train on the same part of the season"
             )
+        if (gap := _longest_gap(series)) > max(2 * self.longest_gap, length.days / 2):
+            raise InputError(
+                f"{season}, and {series.title} covers too little of it, with no date for {gap} "
+                "days; give more dates"
+            )
         if covered(second) > _ALIKE * covered(best) and first != start:
             raise InputError(
                 f"{season}, and {series.title} covers several, from {first} to {last}; "
@@ -144,6 +151,10 @@ def parse_every(every: str) -> tuple[int, str]:
         raise InputError(f"the steps of a series are given like 16d or month, not {every!r}")
     count, unit = int(found[1] or 1), found[2][0]
     return (count, "month") if unit == "m" else (count * (7 if unit == "w" else 1), "day")
+
+
+def _longest_gap(series: Series) -> int:
+    return max((later - earlier).days for earlier, later in pairwise(series.dates))
 
 
 def _months_after(day: date, months: int) -> date:

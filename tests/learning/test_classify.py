@@ -193,6 +193,15 @@ def test_a_model_of_format_1_opens_and_gives_its_map():
     assert model.accuracy.overall_accuracy == expected["overall_accuracy"]
 
 
+def test_a_model_of_format_2_opens_and_gives_its_map():
+    model = rsindep.load_model(ROOT / "tests/data/format_2.rsindep")
+    assert model.inputs.neighbourhood and model.smoothing and model.radiometry
+    expected = json.loads((ROOT / "tests/data/format_2.json").read_text())
+    classes = classify(open_scene(RALEIGH), model, reject=0.01).values
+    np.testing.assert_allclose(np.bincount(classes.ravel()), expected["counts"], atol=3)
+    assert model.accuracy.overall_accuracy_low == expected["overall_accuracy_low"]
+
+
 @pytest.mark.parametrize(
     "damage",
     [

@@ -66,6 +66,11 @@ def test_dates_that_do_not_make_one_season_are_refused(model, first, last, cause
         classify(crops(TRUTH, pd.date_range(first, last, freq="30D")), model)
 
 
+def test_the_two_ends_of_a_season_are_too_little_of_it(cube, model):
+    with pytest.raises(InputError, match="no date for 228 days"):
+        classify(cube.isel(time=[0, -1]), model)
+
+
 def dated_files(cube, folder):
     return [
         write(folder / f"S2_{day:%Y%m%d}_ndvi.tif", x.values)

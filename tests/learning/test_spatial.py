@@ -137,6 +137,16 @@ def test_a_regression_takes_the_neighbourhood_only_where_it_tells(tmp_path):
         rsindep.regress((scene + 5) * 1e4, model=tmp_path / "a").compute()
 
 
+@pytest.mark.parametrize("each", [2, 12])
+def test_a_few_points_a_class_still_give_a_map(scene, each):
+    few = sum(code * some_of(code == TRUTH, each, code) for code in range(1, 6))
+    smoothed, alone = (
+        (classify(scene, train(scene, as_labels(few), spatial=x)) == TRUTH).mean()
+        for x in ("auto", "off")
+    )
+    assert smoothed >= alone > 0.3
+
+
 def test_an_unknown_setting_is_refused(scene, labels):
     with pytest.raises(InputError, match="'auto' or 'off'"):
         train(scene, labels, spatial=True)

@@ -17,6 +17,7 @@ from rsindep.methods.spatial.smoothing import REACHES, Smoothing
 _USUAL_POWERS = np.array([0.3, 0.9, 0.3])  # near the best on each of the benchmark scenes
 _POWER_PULL = 2.0  # in nats of one group, for a change of 1 in a power
 _LEAST_DISCOUNT = 0.2  # a fold that lacks most of a rare class sees no gain in favouring it
+_FEWEST_TO_CHOOSE = 50  # held-out samples; with fewer, one of them would decide
 _DOUBT = 0.02  # added to each probability, so that one wrong label cannot rule a loss
 
 # Features and smoothing take time at every pixel, so a gain smaller than these does not count.
@@ -86,7 +87,7 @@ def choose_smoothing(
     held_out: HeldOutPosteriors, priors: np.ndarray, labels_show_edges: bool
 ) -> Smoothing | None:
     """None means that each pixel is best left to itself."""
-    if not labels_show_edges:
+    if not labels_show_edges or len(held_out.classes) < _FEWEST_TO_CHOOSE:
         plain = _sparing_thin_classes(held_out, Smoothing.plain(priors))
         return plain if held_out.error(plain) < held_out.error(None) - _LEAST_ACCURACY else None
     by_sigma = [
@@ -117,6 +118,8 @@ class Candidate(NamedTuple):
 
 def features_might_help(without: Candidate, labels_show_edges: bool) -> bool:
     """Whether the model of single pixels leaves enough errors to try."""
+    if len(without.held_out.classes) < _FEWEST_TO_CHOOSE:
+        return False
     return without.error > (_LEAST_ACCURACY if labels_show_edges else _POINTS_GAINED)
 
 
@@ -166,9 +169,9 @@ def _fitted(held_out: HeldOutPosteriors, sigmas: np.ndarray, priors: np.ndarray)
     )
     # The pixel model is calibrated, and a mean only makes it more timid. Folds that suggest
     # otherwise have lost most of some class's few fields, which the final model has.
-    sharpness = max(powers[:2].sum(), 1e-3) / _USUAL_POWERS[:2].sum()
-    powers /= min(sharpness, 1)
-    return replace(usual, powers=np.maximum(powers, (0, 0, _LEAST_DISCOUNT)))
+    powers += max(1 - powers[:2].sum() / _USUAL_POWERS[:2].sum(), 0) * _USUAL_POWERS
+    powers[2] = np.clip(powers[2], _LEAST_DISCOUNT, powers[:2].sum())  # at most to equal priors
+    return replace(usual, powers=powers)
 
 
 def _sparing_thin_classes(held_out: HeldOutPosteriors, smoothing: Smoothing) -> Smoothing:
