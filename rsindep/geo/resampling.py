@@ -13,9 +13,11 @@ from affine import Affine
 
 from rsindep.geo.grid import Grid, Window, transformed
 
-# The transformation is exact at every 16th pixel and linear between, which errs by far less than
-# a pixel. Knots are counted from the grid's corner, so the result does not depend on the window.
+# The transformation is exact at every 16th pixel and linear between, unless that errs by too
+# much. Knots are counted from the grid's corner, so the result does not depend on the window.
 _KNOT_SPACING = 16
+# In pixels of the coarser grid. GDAL's warper allows 0.125.
+_MOST_STRAY = 0.02
 # Keeps a pixel's centre that lies on the border of two source pixels on the same side each time.
 _ROUNDING = 1e-6
 # Grids that agree to a hundredth of a pixel differ only by how their numbers were rounded.
@@ -66,14 +68,19 @@ class Resampling:
         return (row, col) if inside and np.abs(moved - (col, row)).max() < _ALIGNED else None
 
     def source_pixel_side(self) -> float:
-        """The side of a source pixel, in target pixels, at the target's middle."""
+        """The typical side of a source pixel, in target pixels."""
         if self.affine is not None:
             return float(abs(self.affine.determinant) ** -0.5)
-        cols = self.target.width / 2 + np.array([0, 0.1, 0])
-        rows = self.target.height / 2 + np.array([0, 0, 0.1])
-        x, y = self._on_source_ground(cols, rows)
-        corners = np.array(~self.source.transform * (self._unwrapped(x), y))
-        return float(0.1 / np.sqrt(abs(np.linalg.det(corners[:, 1:] - corners[:, :1]))))
+        # At several places, since one may be a pole or lie on the source's cut.
+        across, down = np.array([[2, 1, 3, 1, 3], [2, 1, 1, 3, 3]])[..., None] / 4
+        cols = self.target.width * across + np.array([0, 0.1, 0])
+        rows = self.target.height * down + np.array([0, 0, 0.1])
+        with np.errstate(invalid="ignore", divide="ignore"):
+            corners = np.array(~self.source.transform * self._on_source_ground(cols, rows))
+            steps = (corners[..., 1:] - corners[..., :1]).swapaxes(0, 1)
+            sides = 0.1 / np.sqrt(abs(np.linalg.det(steps)))
+        known = np.sort(sides[np.isfinite(sides)])
+        return float(known[len(known) // 2]) if known.size else np.nan
 
     def to_source(self, cols: np.ndarray, rows: np.ndarray) -> Places:
         if self.affine is not None:
@@ -163,11 +170,13 @@ class Resampling:
             return wide[y_at] + np.diff(wide, axis=0)[y_at] * y_share[:, None]
 
         with np.errstate(invalid="ignore"):  # places that the source's CRS cannot show
-            east, north = self._on_source_ground(*np.meshgrid(x_knots, y_knots))
-            if self.source.is_affine:  # longitudes are wrapped last, so that no knots span a seam
-                return self.source.to_pixels(between(self._unwrapped(east)), between(north))
-            cols, rows = self.source.to_pixels(east, north)
-            return between(cols), between(rows)
+            knots = np.array(self.to_source(*np.meshgrid(x_knots, y_knots)))
+            cols, rows = map(between, knots[:, 1:-1, 1:-1])
+            bent = _bent_cells(knots)
+        if bent.any():
+            down, across = np.nonzero(bent[y_at][:, x_at])
+            cols[down, across], rows[down, across] = self.to_source(x[across], y[down])
+        return cols, rows
 
     def _on_source_ground(self, cols: np.ndarray, rows: np.ndarray) -> Places:
         x, y = self.target.to_ground(cols, rows)
@@ -177,15 +186,6 @@ class Resampling:
 
         crs = self.target.crs, self.source.crs
         return Transformer.from_crs(*crs, always_xy=True).transform(x, y)
-
-    def _unwrapped(self, x: np.ndarray) -> np.ndarray:
-        """Longitudes without a jump at 180 degrees."""
-        if not self.source.in_degrees:
-            return x
-        known = np.isfinite(x)
-        x = x.copy()
-        x[known] = np.unwrap(x[known], period=360)
-        return x if x.ndim < 2 or not known.all() else np.unwrap(x, period=360, axis=0)
 
 
 def outline(grid: Grid) -> Places:
@@ -218,7 +218,25 @@ def _control(grid: Grid) -> list[object]:
 
 
 def _knots(centres: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The knots around some pixel centres, the one before each centre, and how far past it is."""
+    """The knots around some pixel centres with one more at each end, the cell between the inner
+    knots that each centre lies in, and how far into it.
+    """
     before, past = np.divmod(centres, _KNOT_SPACING)
-    knots = np.arange(before[0], before[-1] + 2) * _KNOT_SPACING
+    knots = np.arange(before[0] - 1, before[-1] + 3) * _KNOT_SPACING
     return knots, (before - before[0]).astype(np.intp), past / _KNOT_SPACING
+
+
+def _bent_cells(knots: np.ndarray) -> np.ndarray:
+    """The cells between the inner knots where a line will not do, as at a pole or across a cut."""
+    inner = knots[:, 1:-1, 1:-1]
+    bent = np.zeros(inner.shape[1:], bool)
+    for before, after in (
+        (knots[:, :-2, 1:-1], knots[:, 2:, 1:-1]),
+        (knots[:, 1:-1, :-2], knots[:, 1:-1, 2:]),
+    ):
+        # A chord strays from a parabola by an eighth of the second difference.
+        stray = np.abs(before - 2 * inner + after).max(axis=0) / 8
+        step = np.minimum(np.abs(before - inner).max(axis=0), np.abs(after - inner).max(axis=0))
+        bent |= ~(np.isfinite(stray) & (stray <= _MOST_STRAY * np.maximum(step / _KNOT_SPACING, 1)))
+    bent &= np.isfinite(inner).all(axis=0)
+    return bent[:-1, :-1] | bent[:-1, 1:] | bent[1:, :-1] | bent[1:, 1:]

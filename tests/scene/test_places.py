@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
+from pyproj import Transformer
 from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.control import GroundControlPoint
@@ -271,3 +272,29 @@ def test_a_band_is_left_out_only_if_it_is_nodata_everywhere(tmp_path, caplog):
     for scene in path, open_scene(path):
         assert list(decode_scene(scene)) == ["band_1", "band_3", "band_4"]
     assert "nodata everywhere: band_2." in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("crs", "transform"),
+    [
+        ("EPSG:4326", Affine(1, 0, 0, 0, -1, 90)),
+        ("EPSG:4326", Affine(1, 0, -180, 0, -1, 90)),
+        ("EPSG:6933", Affine(96_487, 0, -17_367_660, 0, -81_581, 7_342_290)),
+    ],
+)
+@pytest.mark.parametrize("west", [-450_000, -301_000])
+def test_a_world_layer_beside_a_scene_around_the_pole(tmp_path, crs, transform, west):
+    polar = {"crs": "EPSG:3413", "transform": Affine(3000, 0, west, 0, -3000, 450_000)}
+    rows, cols = np.indices((180, 360), "float32")
+    files = {
+        "ice": write(tmp_path / "a.tif", noise(1, 300, 300), nodata=0, **polar),
+        "col": write(tmp_path / "b.tif", cols, crs=crs, transform=transform, nodata=-1),
+        "row": write(tmp_path / "c.tif", rows, crs=crs, transform=transform, nodata=-1),
+    }
+    scene = open_scene(files, chunks=100).compute()
+    assert scene["ice"].shape == (300, 300)
+    to_world = Transformer.from_crs(polar["crs"], crs, always_xy=True)
+    col, row = ~transform * to_world.transform(*np.meshgrid(scene.x, scene.y))
+    assert np.abs((scene["col"].values + 0.5 - col + 180) % 360 - 180).max() < 0.55
+    assert np.abs(scene["row"].values + 0.5 - row).max() < 0.55
+    assert open_scene(files, chunks=-1).compute().equals(scene)
