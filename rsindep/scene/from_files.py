@@ -19,7 +19,12 @@ from rsindep.notices import logger
 from rsindep.phrases import counted, without_secrets
 from rsindep.scene.band import Band
 from rsindep.scene.band_names import is_positional, positional_name, unique_names
-from rsindep.scene.from_products import file_part, product_parts
+from rsindep.scene.from_products import (
+    file_part,
+    pointing_to_product,
+    product_parts,
+    with_previews_left_out,
+)
 from rsindep.scene.mosaic import tiles_joined
 from rsindep.scene.options import SceneOptions, wants_product_mask
 from rsindep.scene.part import Part
@@ -42,7 +47,7 @@ def scene_from_files(sources: Sequence[Files], options: SceneOptions) -> Scene:
     parts = [part for name, path in named for part in _parts(name, path, masked)]
     title = without_secrets(os.fspath(named[0][1]))
     more = f" and {counted(len(named) - 1, 'more file')}" if named[1:] else ""
-    return stacked(tiles_joined(parts, options), title + more)
+    return stacked(tiles_joined(with_previews_left_out(parts), options), title + more)
 
 
 def named_files(sources: Sequence[Files]) -> list[tuple[str | None, FileName]]:
@@ -95,10 +100,13 @@ def _split_name(source: FileName) -> tuple[str | None, FileName]:
 def _parts(name: str | None, path: FileName, masked: bool) -> list[Part]:
     if product := find_product(path, masked):
         parts = product_parts(product, masked)
-    elif len(files := describe_files(path)) == 1:
-        parts = [file_part(files[0], masked)]
     else:
-        parts = [_variable_part(Part.of_file(file)) for file in files]
+        with pointing_to_product(path):
+            files = describe_files(path)
+        if len(files) == 1:
+            parts = [file_part(files[0], masked)]
+        else:
+            parts = [_variable_part(Part.of_file(file)) for file in files]
     return [replace(part, given_name=name, is_whole_source=len(parts) == 1) for part in parts]
 
 

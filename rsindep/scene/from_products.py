@@ -1,22 +1,34 @@
 """A product's metadata applied to its files: names, scaling, nodata, date and cloud mask."""
 
-from collections.abc import Mapping, Sequence
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
 from rsindep.notices import logger
 from rsindep.numerics.rescaling import Rescaling
+from rsindep.phrases import tidy_name
 from rsindep.scene.areas import PolygonSource
 from rsindep.scene.band import Band, PixelMask
 from rsindep.scene.masks import CLOUDS, Mask, flag_mask
 from rsindep.scene.part import Part
-from rsindep.scene.products import Product, ProductBand, product_of_band_file
+from rsindep.scene.products import (
+    Product,
+    ProductBand,
+    folder_of_product_around,
+    product_of_band_file,
+)
 from rsindep.scene.raster_file import RasterFile, describe_file
 from rsindep.scene.sources import Source
 
 Clouds = tuple[tuple[PixelMask, ...], Mapping[str, Source]]
 """The masks, and the sources of their channels."""
+
+_PREVIEW = re.compile(r"_(TCI|PVI)(_\d0m)?\.(jp2|tif)$|(^|[/\\])(TCI|L2A_PVI)\.tif$")
+_RASTER_SUFFIXES = (".tif", ".tiff", ".jp2")
 
 
 def product_parts(product: Product, masked: bool) -> list[Part]:
@@ -43,6 +55,33 @@ def file_part(file: RasterFile, masked: bool) -> Part:
     return replace(
         _part(product, file, product.bands_in(first.path), clouds), title=file.source.title
     )
+
+
+def with_previews_left_out(parts: Sequence[Part]) -> list[Part]:
+    """Sentinel-2's true-colour picture only repeats bands. Without them it is a scene."""
+
+    def is_preview(part: Part) -> bool:
+        return not part.given_name and bool(_PREVIEW.search(part.title))
+
+    def left_out(part: Part) -> Part:
+        return replace(part, bands=tuple(replace(x, left_out_as="a preview") for x in part.bands))
+
+    has_bands = any(part.date and not is_preview(part) for part in parts)
+    return [left_out(x) if has_bands and is_preview(x) else x for x in parts]
+
+
+@contextmanager
+def pointing_to_product(path: str | os.PathLike[str]) -> Iterator[None]:
+    """A pattern such as `PRODUCT/*` also names files that are no rasters."""
+    try:
+        yield
+    except InputError as error:
+        is_other = not os.fspath(path).lower().endswith(_RASTER_SUFFIXES)
+        if is_other and (folder := folder_of_product_around(path)):
+            raise InputError(
+                f"{error}; for the whole product, give its folder, {tidy_name(str(folder))}"
+            ) from None
+        raise
 
 
 def _part(

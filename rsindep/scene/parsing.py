@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 from typing import TypeAlias
 
@@ -181,6 +182,11 @@ def _with_options(scene: Scene, options: SceneOptions, lazy: bool) -> Scene:
 def _with_mask(scene: Scene, mask: Mask) -> Scene:
     source, names = mask.source, list(scene.bands)
     at = position_of(names, source) if isinstance(source, str) else None
+    if at is None and isinstance(source, str) and is_quality_name(source):
+        # Products of several dates have such a layer each.
+        layers = [name for name in names if position_of([name], source) is not None]
+        if layers and not Path(source).is_file():
+            return reduce(_with_mask, (replace(mask, source=name) for name in layers), scene)
     # A file wins over a band whose name only holds the word.
     if at is not None and (
         names[at].lower() == str(source).lower() or not Path(str(source)).is_file()

@@ -71,6 +71,32 @@ def test_the_users_reading_of_scl_replaces_the_usual_one(tmp_path):
     assert np.array_equal(valid_mask(safe, mask=CLOUD[::-1]), ~CLOUD & ~CLOUD[::-1])
 
 
+def test_one_name_masks_products_of_two_dates(tmp_path):
+    first, second = (write_safe(tmp_path / x, GROUND, cloud=CLOUD) for x in "ab")
+    third = write_safe(tmp_path / "c", GROUND, "03.01", cloud=CLOUD[::-1])
+    for dates in [first, third], {"june": second, "july": third}:
+        assert np.array_equal(valid_mask(dates, mask="SCL"), ~CLOUD & ~CLOUD[::-1])
+        assert valid_mask(dates, mask=rsindep.Mask("SCL", values=3)).all()
+
+
+def test_a_preview_among_band_files_is_no_feature(tmp_path):
+    red = next(write_safe(tmp_path, GROUND).rglob("*_B04_10m.jp2"))
+    preview = red.with_name(red.name.replace("B04", "TCI"))
+    write_raster(preview, noise(3, 36, 48, "uint8"), 10)
+    files = sorted(red.parent.glob("*.jp2"))
+    assert list(decode_scene(files)) == ["B02", "B03", "B04", "B08"]
+    assert len(decode_scene(preview)) == 3
+
+
+def test_all_the_files_of_a_product_point_to_its_folder(tmp_path):
+    landsat = write_landsat(tmp_path, reflectances(range(1, 8)))
+    (landsat / "a_ANG.txt").write_text("GROUP = FILE_HEADER")
+    for folder in landsat, write_safe(tmp_path, GROUND):
+        with pytest.raises(InputError, match="give its folder, ") as error:
+            open_scene(sorted(folder.iterdir()))
+        assert len(decode_scene(str(error.value).rpartition(", ")[2])) >= 7
+
+
 def test_one_command_maps_a_product_and_one_model_serves_both_baselines(tmp_path):
     old, new = (write_safe(tmp_path, GROUND, x, cloud=CLOUD) for x in ("03.01", "05.09"))
     halves().to_file(labels := tmp_path / "labels.gpkg")

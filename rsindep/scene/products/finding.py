@@ -79,6 +79,19 @@ def product_of_band_file(path: str | os.PathLike[str]) -> tuple[Product, Product
     return None
 
 
+def folder_of_product_around(source: str | os.PathLike[str]) -> Path | None:
+    """The folder of the product that a local file or folder lies in, if any."""
+    if not os.path.exists(source):  # noqa: PTH110 (as above)
+        return None
+    path = storage.absolute(os.fspath(source))
+    if safe := next((x for x in path.parents[:_SAFE_DEPTH] if x.suffix == ".SAFE"), None):
+        return safe
+    try:
+        return path.parent if _in_folder(path.parent) else None
+    except InputError:
+        return None
+
+
 def _described(name: str) -> Product | None:
     if _ITEM_URL.fullmatch(name):
         return read_stac(name, storage.url_title(name), storage.read_url(name))
