@@ -12,13 +12,12 @@ from rasterio.crs import CRS
 from rsindep.errors import InputError
 from rsindep.geo.chunks import chunk_shape, map_chunks, regular_chunks
 from rsindep.geo.grid import Grid
-from rsindep.labels.background import CUSTOMARY, find_background
+from rsindep.labels.background import find_background, suspects_among
 from rsindep.labels.fields import field_names, find_field, whole_codes
 from rsindep.labels.kinds import FOR_MISSING, RasterLabels
 from rsindep.labels.legend import Legend
 from rsindep.labels.pictures import classes_of_picture
 from rsindep.labels.sidecar import legend_of_file
-from rsindep.notices import logger
 from rsindep.phrases import list_names
 from rsindep.scene.band import Band
 from rsindep.scene.evaluation import stored_values
@@ -53,9 +52,7 @@ def read_raster_labels(
         bands = found
     raster = raster.select(bands)
     if continuous:
-        measured = with_fill_hidden(raster, advice=_FILL_ADVICE)
-        if measured is not raster:
-            logger.warning("Left out the undeclared fill in %s.", name)
+        measured = with_fill_hidden(raster, advice=_FILL_ADVICE, announces=True)
         return RasterLabels(name, grid, tuple(bands), None, measured)
     if len(bands) == 1:
         return RasterLabels(name, grid, tuple(bands), _legend_in_use(raster, encoding), raster)
@@ -96,7 +93,7 @@ def without_background(raster: Scene, classes: Collection[int]) -> Scene:
 def _background_of(raster: Scene, codes: set[int], classes: Collection[int]) -> int | None:
     if raster.bands[raster.names[0]].declares_nodata:
         return None
-    suspects = {code: str(code) for code in CUSTOMARY if code not in classes}
+    suspects = {code: name for code, name in suspects_among(codes).items() if code not in classes}
     return find_background(*stored_values(raster), codes, suspects, raster.title)
 
 

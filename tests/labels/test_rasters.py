@@ -7,6 +7,7 @@ import rasterio
 import shapely
 from click.testing import CliRunner
 from rasterio.rio.edit_info import edit
+from scipy import ndimage
 
 import rsindep
 from rsindep.errors import InputError
@@ -39,6 +40,37 @@ def test_a_customary_value_is_a_background_by_where_it_lies(value):
     assert set(codes_of(np.choose(COLS // 13, [value, value, 1, 2]))) == {value, 1, 2}
     cut_out = np.where(np.hypot(ROWS - 20, COLS - 25) < 19, whole_map(4), value)
     assert codes_of(cut_out) == (1, 2, 3, 4)
+
+
+@pytest.mark.parametrize("value", [-999, -128, 99, 9999, -(2**31)])
+def test_labels_drawn_on_any_code_for_no_data(value):
+    assert codes_of(drawn(value)) == (1, 2, 3)
+
+
+def test_plots_that_were_cut_from_a_map():
+    classes = np.random.default_rng(0).integers(1, 4, GRID.shape)
+    assert codes_of(classes * ((ROWS % 20 < 9) & (COLS % 25 < 9))) == (1, 2, 3)
+    with pytest.raises(InputError, match="0 around its classes; declare 0"):
+        codes_of(classes * (np.hypot(ROWS % 20 - 6, COLS % 25 - 6) < 6))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_map_that_is_mostly_class_0_keeps_it(seed):
+    grid = type(GRID)(300, 300, GRID.transform, GRID.crs)
+    fields = np.random.default_rng(seed).normal(size=(5, *grid.shape))
+    fields = ndimage.gaussian_filter(fields, (0, 3, 3))
+    fields[0] += 2 * fields.std()
+    assert 0 in read_labels(array_of(fields.argmax(axis=0), grid), grid).legend.codes
+
+
+@pytest.mark.parametrize("value", [0, 255, 200])
+def test_gaps_among_parcels_and_an_odd_background_are_in_doubt(value):
+    values = drawn(value) if value == 200 else whole_map(4)
+    values[10:13, 10:20] = value
+    with pytest.raises(InputError, match=rf"write_nodata\({value}\)"):
+        codes_of(values)
+    assert value not in read_labels(array_of(values).rio.write_nodata(value), GRID).legend.codes
+    assert value in read_labels(array_of(values).rio.write_nodata(77), GRID).legend.codes
 
 
 def test_zeros_along_one_side_are_in_doubt_until_nodata_is_declared(tmp_path):
