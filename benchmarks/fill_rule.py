@@ -43,12 +43,16 @@ def rasters():
                 yield name, values, invalid
 
 
-def outcome(values, known, fill):
+def outcome(values, known, fill, between=False):
     """`known` is what the rule is told is invalid, and `fill` what it should find."""
     windows = [(slice(None), *x) for x in sample_windows(values.shape[1:], len(values))]
-    found = find_fill([values[x] for x in windows], [known[x] for x in windows])
+    if between:  # as if the scene were too large to read whole
+        rows = values.shape[1] // 3
+        windows = [np.s_[:, :rows], np.s_[:, -rows:]]
+    is_whole = len(windows) == 1
+    found = find_fill([values[x] for x in windows], [known[x] for x in windows], (), is_whole)
     dropped = np.zeros(values.shape, bool)
-    for kind in found.certain:
+    for kind in found.certain + found.presumed:
         dropped[kind.bands if len(kind.bands) == 1 else slice(None)] |= kind.pixels(values)
     # A pixel counts only if all its bands do.
     truth, result = (known | fill).any(axis=0), (known | dropped).any(axis=0)
@@ -104,6 +108,13 @@ def trials(name, values, invalid, rng):
         yield "white margin (255 or 65535)", *burnt(margin, np.iinfo(values.dtype).max)
     yield "-9999 in patches of one band", *burnt(clouds, -9999, 0, "float32")
     yield "-9999 in scattered pixels", *burnt(rng.random(rows.shape) < 0.01, -9999, 0, "float32")
+    middle = np.abs(rows - 0.5) < 0.1
+    yield "as it is, its middle third unseen", values, invalid, nothing, True
+    yield "-9999 in the unseen third", *burnt(middle, -9999, 0, "float32"), True
+    if len(values) > 1 and ((values == 0) & ~invalid).mean() <= 0.2:
+        yield "black stripe in the unseen third, several bands", *burnt(middle, 0), True
+        lines = np.indices(rows.shape)[0] % 20 == 10
+        yield "black lines of one pixel, several bands", *burnt(lines, 0)
     counted = np.where(invalid, np.nan, values.astype("float32"))
     low, high = np.nanquantile(counted, [0.25, 0.9], axis=(1, 2), keepdims=True).astype("float32")
     yield "lowest quarter clipped to 0", np.maximum(counted - low, 0), invalid, nothing

@@ -1,9 +1,10 @@
 """Looking at a few windows of a scene for fill that nobody declared, and for empty bands."""
 
 import uuid
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import dask
 import numpy as np
@@ -11,7 +12,8 @@ import numpy as np
 from rsindep.errors import InputError
 from rsindep.geo.chunks import window_of
 from rsindep.geo.grid import Window
-from rsindep.methods.fill import Fill, find_fill, sample_windows
+from rsindep.methods.fill import Fill, FillFindings, find_fill, sample_windows
+from rsindep.notices import logger
 from rsindep.phrases import list_names
 from rsindep.scene.band import Band, PixelMask
 from rsindep.scene.evaluation import Channels, Recipe, look_at, valid_pixels, windows_lazily
@@ -21,13 +23,15 @@ from rsindep.scene.sources import SHARED_PREFIX, PendingSource
 FILL = "undeclared fill"
 EMPTY = "nodata everywhere"
 
-_ADVICE = "give --nodata {0:g} if they are fill, or --nodata nan if they were measured"
+_ADVICE = "give --nodata {0:g} if they are fill, or --nodata none if they were measured"
 
 # Lies in one block of a file, and shows whether its bands have values.
 _PROBE_SIDE = 32
 
 
-def with_fill_hidden(scene: Scene, lazy: bool = False, advice: str = _ADVICE) -> Scene:
+def with_fill_hidden(
+    scene: Scene, lazy: bool = False, advice: str = _ADVICE, announces: bool = False
+) -> Scene:
     """Mask the fill of the bands that declare no nodata. With `lazy`, no dask graph is computed."""
     names = [name for name, band in scene.bands.items() if _may_hide_fill(band)]
     if not names:
@@ -35,17 +39,22 @@ def with_fill_hidden(scene: Scene, lazy: bool = False, advice: str = _ADVICE) ->
     judged = _unmasked(scene, names)
     recipe, windows = Recipe.of(judged), sample_windows(scene.grid.shape, len(names))
     channels = [scene.bands[name].channel for name in names]
-    decide = partial(_certain_fill, recipe, scene.title, advice)
+    is_whole = scene.grid.crop(windows[0]).size == scene.grid.size
+    decide = partial(_findings, recipe, scene.title, advice, is_whole)
     if lazy and judged.is_lazy:
         key = f"{SHARED_PREFIX}{uuid.uuid4().hex}"
         looks = windows_lazily(judged, recipe.channels, windows)
         pending = PendingSource(dask.delayed(decide, name="fill")(*looks, dask_key_name=key))
         mask = PixelMask((pending.channel(1), *channels), _outside_pending_fill, FILL)
         return scene.with_mask(mask, {pending.key: pending})
-    for fill in decide(*look_at(judged, recipe.channels, windows)):
+    found = decide(*look_at(judged, recipe.channels, windows))
+    if announces and found.certain:
+        logger.warning("Left out the undeclared fill in %s.", scene.title)
+    for fill in found.certain + found.presumed:
         alone = replace(fill, bands=tuple(range(len(fill.bands))))
         mask = PixelMask(tuple(channels[at] for at in fill.bands), partial(_outside, [alone]), FILL)
-        hidden = scene.bands if fill.bands[1:] else [names[fill.bands[0]]]
+        is_everywhere = fill.bands[1:] and len(fill.group) in (0, len(names))
+        hidden = scene.bands if is_everywhere else [names[at] for at in fill.group or fill.bands]
         scene = scene.with_bands(partial(Band.with_mask, mask=mask), hidden)
     return scene
 
@@ -90,9 +99,21 @@ def _empty_in(scene: Scene, names: list[str], windows: Sequence[Window]) -> list
     return [name for name, has_values in zip(names, filled, strict=True) if not has_values]
 
 
-def _certain_fill(recipe: Recipe, title: str, advice: str, *looks: Channels) -> tuple[Fill, ...]:
+def _groups(recipe: Recipe) -> list[list[int]]:
+    """The bands of each source that has several, and all the single ones together."""
+    sources = [band.channel.source for band in recipe.bands.values()]
+    sizes, groups = Counter(sources), defaultdict(list)
+    for at, source in enumerate(sources):
+        groups[source if sizes[source] > 1 else ""].append(at)
+    return list(groups.values())
+
+
+def _findings(
+    recipe: Recipe, title: str, advice: str, is_whole: bool, *looks: Channels
+) -> FillFindings:
     stored = [[look[band.channel] for band in recipe.bands.values()] for look in looks]
-    found = find_fill(stored, [[~valid for valid in _validity(recipe, look)] for look in looks])
+    invalid = [[~valid for valid in _validity(recipe, look)] for look in looks]
+    found = find_fill(stored, invalid, _groups(recipe), is_whole)
     if found.doubtful:
         value = found.doubtful[0].values[0]
         names = [recipe.names[x.bands[0]] for x in found.doubtful if x.values[0] == value]
@@ -100,12 +121,15 @@ def _certain_fill(recipe: Recipe, title: str, advice: str, *looks: Channels) -> 
             f"{title} declares no nodata, and has sharp patches of {value:g} in "
             f"{list_names(names)}; {advice.format(value)}"
         )
-    return found.certain
+    return found
 
 
 def _outside(fills: Sequence[Fill], *bands: np.ndarray) -> np.ndarray:
-    return ~np.logical_or.reduce([fill.pixels(bands) for fill in fills])
+    """Most blocks have no fill, and get a mask without dimensions, which costs nothing more."""
+    present = (fill.pixels(bands) for fill in fills if fill.may_lie_in(bands))
+    return np.asarray(~reduce(np.logical_or, present, np.asarray(False)))
 
 
-def _outside_pending_fill(fills: np.ndarray, *bands: np.ndarray) -> np.ndarray:
-    return _outside(fills.item(), *bands)
+def _outside_pending_fill(pending: np.ndarray, *bands: np.ndarray) -> np.ndarray:
+    found: FillFindings = pending.item()
+    return _outside(found.certain + found.presumed, *bands)

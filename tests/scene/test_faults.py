@@ -171,7 +171,7 @@ def test_sharp_patches_in_one_band_are_refused_with_both_ways_out(tmp_path, valu
     values = noise(dtype="uint8")
     values[1, 10:25, 10:30] = value
     path = write(tmp_path / "a.tif", values)
-    with pytest.raises(InputError, match=f"--nodata {value} if they are fill, or --nodata nan"):
+    with pytest.raises(InputError, match=f"--nodata {value} if they are fill, or --nodata none"):
         parse_scene(path, {})
     assert int(open_scene(path, nodata=value)["band_2"].isnull().sum()) == 300
     assert open_scene(path, nodata=np.nan)["band_2"].notnull().all()

@@ -193,3 +193,42 @@ def test_an_extra_dimension_gets_an_error_that_says_what_to_do():
     with pytest.raises(InputError, match=r"\.isel\(time=0\)"):
         rsindep.dependence_map(series)
     assert rsindep.independence_test(series.isel(time=[0])).pixels.values.tolist() == [2000] * 3
+
+
+def bright_and_dark(side, dtype="uint16"):
+    """Four bands whose spread is wider than their distance from 0, as over forest and fields."""
+    values = np.random.default_rng(0).integers(200, 3000, (4, 100, 100)).astype(dtype)
+    return np.tile(values, (1, side // 100, side // 100))
+
+
+@pytest.mark.parametrize(
+    ("place", "value", "dtype"),
+    [
+        (np.s_[:, 270:300], 0, "uint16"),
+        (np.s_[2, 270:300, 270:300], -9999, "float32"),
+        (np.s_[1, 280, 280], 65535, "uint16"),
+        (np.s_[0, 280, 280], 1e20, "float64"),
+    ],
+)
+def test_fill_between_the_sampled_windows(tmp_path, place, value, dtype):
+    values = bright_and_dark(1500, dtype)
+    values[place] = value
+    path = write(tmp_path / "a.tif", values)
+    assert np.array_equal(rsindep.open_scene(path).to_dataarray().isnull(), values == value)
+    lazy = rsindep.decode_scene(in_memory(*values).chunk(500))
+    assert np.array_equal(lazy.to_dataarray().isnull().any("variable"), (values == value).any(0))
+
+
+def test_measurements_between_the_sampled_windows_are_kept(tmp_path):
+    values = bright_and_dark(1500, "int16")
+    values[2:, 270:300], values[:, 280, 280] = 0, 9999  # a lake and a cloud
+    assert rsindep.open_scene(write(tmp_path / "a.tif", values)).to_dataarray().notnull().all()
+
+
+@pytest.mark.parametrize("place", [np.s_[::20], np.s_[:10, :10], np.s_[50, 50]])
+def test_zeros_in_all_bands_of_one_file_are_fill_in_any_shape(tmp_path, place):
+    values, other = bright_and_dark(400), bright_and_dark(400)[:2]
+    values[:, :40, :40] = 200
+    values.transpose(1, 2, 0)[place] = 0
+    scene = rsindep.open_scene(write(tmp_path / "a.tif", values), write(tmp_path / "b.tif", other))
+    assert np.array_equal(scene.to_dataarray().isnull(), np.vstack([values, other]) == 0)

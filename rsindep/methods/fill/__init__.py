@@ -11,12 +11,7 @@ A sharp patch in all bands at once is fill. In a single band it is fill if it is
 that band's data it could as well be a masked lake or a felled wood, and is doubtful.
 """
 
-from rsindep.methods.fill.search import (
-    Fill,
-    FillFindings,
-    find_fill,
-    find_fill_in_column,
-    sample_windows,
-)
+from rsindep.methods.fill.kinds import Fill, FillFindings
+from rsindep.methods.fill.search import find_fill, find_fill_in_column, sample_windows
 
 __all__ = ["Fill", "FillFindings", "find_fill", "find_fill_in_column", "sample_windows"]

@@ -160,8 +160,11 @@ class Patches:
 
     @cached_property
     def _solid(self) -> np.ndarray:
-        """Stripes and specks count only if their value is like no other."""
-        return self.held if self._is_apart else shapes.solid(self.held)
+        """Stripes and specks count only if their value is like no other, or as dropped lines."""
+        if self._is_apart:
+            return self.held
+        solid = shapes.solid(self.held)
+        return solid | shapes.whole_lines(self.held, self.valid) if self.is_shared else solid
 
     @cached_property
     def _is_apart(self) -> bool:

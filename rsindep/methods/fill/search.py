@@ -1,10 +1,11 @@
 """Where to look for fill, and which values to try."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from rsindep.methods.fill.impossible import far_codes, shared_zeros
+from rsindep.methods.fill.kinds import Fill, FillFindings
 from rsindep.methods.fill.patches import Patches, PatchKind
 from rsindep.methods.fill.values import HUGE, SampledBand, is_apart, is_code
 
@@ -14,30 +15,6 @@ _MOST_KINDS = 3
 _MOST_VALUES = 2**23
 # Five windows a side meet a margin on any side or corner. Under 32 pixels they show no rim.
 _WINDOWS_A_SIDE, _LARGEST_SIDE, _SMALLEST_SIDE = 5, 256, 32
-
-
-@dataclass(frozen=True)
-class Fill:
-    """Pixels at which each of `bands`, counted from 0, holds its entry in `values`.
-
-    With several bands, the pixel is fill in the whole scene. With one, it is so in that band.
-    """
-
-    bands: tuple[int, ...]
-    values: tuple[float, ...]
-
-    def pixels(self, stored: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
-        """Where this fill lies in a block of the scene's bands."""
-        found = stored[self.bands[0]] == self.values[0]
-        for band, value in zip(self.bands[1:], self.values[1:], strict=True):
-            found &= stored[band] == value
-        return found
-
-
-@dataclass(frozen=True)
-class FillFindings:
-    certain: tuple[Fill, ...] = ()
-    doubtful: tuple[Fill, ...] = ()
 
 
 def sample_windows(shape: tuple[int, int], bands: int) -> list[tuple[slice, slice]]:
@@ -62,10 +39,14 @@ def sample_windows(shape: tuple[int, int], bands: int) -> list[tuple[slice, slic
 def find_fill(
     windows: Sequence[Sequence[np.ndarray] | np.ndarray],
     invalid: Sequence[Sequence[np.ndarray] | np.ndarray],
+    groups: Sequence[Sequence[int]] = (),
+    is_whole: bool = True,
 ) -> FillFindings:
     """The fill in windows of stored values, each (bands, rows, cols) or a list of 2-D bands.
 
     `invalid` is true where a band's pixel is already known not to count. NaN never does.
+    `groups` lists the bands that were measured together, which by default all were. Unless the
+    windows are the whole scene, fill is also presumed for the rest of it.
 
     >>> band = np.random.default_rng(0).integers(500, 900, (1, 40, 40))
     >>> band[:, :, :5] = -9999
@@ -77,9 +58,24 @@ def find_fill(
         for at in range(len(windows[0]))
     ]
     certain: list[Fill] = []
+    presumed: list[Fill] = []
+    for group in groups or [range(len(bands))]:
+        if found := shared_zeros(bands, group):
+            fill, is_seen = found
+            (certain if is_seen else presumed).append(fill)
+            held = fill.pixels([band.values for band in bands])
+            for at in group if is_seen else ():
+                bands[at].drop(held)
+    doubtful = _search(bands, certain)
+    presumed += filter(None, map(far_codes, bands, range(len(bands)))) if not is_whole else ()
+    return FillFindings(tuple(certain), tuple(doubtful), () if is_whole else tuple(presumed))
+
+
+def _search(bands: list[SampledBand], certain: list[Fill]) -> list[Fill]:
+    """Add to the `certain` fill by the rims of the suspects, and return the doubtful."""
     for _ in range(_MOST_KINDS):
         if not any(band.suspects for band in bands):
-            return FillFindings(tuple(certain))
+            return []
         before = len(certain)
         doubtful = []
         for fill in _shared_suspects(bands):
@@ -99,7 +95,7 @@ def find_fill(
                 bands[fill.bands[0]].drop(fill.pixels([band.values for band in bands]))
         if len(certain) == before:
             break
-    return FillFindings(tuple(certain), tuple(doubtful))
+    return doubtful
 
 
 def find_fill_in_column(column: np.ndarray) -> tuple[tuple[float, ...], tuple[float, ...]]:

@@ -31,6 +31,15 @@ def solid(patches: np.ndarray) -> np.ndarray:
     return _grown(~_grown(~patches))
 
 
+def whole_lines(patches: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """The rows and columns that lie wholly in the patches, as lines that a sensor dropped do."""
+    lines = np.zeros_like(patches)
+    for axis in (1, 2):
+        is_long = patches.sum(axis=axis, keepdims=True) >= 2 * _HALF_CHORD
+        lines |= is_long & (patches | ~valid).all(axis=axis, keepdims=True)
+    return lines & patches
+
+
 def rim(patches: np.ndarray, distance: int) -> np.ndarray:
     """The pixels at exactly this many steps from the patches."""
     for _ in range(distance - 1):
