@@ -139,7 +139,8 @@ def _refuse(title: str, name: str, where: str) -> NoReturn:
 def _shapes_of_plots(labelled: da.Array) -> tuple[bool, bool]:
     """Whether the labelled patches are rectangles, and whether they are convex."""
     squares = map_chunks(_measure_patches, labelled.rechunk(_OVERVIEW_SIDE))
-    count, area, outline, box_area, box_outline = sum(dask.compute(*squares.to_delayed().ravel()))
+    totals = np.sum(dask.compute(*squares.to_delayed().ravel()), axis=0)
+    count, area, outline, box_area, box_outline = totals
     if count < 2:
         return False, False
     return area >= _NEARLY_ALL * box_area, box_outline >= _NEARLY_ALL * outline
@@ -165,8 +166,9 @@ def _count_pixels(
     values: np.ndarray, valid: np.ndarray, suspects: tuple[int, ...]
 ) -> Counter[int | None]:
     """Those of each suspect, and under None all of them."""
-    counts = {code: int(np.count_nonzero((values == code) & valid)) for code in suspects}
-    return Counter({None: int(np.count_nonzero(valid)), **counts})
+    pixels = Counter[int | None]({None: int(np.count_nonzero(valid))})
+    pixels.update({code: int(np.count_nonzero((values == code) & valid)) for code in suspects})
+    return pixels
 
 
 def _count_borders(

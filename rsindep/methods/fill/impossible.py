@@ -68,7 +68,7 @@ def _keeps_from_zero(band: SampledBand, held: np.ndarray) -> bool:
     if not sizes.size or np.mean(sizes <= _near_bound(sizes, band)) > _STRAY_SHARE:
         return False
     alone = np.count_nonzero((band.values == 0) & band.valid & ~held)
-    return alone <= _STRAY_SHARE * np.count_nonzero(band.valid) and not is_like_rain(sizes)
+    return bool(alone <= _STRAY_SHARE * band.valid.sum()) and not is_like_rain(sizes)
 
 
 def _sizes(band: SampledBand) -> np.ndarray:
