@@ -69,7 +69,7 @@ def test_classes_that_cannot_be_matched():
         (OURS, ["wood", "lake"], r"no class of .*\(lake, wood\)"),
         (OURS, [8, 9], r"no class of .*\(8, 9\)"),
         (OURS, [2, 1], "number their classes differently"),
-        (array_of(VALUES), ["forest", "water"], "codes without names"),
+        (array_of(VALUES.clip(1, 2)), ["forest", "water"], "codes without names"),
         (array_of(VALUES / 4), [1, 2], "no class code"),
     ]:
         with pytest.raises(InputError, match=cause):
