@@ -6,9 +6,13 @@ from pathlib import Path
 import rsindep
 
 
-def main(command, folder, points, target, tested, *files):
+def main(command, folder, points, target, later, tested, *files):
     folder, scene = Path(folder), rsindep.open_scene(*files).rsindep
     output = {"path": folder / "twin.tif", "overwrite": True}
+
+    def classes():
+        return rsindep.open_scene(folder / "classes.tif").rsindep
+
     {
         "info": lambda: scene.describe_scene(),
         "test": lambda: scene.independence_test(bands=f"1-{tested}" if int(tested) else None),
@@ -16,8 +20,12 @@ def main(command, folder, points, target, tested, *files):
         "select": lambda: scene.select_bands(3),
         "train": lambda: scene.train(points, field="label"),
         "classify": lambda: scene.classify(folder / "model").rsindep.write_map(**output),
-        "assess": lambda: rsindep.assess(folder / "classes.tif", points, field="label"),
+        "assess": lambda: classes().assess(points, field="label"),
         "regress": lambda: scene.regress(points, field=target).rsindep.write_map(**output),
+        "cluster": lambda: scene.cluster(8).rsindep.write_map(**output),
+        "change": lambda: scene.detect_change(later).rsindep.write_map(**output),
+        "tidy": lambda: classes().tidy(0.5).rsindep.write_map(**output),
+        "sample": lambda: classes().draw_sample(),
     }[command]()
 
 
