@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, Unpack, cast
 
 import numpy as np
@@ -116,15 +117,15 @@ def independence_test(
                 tests.append(examine_scene(scene, question, settings, classes, len(scenes)))
             if scales:
                 add_scales(tests[-1].results[0], scene, question, settings)
-    account_for(scenes[0], sum((test.tally for test in tests), Counter()))
-
     sizes = {dim: size for dim, size in slices.sizes.items() if size > 1}
+    title = first.title.removesuffix("".join(f", {dim} 0" for dim in sizes))
+    account_for(replace(scenes[0], title=title), sum((test.tally for test in tests), Counter()))
+
     result = result_of(tests, sizes, classes.names if classes else (), alpha, direct)
     result = result.assign_coords(_coords_along(data, sizes))
     if scales:
         result = result.assign_coords(scale=scales_of(scenes[0].grid.shape))
     result.encoding["files"] = first.files
-    title = first.title.removesuffix("".join(f", {dim} 0" for dim in sizes))
     facts = {"kind": "test", "title": title, "alpha": alpha, "estimator": estimator, "seed": seed}
     return with_facts(result, **facts, **_about(question, first, fields, of_text))
 

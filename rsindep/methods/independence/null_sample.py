@@ -204,7 +204,7 @@ class NullSample:
             return JointMeasure(classes, moves, rng)
         a, b = bands
         categorical = a.categorical, b.categorical
-        margin = _ERRORS_OF_A_FIT if self._residuals and self.valid is not None else 0.0
+        margin = _ERRORS_OF_A_FIT if self._residuals else 0.0
         return PairMeasure(a.classes[self.order], b.classes[self.order], moves, categorical, margin)
 
     def _in_order(self, indices: Sequence[int]) -> list[int]:

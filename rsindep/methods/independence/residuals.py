@@ -129,13 +129,14 @@ def _terms(numbers: list[np.ndarray], classes: list[np.ndarray], pixels: int) ->
     terms = [np.ones(pixels), *indicators, *linear]
     given = len(numbers) + len(classes)
     affordable = pixels // _PIXELS_A_KERNEL
-    each = max(min(_KERNELS_A_BAND // min(given, 2), affordable // given), 2)
+    # With several bands, half of the kernels are left for what joins them.
+    each = max(min(_KERNELS_A_BAND, affordable // given) // min(given, 2), 2)
     for score in scores:
         centres, step = np.linspace(score.min(), score.max(), each, retstep=True)
         terms += [np.exp(-0.5 * ((score - centre) / (step or 1)) ** 2) for centre in centres]
+    terms += [a * b for at, a in enumerate(linear) for b in linear[:at]]
     joint = min(_KERNELS_A_BAND * given, _MOST_JOINT_KERNELS, affordable - len(terms))
     if given > 1 and joint > 0:
-        terms += [a * b for at, a in enumerate(linear) for b in linear[:at]]
         for centre in np.random.default_rng(0).choice(pixels, joint, replace=False):
             kernel = np.exp(-sum((score - score[centre]) ** 2 for score in scores) / given)
             terms.append(kernel * np.all([codes == codes[centre] for codes in classes], axis=0))
