@@ -20,6 +20,7 @@ from rsindep.methods.independence.texture import correlation_variance
 from rsindep.methods.independence.verdict import (
     CONSTANT_BAND,
     DETERMINED,
+    SHARED_PATTERN,
     TOO_FEW_PIXELS,
     Verdict,
     undecided,
@@ -136,10 +137,12 @@ class GivenSample:
         alpha: float,
         shifts: int | None,
     ) -> Verdict:
-        if self._valid is None or not verdict.dependent:
+        if self._valid is None or not (verdict.dependent or verdict.reason == SHARED_PATTERN):
             return verdict
         local = self._sample(a, b, signs, local=True).test_pair(0, 1, alpha, shifts)
-        return max(verdict, local, key=Verdict.doubt)
+        if verdict.dependent:
+            return max(verdict, local, key=Verdict.doubt)
+        return local if local.by_detail else verdict  # shared detail is more than one pattern
 
     def _sample(self, a: int, b: int, signs: np.ndarray | None, local: bool) -> PairSample:
         # In an order that follows from the contents, since only the second is turned over.
