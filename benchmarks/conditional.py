@@ -42,11 +42,11 @@ def partial_correlation_p_value(scene):
 
 
 def cmi_knn_p_value(scene, shuffles=19):
-    """With tigramite's defaults but for the number of shuffles, of which it takes 500."""
+    """At tigramite's quickest: by default it takes 500 shuffles, and a fifth of n as neighbours."""
     from tigramite.independence_tests.cmiknn import CMIknn
 
     a, b, *given = scene.reshape(len(scene), -1, 1)
-    test = CMIknn(sig_samples=shuffles, workers=1, seed=0)
+    test = CMIknn(knn=10, sig_samples=shuffles, workers=1, seed=0)
     return test.run_test_raw(a, b, np.hstack(given))[1]
 
 
@@ -104,12 +104,12 @@ def print_points(trials):
 def print_peers(trials):
     print_header("test", "false alarms", "power", "CPU seconds a test")
     make = partial(conditional_scenes.given_scene, kind="curved means")
-    our_p_value(next(draws(make, 1)))  # loads the compiled loops
     for name, p_value, runs in (
         ("rsindep", our_p_value, trials),
         ("partial correlation", partial_correlation_p_value, trials),
-        ("CMIknn, 19 shuffles", cmi_knn_p_value, max(trials // 20, 1)),
+        ("CMIknn", cmi_knn_p_value, max(trials // 10, 1)),
     ):
+        p_value(next(draws(make, 1)))  # loads any compiled loops
         start = time.process_time()
         rates = rate(p_value, make, runs), rate(p_value, partial(make, partial_r=0.3), runs)
         seconds = (time.process_time() - start) / (2 * runs)

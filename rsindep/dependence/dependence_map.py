@@ -95,9 +95,9 @@ def _named_pairs(names: list[str], pairs: Sequence[Any]) -> list[tuple[str, str]
 def _log_ratios(
     scene: Scene, question: Question, pairs: list[Pair], settings: Settings
 ) -> tuple[da.Array, Record]:
-    # The place within a tooth of a comb of values is no dependence, but does tell anomalies.
+    # The place within a cluster of a comb of values is no dependence, but does tell anomalies.
     survey, counted = Reading.of(scene, question, settings).survey_and_count(
-        pairs, keep_codes=True, whole_teeth=len(pairs) == 1
+        pairs, keep_codes=True, merge_combs=len(pairs) == 1
     )
     account_for(scene, survey.tally)
     assert counted is not None

@@ -83,17 +83,17 @@ class Reading:
         )
 
     def survey_and_count(
-        self, pairs: Sequence[Pair], keep_codes: bool = False, whole_teeth: bool = True
+        self, pairs: Sequence[Pair], keep_codes: bool = False, merge_combs: bool = True
     ) -> tuple[BandSurvey, PairTables | None]:
         """There are no tables if no pixel is valid. `keep_codes` spares a later read if it can."""
-        guessed = self._codings_from_windows(whole_teeth)
+        guessed = self._codings_from_windows(merge_combs)
         if len(guessed) == len(self.question.names):
             plan = CountPlan(self.plan.ground, {0: list(guessed.values())}, pairs)
             survey, tables = self._both_at_once(plan, keep_codes)
         else:
             survey, tables = self.survey(), None
         codings = {
-            at: self._codings(stratum, guessed, whole_teeth)
+            at: self._codings(stratum, guessed, merge_combs)
             for at, stratum in survey.strata.items()
             if stratum.overlaps.any()
         }
@@ -132,7 +132,7 @@ class Reading:
         )
         return BandSurvey({at: survey.strata.get(at, nothing) for at in strata}, survey.tally)
 
-    def _codings_from_windows(self, whole_teeth: bool) -> dict[int, Coding]:
+    def _codings_from_windows(self, merge_combs: bool) -> dict[int, Coding]:
         if self.scene.grid.size <= _WINDOWS_ABOVE_PIXELS or self.plan.ground.classes:
             return {}
         pieces = [
@@ -147,11 +147,11 @@ class Reading:
                 for band, x in enumerate(samples)
                 if len(x) >= _LEAST_IN_WINDOWS
             },
-            whole_teeth,
+            merge_combs,
         )
 
     def _codings(
-        self, stratum: Stratum, guessed: dict[int, Coding], whole_teeth: bool
+        self, stratum: Stratum, guessed: dict[int, Coding], merge_combs: bool
     ) -> list[Coding]:
         most = _LEVELS_IN_A_CLASS if self.plan.ground.classes else MAX_LEVELS
         needed = {}
@@ -161,15 +161,15 @@ class Reading:
             sample = sample[~np.isnan(sample)]
             if not (band in guessed and len(sample) and guessed[band].levels.suit(sample)):
                 needed[band] = sample if len(sample) else np.zeros(1), level_count(pixels, most)
-        codings = guessed | self._new_codings(needed, whole_teeth)
+        codings = guessed | self._new_codings(needed, merge_combs)
         return [codings[band] for band in range(len(codings))]
 
     def _new_codings(
-        self, samples: dict[int, tuple[np.ndarray, int]], whole_teeth: bool
+        self, samples: dict[int, tuple[np.ndarray, int]], merge_combs: bool
     ) -> dict[int, Coding]:
         jobs = [(band, *sample) for band, sample in samples.items()]
         found = run_tasks(
-            _coding, (self.question, whole_teeth), jobs, "Sampling pixels", local=True
+            _coding, (self.question, merge_combs), jobs, "Sampling pixels", local=True
         )
         return dict(zip(samples, found, strict=True))
 
@@ -180,12 +180,12 @@ def require_few_classes(name: str, values: np.ndarray) -> None:
 
 
 def _coding(common: tuple[Question, bool], job: tuple[int, np.ndarray, int]) -> Coding:
-    (question, whole_teeth), (band, sample, count) = common, job
+    (question, merge_combs), (band, sample, count) = common, job
     centre = float(np.partition(sample, len(sample) // 2)[len(sample) // 2])
     if band in question.categorical:
         require_few_classes(question.names[band], sample)
         return Coding(ClassLevels.of(sample), centre)
-    return Coding(Levels.of(sample, count, whole_teeth), centre)
+    return Coding(Levels.of(sample, count, merge_combs), centre)
 
 
 def _values_in_window(block: Block, window: Thinning) -> list[np.ndarray]:

@@ -47,7 +47,8 @@ def counts(rows: list[Row], alpha: float, noun: str = "pair") -> list[str]:
         sentences.append(f"Dependence found in {some(tally[True])} (alpha {alpha:g}).")
         kept = sum(row["p_adjusted"] <= alpha for row in rows)
         if kept < tally[True]:
-            sentences.append(f"After adjusting for false discoveries, it holds in {kept or 'none'}.")
+            holding = f"{kept:,}" if kept else "none"
+            sentences.append(f"After adjusting for false discoveries, it holds in {holding}.")
     if tally[False]:
         where = f"any of the {total:,} {noun}s" if tally[False] == total > 1 else some(tally[False])
         sentences.append(f"No dependence found in {where}.")

@@ -12,7 +12,7 @@ from rsindep.numerics.jit import compiled
 
 _SINGULAR = 1e-10  # share of a variable's local variance that the others leave unexplained
 _RIDGE = 1e-6  # share of a variable's variance that is added to a singular neighbourhood
-_NEIGHBOURS_AT_ONCE = 2**20
+_NEIGHBOURS_AT_ONCE = 2**20  # bounds the memory of one step
 
 
 def reference_bandwidth(n: int | np.ndarray, p: int) -> np.ndarray:

@@ -21,7 +21,7 @@ _LOOK_UPS = 60_000_000  # pairs times bands in one sweep over three or more band
 _CLASS_LIKE = 0.5  # a band whose quantum is more standard deviations than this holds classes
 _FEW_VALUES = 1000  # up to here, one band without ties gets the closed form
 _SEARCHED_ROWS = 50_000  # more are sampled, and the bandwidth follows the asymptotic rate
-_ISOLATED_SHARE = 0.05
+_ISOLATED_SHARE = 0.05  # of the points may lack a neighbour, so that outliers set no bandwidth
 _PROBES = 1000  # points whose nearest neighbours are looked up
 
 

@@ -10,7 +10,7 @@ from rsindep.methods.density.pair_sums import epanechnikov_sums, merge_rows
 from rsindep.numerics.jit import vectorised
 from rsindep.numerics.search import best_bandwidth
 
-_TERMS_AT_ONCE = 2**16
+_TERMS_AT_ONCE = 2**16  # half a megabyte, which stays in the cache
 _HELD_OUT, _TUNED_ON = 400, 4000  # the most points used to tune the adaptive kernels
 
 

@@ -140,6 +140,6 @@ def kernel_matrix(edges: np.ndarray, width: float) -> np.ndarray:
         for j in range(size):
             area = (edges[i + 1] - edges[i]) * (edges[j + 1] - edges[j])
             mixed = twice[i + 1, j + 1] - twice[i + 1, j] - twice[i, j + 1] + twice[i, j]
-            own = edges[i + 1] - edges[i] if i == j else 0.0
-            means[i, j] = max(own + width / 16 * mixed, 0.0) / area
+            within = edges[i + 1] - edges[i] if i == j else 0.0
+            means[i, j] = max(within + width / 16 * mixed, 0.0) / area
     return means

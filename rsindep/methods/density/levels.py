@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from rsindep.methods.density.teeth import tooth_starts
+from rsindep.methods.density.combs import cluster_starts
 from rsindep.numerics.jit import compiled
 
 MAX_LEVELS = 255  # with one more for a missing pixel, a level is a byte
@@ -37,12 +37,12 @@ class Levels:
     shares: np.ndarray
 
     @classmethod
-    def of(cls, sample: np.ndarray, count: int, whole_teeth: bool = True) -> "Levels":
+    def of(cls, sample: np.ndarray, count: int, merge_combs: bool = True) -> "Levels":
         distinct, counts = np.unique(sample, return_counts=True)
         distinct = distinct.astype(np.float64)
-        teeth = tooth_starts(distinct, counts) if whole_teeth else np.arange(len(distinct))
-        lowest, highest = distinct[teeth], np.maximum.reduceat(distinct, teeth)
-        ties = np.add.reduceat(counts, teeth)
+        clusters = cluster_starts(distinct, counts) if merge_combs else np.arange(len(distinct))
+        lowest, highest = distinct[clusters], np.maximum.reduceat(distinct, clusters)
+        ties = np.add.reduceat(counts, clusters)
         mid_ranks = (np.cumsum(ties) - ties / 2) / len(sample)
         starts = lowest[1:][np.diff(np.floor(mid_ranks * count)) > 0]
         # Fenced off, so that values which the sample missed are not taken for a heavy one.

@@ -18,8 +18,8 @@ Run = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], list[Any]]
 
 Block = tuple[int, int]
 
-BLOCKS = 8
-TABLE_WIDTH = 32
+BLOCKS = 8  # tasks of equal work; fixed, so that the sums do not depend on the workers
+TABLE_WIDTH = 32  # float32 entries: two vector registers
 _TILE = 1024  # partners handled at once, so that their products stay in the first-level cache
 
 
@@ -112,11 +112,11 @@ def _add_neighbours(
             stop = min(start + _TILE, ends[i])
             _products(bands, start, stop, bands[:, i], widths, products)
             theirs, their_weights, weight = sums[start:stop], weights[start:stop], weights[i]
-            own = 0.0
+            of_row = 0.0
             for j in range(stop - start):
-                own += products[j] * their_weights[j]
+                of_row += products[j] * their_weights[j]
                 theirs[j] += products[j] * weight
-            sums[i] += own
+            sums[i] += of_row
     return sums
 
 
@@ -240,11 +240,11 @@ def _sum_tables(
 ) -> np.ndarray:
     n_bands, beyond = tables.shape[0], tables.shape[1] - 1
     sums = np.zeros(TABLE_WIDTH)
-    own = np.empty(tables.shape[2], np.float32)
+    of_row = np.empty(tables.shape[2], np.float32)
     product = np.empty(tables.shape[2], np.float32)
     width = len(product)
     for i in range(first, last):
-        own[:] = 0
+        of_row[:] = 0
         for j in range(np.uint64(i + 1 + i % stride), np.uint64(ends[i]), np.uint64(stride)):
             weight = np.float32(weights[j])
             distance = np.uint64(min(abs(rows[j, 0] - rows[i, 0]), beyond))
@@ -255,7 +255,7 @@ def _sum_tables(
                 for at in range(width):
                     product[at] *= tables[band, distance, at]
             for at in range(width):
-                own[at] += product[at]
+                of_row[at] += product[at]
         for at in range(width):
-            sums[at] += weights[i] * own[at]
+            sums[at] += weights[i] * of_row[at]
     return sums

@@ -2,20 +2,20 @@
 
 import numpy as np
 
-_BINS = 2**13
-_COMB_CONTRAST = 1.15
+_BINS = 2**13  # of the histogram; the bulk of the values takes a quarter of them
+_COMB_CONTRAST = 1.15  # pairs at the period over pairs half-way; a smooth density gives 1
 _NEIGHBOURS = 8  # distinct values, on each side, that a value's count is compared with
 
 
 def quantum(column: np.ndarray) -> float:
     """The spacing of a band's heavily populated values, or 0 for a constant band.
 
-    Reflectances computed from 8-bit numbers form a comb with blurred teeth, so the smallest gap
+    Reflectances computed from 8-bit numbers form a comb with blurred clusters, so the smallest gap
     says nothing. This is the comb's period if there is one, and otherwise the gap that a typical
     pixel has to the next value. On continuous data it is tiny.
 
-    >>> teeth = 27 * np.rint(np.random.default_rng(0).normal(0, 8, 5000))
-    >>> quantum(teeth), round(quantum(teeth + np.arange(5000) % 5))
+    >>> comb = 27 * np.rint(np.random.default_rng(0).normal(0, 8, 5000))
+    >>> quantum(comb), round(quantum(comb + np.arange(5000) % 5))
     (27.0, 27)
     """
     levels, counts = np.unique(column, return_counts=True)
@@ -58,7 +58,7 @@ def on_spike(column: np.ndarray) -> np.ndarray:
     levels, level_of, counts = np.unique(column, return_inverse=True, return_counts=True)
     if len(levels) <= 2 * _NEIGHBOURS:
         return np.zeros(len(column), bool)
-    # A spike stands above the values around it, and unlike a comb's tooth has no peer in the band.
+    # A spike stands above the values around it, and unlike those of a comb has no peer in the band.
     windows = np.lib.stride_tricks.sliding_window_view(
         np.pad(counts, _NEIGHBOURS), 2 * _NEIGHBOURS + 1
     )

@@ -6,6 +6,7 @@ smooth. The correlation of two bands' details is ranked among all shifts, by Fou
 """
 
 import math
+import zlib
 from functools import reduce
 
 import numpy as np
@@ -36,7 +37,7 @@ class Detail:
         narrow = _corners(plane, 1) if squares is None else _ranked(squares, valid)
         wide = _corners(plane, _WIDE_SQUARE)
         # Seeded by the band, so that two bands do not break their ties alike.
-        coins = np.random.default_rng(ranks[:: len(ranks) // 64 + 1]).random(valid.shape) < 0.5
+        coins = np.random.default_rng(zlib.crc32(ranks.tobytes())).random(valid.shape) < 0.5
         self.layers = np.stack([_signs(narrow, coins), _signs(wide, coins)])
         self.norms = np.sqrt(np.maximum(_products(self.layers, self.layers), 1))
         self.squares = np.count_nonzero(self.layers, axis=(1, 2))

@@ -8,7 +8,7 @@ import numpy as np
 from rsindep.methods.independence.shifts import MAX_SHIFTS
 from rsindep.methods.independence.verdict import Verdict
 
-SHIFT_BUDGET = 500_000
+SHIFT_BUDGET = 500_000  # under a minute on the largest thinned grid
 
 Retest = Callable[[list[int], int], list[Verdict]]
 

@@ -13,8 +13,8 @@ from rsindep.methods.density.bandwidth import cross_validated_bandwidth, standar
 from rsindep.methods.density.pair_sums import Run, neighbour_sums, run_serially
 from rsindep.methods.independence.ratio import Ratio
 
-MAX_EXACT_PIXELS = 50_000
-MAX_EXACT_BANDS = 32
+MAX_EXACT_PIXELS = 50_000  # about a second a pair; the cost grows with the square
+MAX_EXACT_BANDS = 32  # as in the joint test
 _ROUNDING = 1e-12  # densities this close are equal, whichever way their sums were rounded
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 STRONG = 0.5
 """Mutual information in nats; a Gaussian pair with r = 0.8 has as much."""
-MAX_SET = 10
+MAX_SET = 10  # the joint test of more has little power
 
 
 def strong_groups(information: np.ndarray, none_found: np.ndarray) -> list[list[int]]:

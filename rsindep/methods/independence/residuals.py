@@ -20,6 +20,7 @@ _MOST_JOINT_KERNELS = 96  # the cost grows with the square of the terms
 _PIXELS_A_KERNEL = 20  # fewer, and a small sample is fitted away
 _RIDGE = 1e-2  # in pixels: steadies kernels that overlap, and shrinks none that has data
 _LEAST_SPREAD = 0.1  # of the mean spread; a fitted one can fall to zero or below
+# Close enough that straight lines between them follow any smooth distribution.
 _QUANTILES = np.array([0.02, 0.07, 0.15, 0.25, 0.37, 0.5, 0.63, 0.75, 0.85, 0.93, 0.98])
 _CARRIED_OVER = 0.9  # the correlation of neighbours in a typical image
 _RUNS = 8  # short enough that both halves cover the scene
@@ -146,9 +147,9 @@ def _terms(numbers: list[np.ndarray], classes: list[np.ndarray], pixels: int) ->
 def _earlier_neighbours(valid: np.ndarray) -> list[np.ndarray]:
     """For each valid pixel, the number of the one above and of the one to its left, or its own."""
     numbers = np.full((valid.shape[0] + 1, valid.shape[1] + 1), -1)
-    own = numbers[1:, 1:][valid] = np.arange(np.count_nonzero(valid))
+    itself = numbers[1:, 1:][valid] = np.arange(np.count_nonzero(valid))
     found = numbers[:-1, 1:][valid], numbers[1:, :-1][valid]
-    return [np.where(neighbour < 0, own, neighbour) for neighbour in found]
+    return [np.where(neighbour < 0, itself, neighbour) for neighbour in found]
 
 
 def _ridge_inverse(terms: np.ndarray) -> np.ndarray:

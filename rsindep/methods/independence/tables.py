@@ -7,7 +7,7 @@ from rsindep.methods.independence.shifts import Moves
 from rsindep.numerics.jit import compiled
 
 SMOOTHING = 2.5  # standard deviation of the kernel, in classes
-PAIR_STATISTICS = 3
+PAIR_STATISTICS = 3  # as `pair_statistics` gives
 _SMOOTHED_CLASSES = 12  # about one for each standard deviation of the kernel
 _TINY = np.float32(1e-12)  # keeps empty cells out of logarithms and divisions
 

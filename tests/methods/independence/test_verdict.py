@@ -138,6 +138,12 @@ def test_detail_on_a_thinned_grid_comes_from_the_neighbours_on_the_full_one():
     assert (verdict.dependent, verdict.by_detail) == (True, True)
 
 
+def test_bands_that_are_nearly_all_zero_do_not_break_their_ties_alike():
+    scene = np.zeros((2, 64, 64))
+    scene[0, 9, 20:23] = scene[1, 40, 50:53] = 1
+    assert not scenes.null_sample(scene).test_pair(0, 1).dependent
+
+
 def test_a_plain_dependence_needs_few_shifts():
     sample = scenes.null_sample(scenes.circle(np.random.default_rng(0)))
     verdict = sample.test_pair(0, 1)

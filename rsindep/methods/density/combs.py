@@ -1,8 +1,8 @@
-"""Finding the teeth of a comb of values, which must each count as one value.
+"""Values that form a comb: tight clusters at even steps, which must each count as one value.
 
-Reflectance made from 8-bit numbers by a correction that varies across the scene forms blurred
-teeth. The place within a tooth tells where the pixel lies, in every band alike, so levels that
-split teeth would find the correction and report it as dependence.
+Reflectance made from 8-bit numbers, by a correction that varies across the scene, has a cluster for
+each number. The place within a cluster tells where the pixel lies, in every band alike, so levels
+that split clusters would find the correction and report it as dependence.
 """
 
 import numpy as np
@@ -10,15 +10,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rsindep.methods.density.quantum import quantum
 
-_NARROWEST_PERIOD = 4
-_FEWEST_VALUES = 32
+_NARROWEST_PERIOD = 4  # smallest gaps; closer clusters have no inside to speak of
+_FEWEST_VALUES = 32  # eight such clusters; fewer show no period
 
 
-def tooth_starts(values: np.ndarray, ties: np.ndarray) -> np.ndarray:
-    """Where each tooth starts among sorted distinct values; without a comb, at every value.
+def cluster_starts(values: np.ndarray, ties: np.ndarray) -> np.ndarray:
+    """Where each cluster starts among sorted distinct values; without a comb, at every value.
 
     >>> numbers = np.random.default_rng(0).integers(0, 10, 9000)
-    >>> tooth_starts(*np.unique(20 * numbers + np.arange(9000) % 5, return_counts=True))[:3]
+    >>> cluster_starts(*np.unique(20 * numbers + np.arange(9000) % 5, return_counts=True))[:3]
     array([ 0,  5, 10])
     """
     every = np.arange(len(values))
