@@ -34,6 +34,7 @@ from rsindep.scene.evaluation import physical
 from rsindep.scene.scene import Scene
 
 _MOST_POINTS = 5000  # beyond this, their spatial structure limits the power, not their number
+_LEAST_POINTS_A_CLASS = 2  # on average; with fewer, the field names the points
 _MOST_SHIFTS = 999  # fine enough for p to be adjusted over fifty bands
 _USUAL_PLACES = 2**19  # points times shifts: a tenth of a second for each band
 _MOST_PLACES = 2**22  # the same where a small alpha needs many shifts
@@ -80,6 +81,11 @@ def read_fields(
         columns, rows = shapely.get_coordinates(labels.shapes).T.astype(int)
         places = np.minimum(rows, grid.height - 1), np.minimum(columns, grid.width - 1)
         classes = tuple(labels.legend.names) if labels.legend else ()
+        if len(classes) > len(rows) / _LEAST_POINTS_A_CLASS:
+            raise InputError(
+                f"field {name!r} of {title} has {len(classes)} classes among {len(rows)} points, "
+                "too many to test"
+            )
         # A field may have the name of a band, as the values sampled from it do.
         [apart] = distinct_names([name], scene.names)
         fields.append(Field(apart, labels.targets.reshape(-1).astype(float), *places, classes))

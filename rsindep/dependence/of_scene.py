@@ -15,7 +15,7 @@ from rsindep.dependence.exact_ratios import exact_ratios
 from rsindep.dependence.pair_counts import Job, PairTables
 from rsindep.dependence.pair_tests import PairTester
 from rsindep.dependence.passes import Reading, require_few_classes
-from rsindep.dependence.question import Pair, Question, Settings
+from rsindep.dependence.question import Pair, Question, Settings, determined_pairs
 from rsindep.dependence.records import (
     NO_RATIO,
     Record,
@@ -29,6 +29,7 @@ from rsindep.engine.execute import run_tasks, step_of
 from rsindep.methods.independence.exact import MAX_EXACT_PIXELS
 from rsindep.methods.independence.information import ScoreMoments, score_moments
 from rsindep.methods.independence.ratio import Ratio
+from rsindep.methods.independence.verdict import DETERMINED
 from rsindep.notices import logger
 from rsindep.phrases import list_names
 from rsindep.scene.evaluation import Recipe
@@ -75,11 +76,13 @@ def examine_scene(
     else:
         survey, tables = reading.survey_and_count(question.pairs)
     withheld = classes.withheld(scene, question, survey) if classes else {0: {}}
+    determined = dict.fromkeys(determined_pairs(scene, question), DETERMINED)
     from_tables = _from_tables(tables, survey, question, settings) if tables else {}
     rescalings = Recipe.of(scene).rescalings
 
     def tester_of(at: int) -> PairTester:
-        return PairTester(survey.strata[at], question, settings, rescalings, withheld[at])
+        reasons = determined | withheld[at]
+        return PairTester(survey.strata[at], question, settings, rescalings, reasons)
 
     results = {}
     for at, stratum in survey.strata.items():

@@ -19,9 +19,9 @@ from rsindep.dependence.records import (
 )
 from rsindep.dependence.survey import Stratum
 from rsindep.engine.execute import run_tasks
-from rsindep.methods.independence.information import ScoreMoments
-from rsindep.methods.independence.pairs import GivenSample, PairSample
-from rsindep.methods.independence.verdict import Verdict, undecided
+from rsindep.methods.independence.information import NO_INFORMATION, ScoreMoments
+from rsindep.methods.independence.pairs import Finding, GivenSample, PairSample
+from rsindep.methods.independence.verdict import DETERMINED, Verdict, undecided
 from rsindep.scene.evaluation import physical
 
 Bands = tuple[int, ...]
@@ -100,7 +100,9 @@ class PairTester:
         found, alpha = self._sample(pair), self.settings.alpha
         sample, (a, b) = found.sample, map(found.bands.index, pair)
         pixels = int(self.stratum.overlaps[pair])
-        if isinstance(sample, GivenSample):
+        if self.withheld.get(pair) == DETERMINED:
+            finding = Finding(undecided(DETERMINED), NO_INFORMATION, np.zeros((2, sample.pixels)))
+        elif isinstance(sample, GivenSample):
             finding = sample.finding(a, b, alpha)
         else:
             finding = sample.finding(a, b, alpha, moments if sample.pixels < pixels else None)

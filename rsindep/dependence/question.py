@@ -12,6 +12,7 @@ from rsindep.limits import refuse_above
 from rsindep.methods.independence.joint import MAX_JOINT_BANDS
 from rsindep.methods.independence.residuals import MAX_GIVEN
 from rsindep.scene.band_names import BandChoice, choose_bands
+from rsindep.scene.features import NormalisedDifference
 from rsindep.scene.scene import Scene
 
 Pair = tuple[int, int]
@@ -122,6 +123,21 @@ def legends_of(scene: Scene, names: Sequence[str]) -> dict[str, Legend | None]:
         if band.holds_codes or (legend and legend.has_names):
             legends[name] = legend
     return legends
+
+
+def determined_pairs(scene: Scene, question: Question) -> list[Pair]:
+    """Pairs with a band that follows from the given ones: any two of an index and its operands."""
+    operands: dict[str, Sequence[str]] = {
+        x.outputs[0]: x.inputs for x in scene.features if isinstance(x, NormalisedDifference)
+    }
+    operands |= {name: x.origin.index_of for name, x in scene.bands.items() if x.origin.index_of}
+    trios = [{index, *bands} for index, bands in operands.items()]
+
+    def is_determined(pair: Pair) -> bool:
+        given = {question.names[band] for band in question.given_for(pair)}
+        return any(trio - given == {question.names[band]} for trio in trios for band in pair)
+
+    return list(filter(is_determined, question.pairs)) if trios and question.given else []
 
 
 def refuse_combinations(settings: Settings, **asked: bool) -> None:

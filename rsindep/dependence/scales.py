@@ -16,6 +16,8 @@ from rsindep.engine.execute import run_tasks
 from rsindep.errors import InputError
 from rsindep.methods.independence.octaves import coarse_octaves, fine_octaves, scales_of
 from rsindep.methods.independence.pairs import PairSample
+from rsindep.notices import logger
+from rsindep.phrases import list_names
 from rsindep.scene.evaluation import physical
 from rsindep.scene.scene import Scene
 
@@ -36,6 +38,8 @@ def add_scales(tested: Tested, scene: Scene, question: Question, settings: Setti
     """Give each pair's record its figures at each of `scales_of` the grid. Classes have none."""
     if not scales_of(scene.grid.shape):
         raise InputError(f"{scene.title} is too small to have scales")
+    if classes := [question.names[band] for band in sorted(question.categorical)]:
+        logger.warning("Categorical, so without scales: %s.", list_names(classes))
     found = []
     parts = np.array_split(np.array(question.pairs), min(_TASKS, len(question.pairs)))
     for scale, images in _octaves(scene):

@@ -84,8 +84,9 @@ def _texts(column: pd.Series) -> list[str]:
 
 
 def holds_numbers(column: pd.Series) -> bool:
-    """Whether all that is not empty is a number, or spells one."""
-    return all(map(is_number, filter(None, _texts(column))))
+    """Whether most of what is not empty is a number, or spells one. Reading refuses the rest."""
+    texts = list(filter(None, _texts(column)))
+    return 2 * sum(map(is_number, texts)) > len(texts)
 
 
 def read_classes(column: pd.Series, marks: str, where: str) -> tuple[Legend, np.ndarray]:

@@ -93,17 +93,21 @@ def differences(parts: list[PairRows]) -> list[str]:
 
 def interval(row: Row, between: str = " to ") -> str:
     low, high = row["mutual_information_low"], row["mutual_information_high"]
-    return "-" if is_missing(low) else f"{number(low, 2)}{between}{number(high, 2)}"
+    if is_missing(high):
+        return "-" if is_missing(low) else f">{number(low, 2)}"
+    return f"{number(low, 2)}{between}{number(high, 2)}"
 
 
 def _links(rows: list[Row]) -> list[str]:
-    if "direct" not in rows[0]:
+    if "direct" not in rows[0] or all(row["dependent"] is None for row in rows):
         return []
     links = [listed(row["bands"]) for row in rows if row["direct"]]
     if len(links) > _LINKS_NAMED:
         links[_LINKS_NAMED:] = [f"{len(links) - _LINKS_NAMED:,} more"]
     return [
-        f"Direct links, from the strongest: {'; '.join(links)}." if links else "No direct link."
+        f"Direct links, from the strongest: {'; '.join(links)}."
+        if links
+        else "No direct link found."
     ]
 
 
@@ -136,12 +140,13 @@ def _missed(rows: list[Row]) -> list[str]:
 
 
 def _scales(rows: list[Row], alpha: float) -> list[str]:
-    """For the pairs that depend on each other at some scales only."""
+    """For the pairs that depend on each other at some scales only, by p and by the interval."""
     sentences = []
     for row in (row for row in rows if "scales" in row):
         decided = [octave for octave in row["scales"] if not is_missing(octave["p_value"])]
         found = [str(octave["scale"]) for octave in decided if octave["p_value"] <= alpha]
-        if 0 < len(found) < len(decided):
+        is_shown = any(octave["mutual_information_low"] >= _NOTHING for octave in decided)
+        if is_shown and 0 < len(found) < len(decided):
             scales = "scales" if found[1:] else "a scale"
             sentences.append(
                 f"{listed(row['bands'])}: found at {scales} of {listed(found, 8)} px only."

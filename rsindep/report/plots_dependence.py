@@ -219,8 +219,14 @@ def null_distribution(
         ax.set_axis_off()
         return ax
     bins = np.histogram_bin_edges([*verdict.null, verdict.observed], 48)
-    ax.hist(verdict.null, bins.tolist(), color=GREY, label=f"{len(verdict.null):,} shifts")
-    found = f"observed: {VERDICTS[verdict.dependent]}, p = {verdict.p_value:.2g}"
+    ax.hist(
+        verdict.null,
+        bins.tolist(),
+        color=GREY,
+        label=f"{len(verdict.null):,} shifts" + " (enough, at this distance)" * verdict.unbeaten,
+    )
+    bound = "at most" if verdict.unbeaten else "="
+    found = f"observed: {VERDICTS[verdict.dependent]}, p {bound} {verdict.p_value:.2g}"
     colour, top = BLUE if verdict.dependent else INK, ax.get_ylim()[1]
     ax.vlines(verdict.observed, 0, top, colour, linewidth=2, label=found)
     score = f"Score of the {'fine detail' if verdict.by_detail else 'values'} (standard deviations)"

@@ -50,6 +50,24 @@ def test_the_direct_links_of_a_chain(rng):
     assert_same(stated.isel(pair=[0]), plain)
 
 
+def test_an_index_determines_its_operands(rng):
+    red, nir, dem = 9 + scenes.fields(rng, 1, 3)
+    result = independence_test(
+        in_memory(red=red, nir=nir, dem=dem + red), index="ndvi=nir,red", direct=True
+    )
+    assert result.reason.sel(pair="red,dem").item() == "the given bands determine a band"
+
+
+def test_one_stray_text_does_not_turn_measurements_into_classes():
+    points = gpd.read_file(SAMPLE / "reference.gpkg")
+    points["zinc"] = ["<0.1", *map(str, points.code[1:] / 7)]
+    points["site"] = [f"site {at // 2}" for at in range(len(points) // 2)] + ["other"] * 500
+    with pytest.raises(InputError, match=r"<0\.1"):
+        independence_test(SAMPLE / "raleigh.tif", points=points, field="zinc")
+    with pytest.raises(InputError, match="too many to test"):
+        independence_test(SAMPLE / "raleigh.tif", points=points[:500:2], field="site")
+
+
 def test_renumbering_a_categorical_band_changes_nothing(rng):
     a, b, c = scenes.mixed(scenes.fields(rng, 2, 3), 0.7)
     codes = np.digitize(a, [-1, -0.3, 0.4, 1])

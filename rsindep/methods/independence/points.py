@@ -6,7 +6,9 @@ larger p counts. The score is the sum of the squared correlations between a few 
 ranks, since a few hundred points are too few for a table.
 """
 
+import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from rsindep.methods.independence.information import (
 )
 from rsindep.methods.independence.pairs import Finding
 from rsindep.methods.independence.ranks import CLASSES, by_frequency
-from rsindep.methods.independence.residuals import Conditioning
+from rsindep.methods.independence.residuals import Conditioning, ordered_classes
 from rsindep.methods.independence.shifts import TIE
 from rsindep.methods.independence.verdict import (
     CONSTANT_BAND,
@@ -79,6 +81,8 @@ def point_finding(
         of_given = [at - 2 for at in categorical if at >= 2]
         given = [values[:, kept] for values in given]
         fit = Conditioning.on([values[0] for values in given], of_given)
+        if is_classes[0]:
+            field = ordered_classes(field, None if is_classes[1] else band[0])
         field = fit.residual(field, is_classes[0])
         band = _residuals(band, given, of_given, is_classes[1])
         is_classes = False, False
@@ -88,6 +92,8 @@ def point_finding(
     order = spatial_blocks(places[0][kept], places[1][kept])
     coded = CodedBand.of(field[order], is_classes[0]), CodedBand.of(band[0, order], is_classes[1])
     information = held_out_information(*coded, chance_variance).in_view_of(verdict)
+    if given and (0 in categorical or 1 in categorical):  # as for two bands
+        information = replace(information, high=math.nan, of_correlation=math.nan)
     return Finding(verdict, information, np.array([field, band[0]]))
 
 
@@ -100,7 +106,8 @@ def _residuals(
         known, part = np.isfinite(band[shifts]), residuals[shifts]
         if np.count_nonzero(known) >= _LEAST_POINTS:
             fit = Conditioning.on([values[shifts][known] for values in given], of_given)
-            part[known] = fit.residual(band[shifts][known], categorical)
+            values = band[shifts][known]
+            part[known] = fit.residual(by_frequency(values) if categorical else values, categorical)
         residuals[shifts] = part
     return residuals
 

@@ -26,8 +26,11 @@ _CARRIED_OVER = 0.9  # the correlation of neighbours in a typical image
 _RUNS = 8  # short enough that both halves cover the scene
 _LEAST_GAIN = 0.03  # in correlation; less is not worth a second fit
 _GAIN_ERRORS = 4  # standard errors, which allows for neighbours that are alike
+_PLAIN_SHARE = 0.2  # of a band's variance; unrelated classes seldom explain as much
 _ATOM = 0.2  # a value with this share of the pixels makes a band no sum of a mean and noise
 _DETERMINED = 2e-3  # of the band's deviation; the ridge alone leaves nearly as much
+
+_Halves = list[tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
 class Conditioning:
@@ -60,17 +63,28 @@ class Conditioning:
         return Conditioning(self._terms, _earlier_neighbours(valid))
 
     def residual(self, values: np.ndarray, categorical: bool = False) -> np.ndarray:
-        """Each pixel's place in [0, 1], or all zeros if the given bands determine the band."""
+        """Each pixel's place in [0, 1], or all zeros if the given bands determine the band.
+
+        Classes are taken in the order of their codes, which `ordered_classes` can give them.
+        """
         plain = _standardised(values)
         if not categorical and np.std(plain - self._fitted(plain)) < _DETERMINED:
             return np.zeros(len(values))
-        band = _without_ties(by_frequency(values) if categorical else values, categorical)
+        band = _without_ties(values, categorical)
         # Weighed by the spread, so that noisy ground does not bend the fit on quiet ground.
         weights = 1 / self._spread(band - self._fitted(band))
         weighted = self._design * weights
         slopes = _ridge_inverse(weighted) @ (weighted @ (self._contrasts(band) * weights))
         residual = band - slopes @ self._terms
         return self._places(residual / self._spread(residual))
+
+    def held_out_error(self, values: np.ndarray) -> float:
+        """The mean square of the errors in each half of the pixels, under a fit to the other."""
+        band, errors = _standardised(values), np.empty(len(values))
+        targets = self._contrasts(band)
+        for inside, design, inverse in self._design_halves:
+            errors[~inside] = (band - design @ targets[inside] @ inverse @ self._terms)[~inside]
+        return float(np.mean(errors**2))
 
     def signs(self, a: np.ndarray, b: np.ndarray) -> np.ndarray | None:
         """Where two residuals rise together (1) and where one falls (-1), if that plainly varies.
@@ -80,19 +94,19 @@ class Conditioning:
         """
         products = _standardised(self._contrasts(a)) * _standardised(self._contrasts(b))
         signs = np.empty(len(a))
-        for inside, terms, inverse in self._halves:
+        for inside, terms, inverse in self._term_halves:
             signs[~inside] = np.sign(terms @ products[inside] @ inverse @ self._terms)[~inside]
         gain = np.mean(signs * products) - abs(products.mean())
         margin = _LEAST_GAIN + _GAIN_ERRORS * products.std() / np.sqrt(len(a))
         return np.where(signs < 0, -1, 1) if gain > margin else None
 
     @cached_property
-    def _halves(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Alternate runs of the pixels, their terms, and the inverse for a fit to them."""
-        pixels = self._terms.shape[1]
-        even = np.arange(pixels) * _RUNS // pixels % 2 == 0
-        halves = [(inside, self._terms[:, inside]) for inside in (even, ~even)]
-        return [(inside, terms, _ridge_inverse(terms)) for inside, terms in halves]
+    def _term_halves(self) -> _Halves:
+        return _halves(self._terms)
+
+    @cached_property
+    def _design_halves(self) -> _Halves:
+        return self._term_halves if self._neighbours is None else _halves(self._design)
 
     def _contrasts(self, images: np.ndarray) -> np.ndarray:
         if self._neighbours is None:
@@ -142,6 +156,33 @@ def _terms(numbers: list[np.ndarray], classes: list[np.ndarray], pixels: int) ->
             kernel = np.exp(-sum((score - score[centre]) ** 2 for score in scores) / given)
             terms.append(kernel * np.all([codes == codes[centre] for codes in classes], axis=0))
     return np.array(terms, np.float64)
+
+
+def ordered_classes(codes: np.ndarray, partner: np.ndarray | None) -> np.ndarray:
+    """Number classes by the mean rank of a `partner` band in each, or else by frequency.
+
+    In another order, their effects on it would cancel. It is used only where it is so plain that
+    chance cannot have chosen it.
+
+    >>> ordered_classes(np.repeat([7, 8, 9], 20), np.repeat([2.0, 0, 1], 20))[::20]
+    array([2, 0, 1])
+    """
+    numbers = by_frequency(codes)
+    if partner is None:
+        return numbers
+    counts = np.bincount(numbers)
+    means = np.bincount(numbers, _standardised(tied_scores(partner))) / counts
+    is_plain = counts @ means**2 / len(codes) > _PLAIN_SHARE + _GAIN_ERRORS * len(counts) / len(
+        codes
+    )
+    return np.argsort(np.argsort(means))[numbers] if is_plain else numbers
+
+
+def _halves(terms: np.ndarray) -> _Halves:
+    """Alternate runs of the pixels, their terms, and the inverse for a fit to them."""
+    even = np.arange(terms.shape[1]) * _RUNS // terms.shape[1] % 2 == 0
+    halves = [(inside, terms[:, inside]) for inside in (even, ~even)]
+    return [(inside, of_half, _ridge_inverse(of_half)) for inside, of_half in halves]
 
 
 def _earlier_neighbours(valid: np.ndarray) -> list[np.ndarray]:

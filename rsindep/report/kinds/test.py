@@ -45,7 +45,9 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
     title = heading(
         facts["title"], ", ".join(size + ["exact estimator"] * (facts["estimator"] == "exact"))
     )
-    findings = words.conditions(rows, facts)
+    # A joined result has the attributes of its first part, which say nothing of the others.
+    is_joined = len({bool(part.sets("all_bands")) for part in parts}) > 1
+    findings = [] if is_joined else words.conditions(rows, facts)
     correlation = "the partial correlation" if findings else "Pearson's correlation"
     legend = _LEGEND.format(correlation=correlation, unit=unit)
     if len(parts) == 1:

@@ -17,7 +17,8 @@ def summarise(result: xr.DataArray, most_rows: int) -> Summary:
     findings = [
         f"Each cell holds the {summed}mutual information of {pairs} within a square of "
         f"{about['window']} pixels, in nats.",
-        "Its chance level is taken off, so unrelated ground scatters around 0.",
+        "Its chance level is taken off. Where the features are nearly as wide as a window, "
+        "unrelated ground still gets 0.1 or more.",
     ]
     if "outputs" in about:
         findings.append(f"Wrote {about['outputs']['map']}.")

@@ -9,7 +9,7 @@ from scipy import stats
 from benchmarks import conditional, conditional_scenes
 from benchmarks import null_scenes as scenes
 from benchmarks.calibration import draws
-from rsindep.methods.independence.pairs import GivenSample
+from rsindep.methods.independence.pairs import GivenSample, PairSample
 from rsindep.methods.independence.points import point_finding, shifted_places
 from rsindep.methods.independence.residuals import Conditioning
 from rsindep.methods.independence.verdict import DETERMINED, TOO_FEW_PIXELS, TOO_FEW_POINTS
@@ -36,6 +36,22 @@ def test_the_information_left_is_that_of_the_partial_correlation():
     found = GivenSample([z**2 + u, z + 0.6 * u + 0.8 * v, z], None, [2]).finding(0, 1)
     assert found.information.estimate == pytest.approx(-np.log(0.8), abs=0.015)
     assert np.corrcoef(found.residuals)[0, 1] > 0.55
+
+
+def test_unrelated_given_bands_leave_a_curve_most_of_its_information():
+    a, noise, *others = scenes.fields(np.random.default_rng(0), 2, 5, 128).reshape(5, -1)
+    values, valid = [a, np.sin(3 * a) + 0.2 * noise, *others], np.ones((128, 128), bool)
+    plain = PairSample(values, valid).information(0, 1).estimate
+    assert GivenSample(values, valid, [2, 3, 4]).finding(0, 1).information.estimate > 0.95 * plain
+
+
+def test_classes_keep_their_link_to_a_band_given_another_that_follows_them():
+    field, u, v = scenes.fields(np.random.default_rng(0), 2, 3).reshape(3, -1)
+    codes = np.digitize(field, [-1, -0.3, 0.3, 1])
+    values = [codes, np.array([0, 3, -2, 1, 5])[codes] + u, np.array([1, 4, -3, 0, 6])[codes] + v]
+    found = GivenSample(values, np.ones((64, 64), bool), [2], categorical=[0]).finding(0, 1)
+    assert found.verdict.dependent
+    assert found.information.low > 0 and np.isnan(found.information.high)
 
 
 def test_the_two_sides_of_a_hump_do_not_cancel():
