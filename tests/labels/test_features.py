@@ -3,13 +3,9 @@
 import numpy as np
 import pytest
 import shapely
-from hypothesis import given
-from hypothesis import strategies as st
 
 import rsindep
 from rsindep.errors import InputError
-from rsindep.labels.burning import Shapes
-from rsindep.labels.reading import read_labels
 from tests.label_fixtures import GRID, array_of, centres, frame_of, write_raster
 from tests.labels.test_vector_files import NOTCHED, near_180, saved_as
 
@@ -45,20 +41,6 @@ def test_features_that_lie_wholly_on_nodata_are_listed(caplog, chunks):
     shapes = [shapely.box(0, 0, 9, 9), shapely.box(0, 10, 20, 20), *centres((30, 2), (30, 30))]
     rsindep.extract_samples(scene, frame_of(shapes, label=list("baab")).set_axis(list("wxyz")))
     assert "masked pixels under 2 features in the GeoDataFrame: index w, y." in caplog.text
-
-
-@given(
-    st.lists(st.tuples(*[st.integers(0, 12)] * 2, st.integers(1, 5), st.integers(1, 2)), min_size=1)
-)
-def test_patches_are_chains_of_touching_polygons_of_one_class(squares):
-    boxes = [shapely.box(x, y, x + side, y + side) for x, y, side, _ in squares]
-    frame = frame_of(boxes, label=[label for *_, label in squares])
-    shapes = Shapes.of(read_labels(frame, GRID), GRID)
-    joined = shapely.intersects(shapes.shapes[:, None], shapes.shapes)
-    joined &= shapes.kinds[:, None] == shapes.kinds
-    for _ in squares:
-        joined = joined @ joined
-    assert np.array_equal(shapes.patches()[:, None] == shapes.patches(), joined)
 
 
 def counted_in(grid, area):

@@ -15,7 +15,7 @@ from rsindep.geo.vectors.spelled_numbers import parse_numbers
 from rsindep.labels.legend import Legend
 from rsindep.labels.reading import read_labels
 from rsindep.limits import MAX_CLASSES
-from tests.label_fixtures import GRID, UTM, array_of, centres, frame_of, write_raster
+from tests.label_fixtures import GRID, UTM, array_of, centres, class_map_of, frame_of, write_raster
 from tests.shared_data import SAMPLE, SHARED, needs_shared_data
 
 PIXELS = [(2, 3), (10, 40), (39, 49)]
@@ -259,4 +259,4 @@ def test_a_label_raster_with_a_wrong_crs(tmp_path):
 def test_our_own_map_keeps_its_names_and_loses_its_rejects():
     legend = Legend.from_names(["a", "b"])
     values = np.resize(np.arange(4, dtype="uint8"), GRID.shape)
-    assert read_labels(array_of(values, legend=legend.to_json()), GRID).legend == legend
+    assert read_labels(class_map_of(values, legend), GRID).legend == legend

@@ -60,9 +60,10 @@ def rule(*where, classes="water", probability=0.9, confidence=0.8):
 def prepare(rules, chunks=(17, 23), legend=LEGEND):
     """The model uses red and nir. 0 is nodata."""
     bands = {"red": RED, "nir": NIR, "swir": SWIR}
-    bands = {name: raster(x, scale_factor=1e-4, _FillValue=0) for name, x in bands.items()}
+    bands = {name: raster(x) for name, x in bands.items()}
     scene = xr.Dataset(bands).chunk(dict(zip("yx", chunks, strict=True)))
-    scene = parse_all_bands(scene, {"index": "ndvi=nir,red"}).select(["red", "nir"])
+    options = {"index": "ndvi=nir,red", "scale": 1e-4, "nodata": 0}
+    scene = parse_all_bands(scene, options).select(["red", "nir"])
     regions, layers = regions_of(read_rules(rules), scene)
     blocks = blocks_of(scene, layers)
     return blocks, *expert_priors(read_rules(rules), regions, blocks, GRID, legend, PRIORS)
