@@ -81,6 +81,9 @@ def pairs_without_change():
     rng, scene = np.random.default_rng(0), raleigh()
     days = "08-30", "09-09"
     yield "Slovenia, ten days apart", [SLOVENIA / f"2015-{day}.tif" for day in days]
+    subsets = {"ten land bands": [*range(2, 10), 12, 13], "blue, green and red": [2, 3, 4]}
+    for name, bands in subsets.items():
+        yield f"the same, {name}", [read(SLOVENIA / f"2015-{x}.tif", bands=bands)[0] for x in days]
     for noise in 1, 5, 25:
         copy = 1.4 * rng.normal(scene, noise) + 30
         yield f"Raleigh, rescaled, with noise of {noise} DN", (scene, copy)

@@ -14,8 +14,8 @@ import numpy as np
 
 # The floor has a part for noise, and a part that makes a change count beside the scene's own
 # contrasts. On pairs with no change, about 99% of the pixels lie below it.
-_NOISE_FLOOR = 1.3
-_CONTRAST_SHARE = 1 / 3
+_NOISE_FLOOR = 1.0
+_CONTRAST_SHARE = 0.48
 _CEILING = 15.0  # times the score of unrelated pixels; a few glints must not be the high group
 # The cut's place between the two means, from 0 to 1, where a tenth of the pixels are high, and how
 # far it moves when that share falls by a factor of e. Fitted on the pairs in docs/change.md.
