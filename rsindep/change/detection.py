@@ -36,6 +36,7 @@ from rsindep.scene.to_xarray import on_grid_of
 
 # Land-cover legends in common use have up to 44 classes, and even a dull image has more levels.
 _MOST_BARE_CODES = 48
+_OF_IMAGES = ("bands", "index", "scale", "offset")
 
 
 class ChangeOptions(SceneOptions, total=False):
@@ -156,6 +157,8 @@ def _class_maps(
                 "first, or give both images with --model"
             )
         return []
+    if unused := [key for _, given in dates for key in _OF_IMAGES if given.get(key) is not None]:
+        raise InputError(f"the dates are class maps, and --{unused[0]} is for images")
     if not told and not any(x and x.stated for x in maps):
         logger.warning(
             "Both dates hold only a few whole values, so they are taken as class maps; "

@@ -51,6 +51,13 @@ def test_bare_codes_are_classes_unless_told_otherwise(tmp_path, caplog):
     assert "score" in rsindep.detect_change(before, after, classes=False)
 
 
+def test_a_bare_code_is_never_the_reject_class():
+    ours, bare = BEFORE.copy(), np.where(BEFORE > 0, BEFORE, np.nan)
+    ours[0], bare[:2] = 4, 4
+    steps = rsindep.detect_change(named(ours, "a", "b", "c"), array_of(bare))
+    assert {"a to 4", "unlike any class to 4"} <= set(Legend.from_json(steps.legend).names)
+
+
 def test_a_model_maps_both_dates(tmp_path):
     values, labels = two_covers()
     before, after = write(tmp_path / "a.tif", values), write(tmp_path / "b.tif", values[..., ::-1])
@@ -67,6 +74,10 @@ def test_maps_that_cannot_be_compared():
     with pytest.raises(InputError, match="number their classes differently"):
         renumbered = array_of(np.array([np.nan, 2, 3, 1])[BEFORE])
         rsindep.detect_change(named(BEFORE, "a", "b", "c"), renumbered)
+    with pytest.raises(InputError, match=r"'b' in .* and 'bs' in .* lie on the same ground"):
+        rsindep.detect_change(named(BEFORE, "a", "b", "c"), named(BEFORE, "a", "bs", "c"))
+    with pytest.raises(InputError, match="--bands is for images"):
+        rsindep.detect_change(*[named(BEFORE, "a", "b", "c")] * 2, bands="red")
     many = np.random.default_rng(0).integers(1, 40, (2, *GRID.shape))
     with pytest.raises(InputError, match="limit of 500"):
         rsindep.detect_change(*map(array_of, many))
