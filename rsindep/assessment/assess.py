@@ -10,7 +10,14 @@ import xarray as xr
 
 from rsindep.assessment.areas import area_figures
 from rsindep.assessment.class_matching import match_classes
-from rsindep.assessment.survey import STRATUM, Survey, design_of, survey, with_drawn_strata
+from rsindep.assessment.survey import (
+    STRATUM,
+    Survey,
+    design_of,
+    survey,
+    with_drawn_strata,
+    with_strata_of,
+)
 from rsindep.engine.block import Block
 from rsindep.engine.blocks import blocks_of
 from rsindep.engine.class_maps import ClassMap, ClassMapSource
@@ -43,15 +50,17 @@ def assess(
     labels_encoding: str | None = None,
     probability_sample: bool = False,
     strata: ClassMapSource | None = None,
+    nodata: float | None = None,
 ) -> xr.Dataset:
     """The accuracy of a class map. Every reference point, or else every reference pixel, counts.
 
     With `probability_sample` the points must be a random, systematic or map-stratified sample.
     Points from `draw_sample` are known as one, and so are points with `strata`, the class map
     that they were stratified by. The figures are then weighted by area, and come with class areas
-    in hectares and the margins of 95% intervals (Stehman 2014).
+    in hectares and the margins of 95% intervals (Stehman 2014). `nodata` replaces what the map and
+    the strata declare.
     """
-    class_map = ClassMap.open(classes)
+    class_map = ClassMap.open(classes, nodata)
     title, grid = class_map.scene.title, class_map.scene.grid
     labels = read_labels(reference, grid, field=field, crs=labels_crs, encoding=labels_encoding)
     assert labels.legend is not None
@@ -69,7 +78,7 @@ def assess(
             f"areas need a probability sample of points, and {labels.name} is not points; "
             "pixels of a polygon or a raster are not drawn at random"
         )
-    drawn_on = None if strata is None else ClassMap.open(strata).without_background()
+    drawn_on = None if strata is None else ClassMap.open(strata, nodata).without_background()
     return _from_sample(class_map, points, design, drawn_on).assign_attrs(facts)
 
 
@@ -118,7 +127,7 @@ def _from_sample(
     cells = CellAreas.of(scene.grid)
     found = survey(scene, points, cells)
     if drawn_on:
-        found = replace(found, stratified_by=drawn_on.scene.title)
+        found = with_strata_of(drawn_on.scene, found, points)
         _require_these_strata(found, design, points.name)
     elif design is not None:
         found = with_drawn_strata(found, design, points.name, scene.title)
@@ -130,7 +139,7 @@ def _from_sample(
         frozenset(code for _, code in found.areas),
     )
     comparison = _compare(class_map, points, counts)
-    codes = {stratum for stratum, _ in found.areas}
+    codes = {stratum for stratum, _ in found.areas} | set(found.strata.tolist())
     named_by = drawn_on or (class_map if found.stratified_by == Survey.stratified_by else None)
     figures = area_figures(
         found,

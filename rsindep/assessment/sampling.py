@@ -130,7 +130,9 @@ def _draw(class_map: ClassMap, options: SampleOptions) -> _Drawn:
     offered = Legend.from_codes(
         {*legend.codes, *(class_map.known or legend).codes}, class_map.known
     )
+    # The ground may hold what the map has no class for. Bare codes are typed, not chosen.
     names = [name for name in offered.names if name != REJECT_NAME]
+    names = list(dict.fromkeys([*names, "other"])) if offered.has_names else []
     return _Drawn(gpd.GeoDataFrame(columns, geometry=places, crs=scene.grid.crs), table, names)
 
 

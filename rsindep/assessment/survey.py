@@ -54,6 +54,19 @@ def survey(scene: Scene, points: VectorLabels, cells: CellAreas | None) -> Surve
     return parts.fold(operator.add, "Comparing with the reference")
 
 
+def with_strata_of(strata: Scene, found: Survey, points: VectorLabels) -> Survey:
+    """Read the points' strata on the strata map's grid, since resampling moves borders."""
+    drawn = survey(strata, points, None)
+    places, kept, at = np.intersect1d(found.places, drawn.places, return_indices=True)
+    return replace(
+        found,
+        places=places,
+        strata=drawn.strata[at],
+        codes=found.codes[kept],
+        stratified_by=strata.title,
+    )
+
+
 def design_of(
     reference: LabelSource, points: VectorLabels, encoding: str | None
 ) -> pd.DataFrame | None:

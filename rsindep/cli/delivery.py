@@ -80,6 +80,7 @@ def assess(
     strata: Annotated[
         str | None, option(help="The class map that the points were drawn on.", metavar="MAP")
     ] = None,
+    nodata: Nodata = None,
 ) -> None:
     """Compare a class map with reference data. A sample also gives areas with intervals."""
     with session(running):
@@ -92,5 +93,6 @@ def assess(
             labels_encoding=labels_encoding,
             probability_sample=probability_sample,
             strata=strata,
+            nodata=nodata,
         )
         deliver(running, result)

@@ -61,7 +61,7 @@ def class_style(legend: Legend, field: str) -> xml.Element:
 
 
 def labelling_style(field: str, choices: Sequence[str], hidden: Sequence[str]) -> xml.Element:
-    """Points whose form offers a list of `choices` for `field`, and hides some other fields."""
+    """Points whose form offers any `choices` for `field`, and hides some other fields."""
     root = xml.Element("qgis", version=_QGIS, styleCategories="Symbology|Fields|Forms")
     renderer = xml.SubElement(root, "renderer-v2", type="singleSymbol")
     symbol = xml.SubElement(xml.SubElement(renderer, "symbols"), "symbol", name="0", type="marker")
@@ -77,7 +77,7 @@ def labelling_style(field: str, choices: Sequence[str], hidden: Sequence[str]) -
         {"name": "", "properties": rule, "type": "collection"},
     )
     fields = xml.SubElement(root, "fieldConfiguration")
-    for name in (field, *hidden):
+    for name in (field, *hidden) if choices else hidden:
         kind = "ValueMap" if name == field else "Hidden"
         widget = xml.SubElement(xml.SubElement(fields, "field", name=name), "editWidget", type=kind)
         listed = {"<NULL>": _QGIS_NULL} | {choice: choice for choice in choices}

@@ -65,7 +65,7 @@ def test_the_file_is_labelled_in_place_and_recognised(tmp_path, labelled):
     assert result.points.sum() == 600 and "Strata" in result.rsindep.report().html
     [style] = pyogrio.read_dataframe(path, layer="layer_styles").styleQML
     choices = ElementTree.fromstring(style).find(".//field[@name='label']//*[@name='map']")
-    assert [choice.get("value") for choice in choices][1:] == list(LEGEND.names)
+    assert [choice.get("value") for choice in choices][1:] == [*LEGEND.names, "other"]
 
     points = gpd.read_file(path, layer="points")
     assert points.label.isna().all()
@@ -88,6 +88,21 @@ def test_another_map_is_assessed_with_the_strata_of_the_first(labelled, known_fr
         np.testing.assert_allclose(result[name], value)
     np.testing.assert_allclose(result.mapped_area, overlap.sum(axis=0))
     assert (abs(result.area - np.bincount(TRUTH.ravel())[1:] / 100) < result.area_margin).all()
+
+
+def test_strata_are_read_on_their_grid_when_the_map_has_another(labelled):
+    finer = replace(
+        LARGE,
+        transform=LARGE.transform * Affine(0.97, 0.02, -9, -0.02, 0.97, -9),
+        height=260,
+        width=300,
+    )
+    forest = class_map_of(np.full(finer.shape, 2, "uint8"), LEGEND, finer)
+    result, expected = (
+        rsindep.assess(forest, labelled, strata=FIRST),
+        rsindep.assess(FIRST, labelled),
+    )
+    np.testing.assert_allclose(result.area_share, expected.area_share, atol=0.003)
 
 
 def test_a_partly_labelled_sample_still_counts(labelled):

@@ -61,7 +61,16 @@ def test_from_clusters_to_areas_with_intervals():
     cli("sample", "k.tif", "--size", 200, "-o", "points.gpkg")
     points = gpd.read_file("points.gpkg", layer="points")
     points.assign(label=points.mapped_as).to_file("points.gpkg", layer="points")
-    arguments = "assess", "tidy.tif", "--reference", "points.gpkg", "--strata", "k.tif"
+    arguments = (
+        "assess",
+        "tidy.tif",
+        "--reference",
+        "points.gpkg",
+        "--strata",
+        "k.tif",
+        "--nodata",
+        0,
+    )
     record, text = as_json(*arguments), cli(*arguments).stdout
     areas = [
         [row[key] for row in x["classes"]] for x, key in ((record, "area"), (clusters, "hectares"))
