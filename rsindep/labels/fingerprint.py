@@ -1,4 +1,4 @@
-"""A few hashes by which labels can be known again. They do not tell where the labels lie."""
+"""A few hashes by which labels can be known again."""
 
 import hashlib
 from collections.abc import Collection
