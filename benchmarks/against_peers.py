@@ -79,7 +79,7 @@ def classify():
     theirs = peer("apply_forest", path, forest, OUTPUT)
     compare("`classify --model`, 4096", ours, "100-tree forest", theirs)
     read = peer("read", *TILE.files())
-    for more in [], ["--context", "--reject", "0.01"]:
+    for more in [], ["--reject", "0.01"]:
         ours = rsindep("classify", *TILE.files(), "--model", model, *more, *TO_FILE)
         compare(f"`{' '.join(['classify --model', *more])}`, tile", ours, "plain read", read)
 

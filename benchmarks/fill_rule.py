@@ -11,13 +11,16 @@ import time
 import warnings
 from collections import Counter, defaultdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp
 from scipy import ndimage
 
+import rsindep
 from rsindep.methods.fill import find_fill, sample_windows
+from tests.rasters import write
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 HELD_OUT = ("change/", "mato_grosso/", "rstoolbox", "slovenia/", "LE07", "node-gdal", "georust")
@@ -136,6 +139,20 @@ def rain_trials(rng):
                 )
 
 
+def rain_false_alarms(rounds=4):
+    """The whole way, from a file without nodata to the verdict."""
+    verdicts, rng = Counter(), np.random.default_rng(2)
+    for _ in range(rounds):
+        for _, rain in rain_trials(rng):
+            with TemporaryDirectory() as folder:
+                path = write(Path(folder) / "rain.tif", rain.astype("float32"))
+                try:
+                    verdicts[rsindep.independence_test(path).dependent.item()] += 1
+                except rsindep.InputError:
+                    verdicts["refused"] += 1
+    print("Unrelated rain fields, by whether they were called dependent:", dict(verdicts))
+
+
 def main():
     warnings.simplefilter("ignore")
     counts = defaultdict(Counter)
@@ -172,3 +189,4 @@ def main():
 
 if __name__ == "__main__":
     main()
+    rain_false_alarms()

@@ -14,11 +14,13 @@ from matplotlib.figure import Figure
 import rsindep
 from rsindep import InputError, plots
 from rsindep.assessment.assess import accuracy_dataset
+from rsindep.geo.grid import Grid
 from rsindep.labels.legend import Legend
 from rsindep.report.canvas import GREY, label
 from rsindep.report.plots_dependence import smoothed_densities
 from rsindep.report.thumbnail import LONGEST_SIDE, thumbnail
-from tests.rasters import write
+from tests.label_fixtures import class_map_of
+from tests.rasters import origin, write
 
 
 def shown(ax, layer=0):
@@ -86,8 +88,7 @@ def test_any_name_is_drawn_as_it_is_written(name):
 def test_a_class_map_has_its_legends_colours_and_leaves_nodata_clear(ax):
     legend = Legend((5, 9), ("_a", "b"), ("#102030", "#ff8000"))
     codes = np.array([[5, 9], [legend.nodata, legend.reject_code]], np.uint8)
-    attrs = {"legend": legend.to_json(), "_FillValue": legend.nodata}
-    plots.class_map(xr.DataArray(codes, dims=("y", "x"), attrs=attrs), ax=ax)
+    plots.class_map(class_map_of(codes, legend, Grid(2, 2, origin())), ax=ax)
     assert shown(ax).tolist() == [
         [[16, 32, 48, 255], [255, 128, 0, 255]],
         [[0, 0, 0, 0], [0, 0, 0, 255]],
