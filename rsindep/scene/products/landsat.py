@@ -42,7 +42,7 @@ def reason_to_leave_out(code: str) -> str:
     """For a layer that is not a reflective band.
 
     >>> [reason_to_leave_out(code) for code in ("ST_QA", "ST_B10", "B6_VCID_1", "SZA")]
-    ['quality layer', 'thermal', 'thermal', 'angle']
+    ['a quality layer', 'thermal', 'thermal', 'angle']
     """
     reasons = {
         "QA": QUALITY,
