@@ -39,20 +39,24 @@ class Block:
 
     def pixels(self, where: Where = None) -> np.ndarray:
         """Stored values as (bands, n)."""
+        return np.stack(self._band_pixels(where))
+
+    def _band_pixels(self, where: Where = None) -> list[np.ndarray]:
         everything = where is None and self.valid.all()
         where = self.valid if where is None else where
-        return np.stack([band.ravel() if everything else band[where] for band in self.bands])
+        return [band.ravel() if everything else band[where] for band in self.bands]
 
     def physical_pixels(self, where: Where = None) -> np.ndarray:
         return physical(self.pixels(where), self.rescalings)
 
     def physical_slabs(self, results: int = 1) -> Iterator[tuple[slice, np.ndarray]]:
         """The valid pixels' physical values, in pieces that fit the cache with their `results`."""
-        pixels = self.pixels()
-        size = max(_SLAB_VALUES // max(len(pixels), results), _FEWEST_SLAB_PIXELS)
-        for start in range(0, pixels.shape[1], size):
-            part = slice(start, min(start + size, pixels.shape[1]))
-            yield part, physical(pixels[:, part], self.rescalings)
+        bands = self._band_pixels()  # stacked slab by slab, which spares a copy of the block
+        size = max(_SLAB_VALUES // max(len(bands), results), _FEWEST_SLAB_PIXELS)
+        count = len(bands[0])
+        for start in range(0, count, size):
+            part = slice(start, min(start + size, count))
+            yield part, physical(np.stack([band[part] for band in bands]), self.rescalings)
 
     def trimmed(self, keep: int = 0) -> "Block":
         """The block with only `keep` pixels of its halo."""
