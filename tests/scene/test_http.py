@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import traceback
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -206,7 +207,9 @@ def test_a_stalled_server_ends_in_one_error(server, masked_file, monkeypatch, mo
 def test_ctrl_c_ends_a_wait_for_a_server(server, masked_file, tmp_path, monkeypatch, mode):
     monkeypatch.setenv("GDAL_HTTP_LOW_SPEED_TIME", "1000")
     command = [sys.executable, "-m", "rsindep", "test", f"{server}/{mode}/a.tif"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+    # A test run that was started in the background passes on that Ctrl-C is to be ignored.
+    as_in_a_terminal = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=as_in_a_terminal) as process:
         try:
             while process.poll() is None and not (tmp_path / "stalled").exists():
                 time.sleep(0.05)
