@@ -9,7 +9,7 @@ from rsindep.phrases import counted
 from rsindep.report.dependence_words import interval
 from rsindep.report.rows import record_of
 from rsindep.report.summary import MAP_SIZE, Picture, Summary, listed, number, percent
-from rsindep.results import facts_of
+from rsindep.results import facts_of, map_source
 
 
 def summarise(result: xr.DataArray, most_rows: int) -> Summary:
@@ -34,9 +34,8 @@ def summarise(result: xr.DataArray, most_rows: int) -> Summary:
 def pictures(result: xr.DataArray) -> Iterator[Picture]:
     from rsindep.report import plots_maps
 
-    source = facts_of(result)["outputs"]["map"] if "outputs" in facts_of(result) else result
     caption = "Blue: values that occur together more often than by chance. Red: less often."
-    yield Picture(caption, partial(plots_maps.dependence_map, source), MAP_SIZE)
+    yield Picture(caption, partial(plots_maps.dependence_map, map_source(result)), MAP_SIZE)
 
 
 record = record_of

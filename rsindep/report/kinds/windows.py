@@ -7,7 +7,7 @@ import xarray as xr
 
 from rsindep.report.rows import record_of
 from rsindep.report.summary import MAP_SIZE, Picture, Summary, listed
-from rsindep.results import facts_of
+from rsindep.results import facts_of, map_source
 
 
 def summarise(result: xr.DataArray, most_rows: int) -> Summary:
@@ -28,9 +28,8 @@ def summarise(result: xr.DataArray, most_rows: int) -> Summary:
 def pictures(result: xr.DataArray) -> Iterator[Picture]:
     from rsindep.report import plots_maps
 
-    source = facts_of(result)["outputs"]["map"] if "outputs" in facts_of(result) else result
     caption = "Nats within each window, less the chance level. Yellow is strongest, of either sign."
-    yield Picture(caption, partial(plots_maps.continuous_map, source), MAP_SIZE)
+    yield Picture(caption, partial(plots_maps.continuous_map, map_source(result)), MAP_SIZE)
 
 
 record = record_of
