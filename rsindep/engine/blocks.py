@@ -15,7 +15,8 @@ from rsindep.engine.block import Block
 from rsindep.engine.execute import KEEP_BYTES, compute, persist
 from rsindep.engine.halo import INSIDE, Images, widened, with_halo
 from rsindep.errors import InputError
-from rsindep.geo.chunks import Chunks, chunk_pixels, map_chunks, window_of
+from rsindep.geo.chunks import Chunks, chunk_pixels, chunk_windows, map_chunks
+from rsindep.geo.grid import Window
 from rsindep.notices import logger
 from rsindep.scene.evaluation import Evaluated, Recipe, read_channels
 from rsindep.scene.masks import CLOUDS, MASKED
@@ -101,9 +102,9 @@ def blocks_of(
     chunks = _aligned(bounded[0], aligned, depth), _aligned(bounded[1], aligned, depth)
     images = with_halo(images, chunks, depth)
     singly = [Recipe.of(scene.select([name])) for name in scene.names] if by_band else []
-    make = _BlockMaker(recipe, of_layers, tuple(arrays), images.chunks, depth, halo, singly)
-    in_order = depth > 0 or chunks != bounded
-    return Blocks(map_chunks(partial(_make_block, make), images), in_order)
+    make = _BlockMaker(recipe, of_layers, tuple(arrays), depth, halo, singly)
+    in_order, windows = depth > 0 or chunks != bounded, chunk_windows(images.chunks)
+    return Blocks(map_chunks(partial(_make_block, make), images, windows), in_order)
 
 
 def account_for(scene: Scene, tally: Counter[str]) -> None:
@@ -150,13 +151,12 @@ class _BlockMaker:
     recipe: Recipe
     layer_recipes: Mapping[str, Recipe]
     array_names: tuple[str, ...]
-    chunks: Chunks
     depth: int
     halo: int
     band_recipes: Sequence[Recipe]
 
 
-def _make_block(maker: _BlockMaker, images: Images, block_id: tuple[int, ...]) -> Block:
+def _make_block(maker: _BlockMaker, images: Images, window: Window) -> Block:
     inside = images.get(INSIDE)
     found = maker.recipe.evaluate(images, inside)  # type: ignore[arg-type]
     of_layers = {name: x.evaluate(images, inside) for name, x in maker.layer_recipes.items()}  # type: ignore[arg-type]
@@ -168,7 +168,7 @@ def _make_block(maker: _BlockMaker, images: Images, block_id: tuple[int, ...]) -
     return Block(
         bands=found.values,
         valid=found.valid,
-        window=widened(window_of(maker.chunks, block_id), maker.depth),
+        window=widened(window, maker.depth),
         rescalings=maker.recipe.rescalings,
         tally=_tally(found, maker.depth),
         layers=layers | {name: layer.values[0] for name, layer in of_layers.items()},

@@ -3,18 +3,20 @@
 import math
 import uuid
 from collections.abc import Callable, Mapping
-from functools import partial
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
+import dask
 import dask.array as da
 import numpy as np
+from dask.layers import ArraySliceDep
 from numpy.typing import DTypeLike
 
 from rsindep.errors import InputError
 from rsindep.geo.grid import Window
 
+Result = TypeVar("Result")
 Chunks = tuple[tuple[int, ...], tuple[int, ...]]
 ChunkChoice = int | tuple[int, int] | Mapping[str, int] | Literal["auto"] | None
 Layout = tuple[tuple[int, int], list[int], list[int]]
@@ -110,21 +112,37 @@ def window_of(chunks: Chunks, block_id: tuple[int, ...]) -> Window:
     return rows, cols
 
 
-def map_windows(function: Callable[[Window], object], chunks: Chunks, dtype: DTypeLike) -> da.Array:
-    """An array whose blocks `function` makes from their windows."""
-    return map_chunks(partial(_on_window, function, chunks), dtype=dtype, chunks=chunks)
+def chunk_windows(chunks: Chunks) -> ArraySliceDep:
+    """An argument of `map_chunks` that gives the function each chunk's `Window`."""
+    return ArraySliceDep(chunks)
 
 
 def map_chunks(
-    function: Callable[..., object], *arguments: object, dtype: DTypeLike = object, **layout: Any
+    function: Callable[..., object],
+    *arguments: object,
+    dtype: DTypeLike = object,
+    chunks: Chunks | None = None,
 ) -> da.Array:
-    """`map_blocks` over a grid's chunks. By default a block is any Python object."""
+    """`function` of each chunk of the arrays among `arguments`. A result may be any object.
+
+    `chunks` are those of the result, if they are not the arrays'. `map_blocks` would take three
+    times as long to set up, which tells with hundreds of bands.
+    """
     name = getattr(function, "func", function).__name__.strip("_")
-    key = f"{name}-{uuid.uuid4().hex}"  # spares hashing, and a file may change between two opens
-    return da.map_blocks(function, *arguments, meta=np.empty((0, 0), dtype), name=key, **layout)
+    with_axes: list[object] = []
+    for argument in arguments:
+        with_axes += argument, "yx" if isinstance(argument, da.Array | ArraySliceDep) else None
+    return da.blockwise(
+        function,
+        "yx",
+        *with_axes,
+        name=f"{name}-{uuid.uuid4().hex}",  # spares hashing, and a file may change between opens
+        meta=np.empty((0, 0), dtype),
+        adjust_chunks=chunks and dict(zip("yx", chunks, strict=True)),
+        align_arrays=False,
+    )
 
 
-def _on_window(
-    function: Callable[[Window], object], chunks: Chunks, block_id: tuple[int, ...]
-) -> object:
-    return function(window_of(chunks, block_id))
+def compute_chunks(function: Callable[..., Result], *arguments: object) -> tuple[Result, ...]:
+    """The results of `map_chunks`, now."""
+    return dask.compute(*map_chunks(function, *arguments).to_delayed().ravel())

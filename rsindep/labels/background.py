@@ -17,7 +17,7 @@ import dask.array as da
 import numpy as np
 
 from rsindep.errors import InputError
-from rsindep.geo.chunks import map_chunks
+from rsindep.geo.chunks import compute_chunks, map_chunks
 from rsindep.methods.fill.shapes import is_margin, rim
 from rsindep.methods.fill.values import is_code
 from rsindep.notices import logger
@@ -138,9 +138,8 @@ def _refuse(title: str, name: str, where: str) -> NoReturn:
 
 def _shapes_of_plots(labelled: da.Array) -> tuple[bool, bool]:
     """Whether the labelled patches are rectangles, and whether they are convex."""
-    squares = map_chunks(_measure_patches, labelled.rechunk(_OVERVIEW_SIDE))
-    totals = np.sum(dask.compute(*squares.to_delayed().ravel()), axis=0)
-    count, area, outline, box_area, box_outline = totals
+    squares = compute_chunks(_measure_patches, labelled.rechunk(_OVERVIEW_SIDE))
+    count, area, outline, box_area, box_outline = np.sum(squares, axis=0)
     if count < 2:
         return False, False
     return area >= _NEARLY_ALL * box_area, box_outline >= _NEARLY_ALL * outline

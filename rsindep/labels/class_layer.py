@@ -6,7 +6,8 @@ import dask.array as da
 import numpy as np
 
 from rsindep.errors import InputError
-from rsindep.geo.chunks import Chunks, map_chunks, window_of
+from rsindep.geo.chunks import chunk_windows, map_chunks
+from rsindep.geo.grid import Window
 from rsindep.labels.burning import Shapes
 from rsindep.labels.kinds import Labels, RasterLabels, VectorLabels
 from rsindep.labels.legend import Legend
@@ -24,12 +25,12 @@ def class_layer(labels: Labels, scene: Scene) -> da.Array:
         return map_chunks(partial(_indices, labels.legend), codes, valid, dtype=np.int16)
     assert isinstance(labels, VectorLabels)
     shapes = shared(Shapes.of(labels, scene.grid))
-    return map_chunks(partial(_burn, scene.chunks), shapes, chunks=scene.chunks, dtype=np.int16)
+    return map_chunks(_burn, shapes, chunk_windows(scene.chunks), dtype=np.int16)
 
 
 def _indices(legend: Legend, codes: np.ndarray, valid: np.ndarray) -> np.ndarray:
     return np.where(valid, legend.indices(codes), np.int16(-1))
 
 
-def _burn(chunks: Chunks, shapes: Shapes, block_id: tuple[int, ...]) -> np.ndarray:
-    return shapes.kinds_of(shapes.owners(window_of(chunks, block_id)))
+def _burn(shapes: Shapes, window: Window) -> np.ndarray:
+    return shapes.kinds_of(shapes.owners(window))

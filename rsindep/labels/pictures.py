@@ -3,13 +3,12 @@
 from dataclasses import replace
 from functools import partial
 
-import dask
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from rsindep.errors import InputError
-from rsindep.geo.chunks import map_chunks
+from rsindep.geo.chunks import compute_chunks, map_chunks
 from rsindep.labels.background import find_background
 from rsindep.labels.legend import Legend
 from rsindep.limits import MAX_CLASSES
@@ -32,7 +31,7 @@ def classes_of_picture(raster: Scene) -> tuple[Scene, Legend] | None:
     recipe = Recipe.of(raster)
     channels = read_channels(raster, recipe.channels)
     packed = map_chunks(partial(_packed, recipe), channels, dtype=np.int32)
-    found = dask.compute(*map_chunks(_few_colours, packed).to_delayed().ravel())
+    found = compute_chunks(_few_colours, packed)
     colours = sorted(set(np.concatenate(found).tolist()) - {_NO_COLOUR})
     if len(colours) > MAX_CLASSES:
         raise InputError(

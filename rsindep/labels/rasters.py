@@ -3,14 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import dask
 import numpy as np
 import pandas as pd
 import xarray as xr
 from rasterio.crs import CRS
 
 from rsindep.errors import InputError
-from rsindep.geo.chunks import chunk_shape, map_chunks, regular_chunks
+from rsindep.geo.chunks import chunk_shape, compute_chunks, regular_chunks
 from rsindep.geo.grid import Grid
 from rsindep.labels.background import find_background, suspects_among
 from rsindep.labels.fields import field_names, find_field, whole_codes
@@ -113,8 +112,7 @@ def distinct_codes(values: np.ndarray, where: str) -> tuple[list[int], np.ndarra
 
 
 def _codes_in(raster: Scene) -> set[int]:
-    per_chunk = map_chunks(_valid_codes, *stored_values(raster), raster.title)
-    return set().union(*dask.compute(*per_chunk.to_delayed().ravel()))
+    return set().union(*compute_chunks(_valid_codes, *stored_values(raster), raster.title))
 
 
 def _valid_codes(values: np.ndarray, valid: np.ndarray, where: str) -> set[int]:

@@ -14,7 +14,7 @@ from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.typing import Key
 
-from rsindep.geo.chunks import Chunks, map_chunks, map_windows, window_of
+from rsindep.geo.chunks import Chunks, chunk_windows, map_chunks, window_of
 from rsindep.geo.grid import Grid, Window
 from rsindep.geo.resampling import Resampling
 from rsindep.scene.band import COVERED, Channel
@@ -48,7 +48,7 @@ class Source(ABC):
 
     def read(self, numbers: Sequence[int], grid: Grid, chunks: Chunks) -> da.Array:
         """The same lazily: an array whose block for each chunk is that list of images."""
-        return map_windows(partial(self.read_window, tuple(numbers), grid), chunks, object)
+        return map_chunks(partial(self.read_window, tuple(numbers), grid), chunk_windows(chunks))
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,10 +103,10 @@ class PendingSource(Source):
         return True
 
     def read_window(self, numbers: Sequence[int], grid: Grid, window: Window) -> Images:
-        return _as_channel(self.value.compute(scheduler=dask.get))
+        return _as_channel(self.value.compute(scheduler=dask.get), window)
 
     def read(self, numbers: Sequence[int], grid: Grid, chunks: Chunks) -> da.Array:
-        return map_chunks(_as_channel, self.value, chunks=chunks)
+        return map_chunks(_as_channel, self.value, chunk_windows(chunks))
 
 
 def shared(value: object) -> Delayed:
@@ -126,7 +126,7 @@ def gathered(
     return [covered if number == COVERED else next(found) for number in numbers]
 
 
-def _as_channel(value: object) -> Images:
+def _as_channel(value: object, window: Window) -> Images:
     holder = np.empty((), object)
     holder[()] = value
     return [holder]
