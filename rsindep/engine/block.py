@@ -8,7 +8,7 @@ import numpy as np
 
 from rsindep.engine.halo import widened
 from rsindep.geo.grid import Window
-from rsindep.scene.evaluation import physical
+from rsindep.scene.evaluation import physical, rescale
 
 _SLAB_VALUES = 2**19  # 4 MB as float64, which stays in the processor's cache
 _FEWEST_SLAB_PIXELS = 1024  # with fewer, the calls would cost more than the arithmetic
@@ -39,24 +39,26 @@ class Block:
 
     def pixels(self, where: Where = None) -> np.ndarray:
         """Stored values as (bands, n)."""
-        return np.stack(self._band_pixels(where))
-
-    def _band_pixels(self, where: Where = None) -> list[np.ndarray]:
-        everything = where is None and self.valid.all()
-        where = self.valid if where is None else where
-        return [band.ravel() if everything else band[where] for band in self.bands]
+        if where is None and self.valid.all():
+            return np.stack(self.bands).reshape(len(self.bands), -1)
+        return np.stack([band[self.valid if where is None else where] for band in self.bands])
 
     def physical_pixels(self, where: Where = None) -> np.ndarray:
         return physical(self.pixels(where), self.rescalings)
 
     def physical_slabs(self, results: int = 1) -> Iterator[tuple[slice, np.ndarray]]:
         """The valid pixels' physical values, in pieces that fit the cache with their `results`."""
-        bands = self._band_pixels()  # stacked slab by slab, which spares a copy of the block
-        size = max(_SLAB_VALUES // max(len(bands), results), _FEWEST_SLAB_PIXELS)
-        count = len(bands[0])
-        for start in range(0, count, size):
-            part = slice(start, min(start + size, count))
-            yield part, physical(np.stack([band[part] for band in bands]), self.rescalings)
+        size = max(_SLAB_VALUES // max(len(self.bands), results), _FEWEST_SLAB_PIXELS)
+        start = 0
+        for rows, where in valid_strips(self.valid, size):
+            shape = self.bands[0][rows][where].shape
+            slab = np.empty((len(self.bands), *shape))
+            for values, band in zip(slab, self.bands, strict=True):
+                values[...] = band[rows][where]
+            slab = slab.reshape(len(slab), -1)
+            rescale(slab, self.rescalings)
+            yield slice(start, start + slab.shape[1]), slab
+            start += slab.shape[1]
 
     def trimmed(self, keep: int = 0) -> "Block":
         """The block with only `keep` pixels of its halo."""
@@ -73,6 +75,23 @@ class Block:
             band_validity=[valid[inner] for valid in self.band_validity],
             halo=keep,
         )
+
+
+def valid_strips(
+    valid: np.ndarray, size: int
+) -> Iterator[tuple[slice, np.ndarray | tuple[slice, slice]]]:
+    """Runs of rows with about `size` valid pixels, and an index of those pixels within each run.
+
+    The index is a rectangle where it can be, since a mask is several times slower.
+    """
+    counts = np.array([np.count_nonzero(row) for row in valid])
+    used = np.flatnonzero(counts)
+    strip_of_row = (np.cumsum(counts) - counts)[used] // size
+    for members in np.split(used, np.flatnonzero(np.diff(strip_of_row)) + 1) if len(used) else ():
+        rows = slice(members[0], members[-1] + 1)
+        left, right = np.flatnonzero(valid[rows].any(axis=0))[[0, -1]]
+        is_rectangle = counts[rows].sum() == (rows.stop - rows.start) * (right + 1 - left)
+        yield rows, np.s_[:, left : right + 1] if is_rectangle else valid[rows]
 
 
 def as_image(values: np.ndarray, valid: np.ndarray, fill: float) -> np.ndarray:

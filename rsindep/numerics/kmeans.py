@@ -3,7 +3,8 @@
 import numpy as np
 
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import WIDTH, empty_tiles, filled, load, minimum, store, where_positive
+from rsindep.numerics.lanes import WIDTH, filled, load, minimum, store, where_positive
+from rsindep.numerics.tiles import empty_tiles
 
 
 def k_means(

@@ -5,7 +5,7 @@ array would go through memory. Every lane meets the same instructions, so a pixe
 not depend on its position. Lanes add, subtract, multiply and divide with lanes or numbers, and
 the result has the precision of the leftmost lanes.
 
-Data is laid out in tiles: C-contiguous arrays of shape (tiles, rows, WIDTH).
+They are loaded from and stored to tiles, which `tiles.py` lays out.
 """
 
 import math
@@ -17,42 +17,12 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.extending import models, overload, register_model
-from numpy.typing import DTypeLike
 
 WIDTH = 64
-_CACHE_LINE = 64
 _FUSE = ("contract",)
 
 # Callers do not pass an intrinsic's first parameter, which type checkers cannot know.
 intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
-
-
-def empty_tiles(count: int, rows: int, dtype: DTypeLike) -> np.ndarray:
-    """Allocate tiles that start on a cache line, so that no load straddles two."""
-    size = count * rows * WIDTH * np.dtype(dtype).itemsize
-    raw = np.empty(size + _CACHE_LINE, np.uint8)
-    skip = -raw.ctypes.data % _CACHE_LINE
-    return raw[skip : skip + size].view(dtype).reshape(count, rows, WIDTH)
-
-
-def to_tiles(columns: np.ndarray) -> np.ndarray:
-    """Cut (rows, n) into float64 tiles, and pad the last one with zeros."""
-    rows, n = columns.shape
-    whole, rest = divmod(n, WIDTH)
-    tiles = empty_tiles(whole + (rest > 0), rows, np.float64)
-    tiles[:whole] = columns[:, : n - rest].reshape(rows, whole, WIDTH).swapaxes(0, 1)
-    tiles[whole:] = 0
-    tiles[whole:, :, :rest] = columns[:, n - rest :]
-    return tiles
-
-
-def from_tiles(tiles: np.ndarray, n: int) -> np.ndarray:
-    """Undo `to_tiles`.
-
-    >>> from_tiles(to_tiles(np.eye(2)), 2).tolist()
-    [[1.0, 0.0], [0.0, 1.0]]
-    """
-    return tiles.swapaxes(0, 1).reshape(tiles.shape[1], -1)[:, :n]
 
 
 class Lanes(types.Type):

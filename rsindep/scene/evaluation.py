@@ -142,9 +142,14 @@ def decoded(band: Band, stored: np.ndarray, valid: np.ndarray) -> np.ndarray:
 def physical(pixels: np.ndarray, rescalings: np.ndarray) -> np.ndarray:
     """Stored (bands, n) values as contiguous float64, with a recipe's `rescalings` applied."""
     values = np.array(pixels, np.float64, order="C")
+    rescale(values, rescalings)
+    return values
+
+
+def rescale(values: np.ndarray, rescalings: np.ndarray) -> None:
+    """`physical` in place, for values that are contiguous float64 already."""
     if (rescalings[:, :2] != (1, 0)).any():
         _rescale(values, rescalings)
-    return values
 
 
 @compiled

@@ -6,7 +6,7 @@ from sklearn.metrics import adjusted_rand_score
 from rsindep.errors import InputError
 from rsindep.methods.classification.model import sum_terms
 from rsindep.methods.clustering import fit_clusters, noise_fraction_axes
-from rsindep.numerics.lanes import from_tiles, to_tiles
+from rsindep.numerics.tiles import from_tiles, to_tiles
 
 
 def log_densities(clusters, pixels):

@@ -16,17 +16,8 @@ import numpy as np
 from rsindep.errors import InputError
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.kmeans import cluster_members, k_means
-from rsindep.numerics.lanes import (
-    WIDTH,
-    empty_tiles,
-    exp,
-    filled,
-    load,
-    log,
-    maximum,
-    minimum,
-    store,
-)
+from rsindep.numerics.lanes import WIDTH, exp, filled, load, log, maximum, minimum, store
+from rsindep.numerics.tiles import empty_tiles
 
 _KERNELS = 16  # 12 and 24 find change equally well, and none at all much worse
 _K_MEANS_ROUNDS = 3  # the centres need only be spread over the pixels

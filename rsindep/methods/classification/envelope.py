@@ -8,7 +8,7 @@ from rsindep.methods.classification.condense import condensed_mixture
 from rsindep.methods.classification.model import nearest_distance
 from rsindep.methods.classification.terms import Mixture
 from rsindep.methods.classification.training import Training
-from rsindep.numerics.lanes import from_tiles, to_tiles
+from rsindep.numerics.tiles import from_tiles, to_tiles
 
 _AXES, _SHRINK = 16, 0.1  # further or thinner axes would measure only noise
 _FOLDS = 10  # so that a fold's envelope is nearly as wide as the final one

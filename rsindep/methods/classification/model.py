@@ -9,20 +9,11 @@ from rsindep.errors import InputError
 from rsindep.limits import MAX_BANDS, MAX_CLASSES, refuse_above
 from rsindep.methods.classification.terms import CauchyExpansion, Expansion, Mixture, Term
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import (
-    WIDTH,
-    empty_tiles,
-    exp,
-    filled,
-    from_tiles,
-    load,
-    maximum,
-    store,
-    to_tiles,
-)
+from rsindep.numerics.lanes import WIDTH, exp, filled, load, maximum, store
 from rsindep.numerics.stored import read_array, read_count, read_record, record_arrays, require
+from rsindep.numerics.tiles import by_tiles, empty_tiles
 
-_PIXELS_AT_ONCE = 4096  # keeps the intermediate tiles in the second-level cache
+_PIXELS_AT_ONCE = 1024  # their gains stay in the first-level cache
 _KINDS: dict[str, type[Term]] = {
     "mixture": Mixture,
     "expansion": Expansion,
@@ -141,12 +132,7 @@ class KernelModel:
     ) -> np.ndarray:
         if pixels.ndim != 2 or len(pixels) != self.n_bands:
             raise InputError(f"the model takes {self.n_bands} bands, not the shape {pixels.shape}")
-        n = pixels.shape[1]
-        out = np.empty((rows, n), np.float32)
-        for start in range(0, n, _PIXELS_AT_ONCE):
-            part = slice(start, min(start + _PIXELS_AT_ONCE, n))
-            out[:, part] = from_tiles(function(to_tiles(pixels[:, part])), part.stop - start)
-        return out
+        return by_tiles(function, pixels, np.empty((rows, pixels.shape[1]), np.float32))
 
 
 def sum_terms(terms: tuple[Term, ...], offsets: np.ndarray, tiles: np.ndarray) -> np.ndarray:

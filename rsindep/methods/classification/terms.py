@@ -12,18 +12,9 @@ from rsindep.errors import InputError
 from rsindep.limits import MAX_BANDS, refuse_above
 from rsindep.methods.density.mixture import log_sums, whiten_centres
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import (
-    empty_tiles,
-    exp,
-    filled,
-    load,
-    log,
-    maximum,
-    minimum,
-    store,
-    where_positive,
-)
+from rsindep.numerics.lanes import exp, filled, load, log, maximum, minimum, store, where_positive
 from rsindep.numerics.stored import LARGEST, require
+from rsindep.numerics.tiles import empty_tiles
 
 # Single precision is twice as fast. It serves while rounding moves a score by less than this.
 _SCORE_ERROR = 1e-3

@@ -23,7 +23,7 @@ from rsindep.methods.classification.model import sum_terms
 from rsindep.methods.classification.separation import separating_axes
 from rsindep.methods.classification.terms import Mixture, Term
 from rsindep.methods.classification.training import Training
-from rsindep.numerics.lanes import from_tiles, to_tiles
+from rsindep.numerics.tiles import from_tiles, to_tiles
 
 # Kernels set the cost of classifying a pixel. A high penalty gives a smooth fit that needs few.
 _ROUND_KERNELS = (128, 160, 256, 320, 320)  # for each of `_PENALTIES`

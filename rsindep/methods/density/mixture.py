@@ -4,19 +4,8 @@ import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import (
-    empty_tiles,
-    exp,
-    filled,
-    from_tiles,
-    load,
-    log,
-    maximum,
-    minimum,
-    store,
-    to_tiles,
-    where_positive,
-)
+from rsindep.numerics.lanes import exp, filled, load, log, maximum, minimum, store, where_positive
+from rsindep.numerics.tiles import empty_tiles, from_tiles, to_tiles
 
 
 def log_mixture(

@@ -8,8 +8,9 @@ from numpy.typing import DTypeLike
 
 from rsindep.errors import InputError
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import empty_tiles, exp, filled, load, maximum, store
+from rsindep.numerics.lanes import exp, filled, load, maximum, store
 from rsindep.numerics.stored import LARGEST, require
+from rsindep.numerics.tiles import empty_tiles
 
 _KERNELS_AT_ONCE = 32  # their weights stay in the first-level cache
 _SINGLE_BELOW = 1e4  # single precision is twice as fast, and then moves a weight by under 0.1%

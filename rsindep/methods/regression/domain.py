@@ -8,8 +8,9 @@ import numpy as np
 from rsindep.methods.regression.blend import project
 from rsindep.methods.regression.scaling import FINITE, Scaling, widened_range, without_wild_rows
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import empty_tiles, filled, from_tiles, load, minimum, store, to_tiles
+from rsindep.numerics.lanes import filled, load, minimum, store
 from rsindep.numerics.stored import read_record, record_arrays, require
+from rsindep.numerics.tiles import empty_tiles, from_tiles, to_tiles
 
 _ANCHORS, _AXES = 64, 12  # the check then costs a pixel a quarter of what its prediction does
 _HELD_OUT_INSIDE = 0.985  # for the box and for the balls, so that together they admit 97%

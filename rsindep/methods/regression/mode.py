@@ -15,8 +15,8 @@ from rsindep.methods.density.adaptive import adaptive_covariances
 from rsindep.methods.density.mixture import gaussian_factors, log_mixture
 from rsindep.methods.regression.tuning import Problem, search
 from rsindep.numerics.jit import compiled, vectorised
-from rsindep.numerics.lanes import from_tiles, to_tiles
 from rsindep.numerics.stored import LARGEST, require
+from rsindep.numerics.tiles import from_tiles, to_tiles
 
 # A pixel costs kernels times variables squared, which these keep to about a millisecond.
 MAX_MODE_VARIABLES, _MOST_KERNELS = 40, 2000

@@ -10,8 +10,8 @@ from rsindep.methods.regression.blend import Blend
 from rsindep.methods.regression.domain import Domain
 from rsindep.methods.regression.mode import ConditionalMode
 from rsindep.methods.regression.scaling import FINITE, Scaling
-from rsindep.numerics.lanes import from_tiles, to_tiles
 from rsindep.numerics.stored import read_array, read_count, read_record, record_arrays, require
+from rsindep.numerics.tiles import from_tiles, to_tiles
 
 METHODS = ("auto", "local-linear", "nadaraya-watson", "support-points", "mode")
 

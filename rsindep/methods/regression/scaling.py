@@ -6,17 +6,9 @@ import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import (
-    empty_tiles,
-    filled,
-    from_tiles,
-    load,
-    maximum,
-    minimum,
-    store,
-    to_tiles,
-)
+from rsindep.numerics.lanes import filled, load, maximum, minimum, store
 from rsindep.numerics.stored import require
+from rsindep.numerics.tiles import empty_tiles, from_tiles, to_tiles
 
 FINITE = float(np.finfo(float).max)
 _MARGIN = 0.25  # how far past the training range a model extrapolates, as a share of that range

@@ -9,8 +9,8 @@ import numpy as np
 from rsindep.methods.regression.blend import Blend
 from rsindep.numerics.folds import held_out_masks
 from rsindep.numerics.kmeans import k_means
-from rsindep.numerics.lanes import from_tiles, to_tiles
 from rsindep.numerics.search import best_bandwidth
+from rsindep.numerics.tiles import from_tiles, to_tiles
 
 _FOLDS = 5  # each split then trains on nearly as much as the final model
 _ENOUGH_HELD_OUT = 1000  # further folds would cost time and hardly change a choice

@@ -8,7 +8,8 @@ from scipy.stats import multivariate_normal
 from rsindep.errors import InputError
 from rsindep.methods.density.mixture import log_mixture
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import exp, from_tiles, load, log, store, to_tiles
+from rsindep.numerics.lanes import exp, load, log, store
+from rsindep.numerics.tiles import from_tiles, to_tiles
 
 
 @given(st.integers(1, 5), st.integers(1, 20), st.integers(1, 150), st.sampled_from([1, 1e4]))

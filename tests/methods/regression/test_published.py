@@ -12,7 +12,7 @@ from rsindep.methods.regression.blend import Blend
 from rsindep.methods.regression.estimator import KernelRegressor
 from rsindep.methods.regression.mode import ConditionalMode
 from rsindep.methods.regression.support_points import Planes
-from rsindep.numerics.lanes import from_tiles, to_tiles
+from rsindep.numerics.tiles import from_tiles, to_tiles
 
 
 def apply(predictor, rows):

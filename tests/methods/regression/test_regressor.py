@@ -15,7 +15,7 @@ from rsindep.methods.regression.fit import fit_regression
 from rsindep.methods.regression.local_linear import MOST_KERNELS
 from rsindep.methods.regression.model import METHODS, RegressionModel
 from rsindep.methods.regression.tuning import hold_out
-from rsindep.numerics.lanes import to_tiles
+from rsindep.numerics.tiles import to_tiles
 from tests.shared_data import needs_shared_data
 
 
