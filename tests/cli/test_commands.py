@@ -1,5 +1,4 @@
 import io
-import json
 import re
 import shlex
 import subprocess
@@ -10,25 +9,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from typer.testing import CliRunner
 
 import rsindep
-from rsindep.cli.main import app
+from tests.cli.running import as_json, cli
 from tests.rasters import noise, two_covers, write
 from tests.shared_data import SAMPLE, SHARED
 
 RALEIGH = SAMPLE / "raleigh.tif"
-
-
-def cli(*arguments, status=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)), env={"COLUMNS": "80"})
-    assert result.exit_code == status, result.stderr or result.exception
-    assert result.exception is None or isinstance(result.exception, SystemExit), result.exception
-    return result
-
-
-def as_json(*arguments):
-    return json.loads(cli(*arguments, "--json").stdout)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import rasterio
 
-from tests.cli.test_commands import as_json, cli
+from tests.cli.running import as_json, cli
 from tests.report.test_page import Page
 from tests.shared_data import SAMPLE
 

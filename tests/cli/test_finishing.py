@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.cli.test_commands import as_json, cli
+from tests.cli.running import as_json, cli
 from tests.rasters import two_covers, write
 
 

@@ -6,7 +6,7 @@ import pytest
 import rasterio
 
 import rsindep
-from tests.cli.test_commands import as_json, cli
+from tests.cli.running import as_json, cli
 from tests.rasters import two_covers, write
 
 

@@ -8,7 +8,7 @@ import pytest
 import rasterio
 from shapely import box
 
-from tests.cli.test_commands import as_json, cli
+from tests.cli.running import as_json, cli
 from tests.rasters import UTM, two_covers, write
 
 ROWS, COLS = 60, 80

@@ -13,6 +13,7 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
+from tests.cli.running import cli
 from tests.docs.downloads import write_downloads
 from tests.shared_data import ROOT, SAMPLE
 
@@ -22,6 +23,22 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 def blocks_of(page):
     found = re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
     return [(language, code) for language, code in found if "-m venv" not in code]  # .ci/run's
+
+
+def run_shell_block(code):
+    """Bash expands each line's words. A block of nothing but `rsindep` then needs no process."""
+    lines = list(filter(None, code.replace("\\\n", "").splitlines()))
+    if all(re.fullmatch(r"rsindep [^|&;<>]*", line) for line in lines):
+        for line in lines:
+            words = subprocess.check_output(["bash", "-c", rf"printf '%s\0' {line}"], text=True)
+            cli(*words.split("\0")[1:-1])
+        return
+    shell = subprocess.Popen(["bash", "-e", "-c", code], start_new_session=True)
+    try:
+        assert shell.wait(300) == 0, code
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(shell.pid, signal.SIGKILL)
 
 
 @pytest.fixture
@@ -41,13 +58,8 @@ def test_the_commands_of_a_page_run(page, clone, monkeypatch):
     for language, code in blocks_of(page):
         if language == "python":
             exec(code, names)
-            continue
-        shell = subprocess.Popen(["bash", "-e", "-c", code], start_new_session=True)
-        try:
-            assert shell.wait(300) == 0, code
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(shell.pid, signal.SIGKILL)
+        else:
+            run_shell_block(code)
 
 
 def test_the_notebook_runs_and_shows_pages(clone):
@@ -65,3 +77,7 @@ def test_links_and_benchmarks_exist(page):
     named = [page.parent / path for path in re.findall(r"\]\((?!http)([^)#]+)", text)]
     named += [ROOT / f"benchmarks/{name}.py" for name in re.findall(r"-m benchmarks\.(\w+)", text)]
     assert [path for path in named if not path.exists()] == []
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", text):
+        linked = (page.parent / (path or page.name)).read_text("utf-8")
+        headings = re.findall(r"^#+ (.*)", linked.lower(), re.M)
+        assert anchor in [re.sub(r"[^\w -]", "", x).replace(" ", "-") for x in headings], path
