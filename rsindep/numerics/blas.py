@@ -3,14 +3,20 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 
-import scipy.linalg  # noqa: F401  # its own copy of BLAS must be loaded to be found
 from threadpoolctl import ThreadpoolController
 
-_libraries = ThreadpoolController()
 _lock = threading.Lock()
 _limit = ExitStack()
 _holders = 0
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # its copy of BLAS must be loaded to be found
+
+    return ThreadpoolController()
 
 
 @contextmanager
@@ -19,7 +25,7 @@ def one_blas_thread() -> Iterator[None]:
     global _holders
     with _lock:
         if not _holders:
-            _limit.enter_context(_libraries.limit(limits=1, user_api="blas"))
+            _limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
         _holders += 1
     try:
         yield
