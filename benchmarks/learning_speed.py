@@ -54,6 +54,8 @@ def growth():
         "500 classes": lambda tenths: _patchwork(50 * tenths, 250 * tenths, side=3),
         "5,000 overlapping polygons": lambda tenths: _patchwork(5, 500 * tenths, side=40),
         "1,000 bands": lambda tenths: _patchwork(5, 100, side=5, bands=100 * tenths),
+        "360 dates, `--every month`": lambda tenths: _dates(36 * tenths, "month"),
+        "360 dates, a step for each": lambda tenths: _dates(36 * tenths, f"{10 // tenths}d"),
     }
     for name, make in cases.items():
         small, large = (train_on(*make(tenths)) for tenths in (1, 10))
@@ -81,6 +83,19 @@ def _patchwork(classes, polygons, side, bands=6):
     labels.unlink(missing_ok=True)
     frame.to_file(labels)
     return [scene], labels
+
+
+def _dates(count, every):
+    """A year of two bands, as a file a date."""
+    [stack], labels = _patchwork(5, 100, side=5, bands=2 * count)
+    days = pd.date_range("2023-01-01", periods=count, freq=f"{360 // count}D")
+    paths = [SCRATCH / f"dates/patchwork_{day:%F}.tif" for day in days]
+    paths[0].parent.mkdir(exist_ok=True)
+    with rasterio.open(stack) as source:
+        for path, bands in zip(paths, np.split(source.read(), count), strict=True):
+            with rasterio.open(path, "w", **source.profile | {"count": 2}) as file:
+                file.write(bands)
+    return paths, labels, "--every", every
 
 
 def series():

@@ -73,6 +73,10 @@ class Grid:
         return self.height * self.width
 
     @property
+    def whole(self) -> Window:
+        return slice(0, self.height), slice(0, self.width)
+
+    @property
     def pixel_size(self) -> str:
         """A pixel's side for a message, such as "10 m"."""
         unit = self.crs.units_factor[0] if self.crs else ""

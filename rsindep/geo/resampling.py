@@ -43,6 +43,8 @@ class Resampling:
     def affine(self) -> Affine | None:
         """From the target's pixels to the source's, where one affine transformation does it."""
         source, target = self.source, self.target
+        if source == target:
+            return Affine.identity()
         if self._reprojects or _control(source) != _control(target):
             return None
         to_source = ~source.transform * target.transform
@@ -60,12 +62,14 @@ class Resampling:
         """The source row and column of the target's corner, if the target is a plain crop."""
         if self.affine is None:
             return None
-        col, row = round(self.affine.c), round(self.affine.f)
-        height, width = self.target.shape
-        corners = np.array([(0, 0), (width, 0), (0, height)])
-        moved = np.array([self.affine * tuple(corner) for corner in corners]) - corners
+        t, (height, width) = self.affine, self.target.shape
+        col, row = round(t.c), round(t.f)
+        # How far three of the target's corners lie from where a crop would have them.
+        across = (t.c - col + drift for drift in (0, (t.a - 1) * width, t.b * height))
+        down = (t.f - row + drift for drift in (0, t.d * width, (t.e - 1) * height))
+        is_aligned = max(map(abs, (*across, *down))) < _ALIGNED
         inside = 0 <= row <= self.source.height - height and 0 <= col <= self.source.width - width
-        return (row, col) if inside and np.abs(moved - (col, row)).max() < _ALIGNED else None
+        return (row, col) if inside and is_aligned else None
 
     def source_pixel_side(self) -> float:
         """The typical side of a source pixel, in target pixels."""
@@ -90,6 +94,8 @@ class Resampling:
 
     def overlap(self) -> Window | None:
         """The part of the target whose pixel centres lie within the source's extent."""
+        if self.offset is not None:
+            return self.target.whole
         if self.affine is not None:
             return window_around(self.target, *~self.affine * outline(self.source))
         # The outline of a world-wide source misses the target, so its inside is tried too.
@@ -113,9 +119,7 @@ class Resampling:
         """
         if self.affine is None or self.affine.b or self.affine.d:
             return None
-        cols, rows = self._source_pixels(
-            (slice(0, self.target.height), slice(0, self.target.width))
-        )
+        cols, rows = self._source_pixels(self.target.whole)
         top, left, bottom, right = map(int, (rows.min(), cols.min(), rows.max(), cols.max()))
         if min(top, left) < 0 or bottom >= self.source.height or right >= self.source.width:
             return None

@@ -92,12 +92,12 @@ class Band:
     file: str | None = None
     tags: Mapping[str, str] = field(default_factory=dict)
 
-    def with_mask(self, mask: PixelMask) -> "Band":
-        return replace(self, masks=(*self.masks, mask))
+    def with_masks(self, *masks: PixelMask) -> "Band":
+        return replace(self, masks=self.masks + masks)
 
     def within_coverage(self) -> "Band":
         """The band with its pixels past its source's edge hidden, as resampling needs."""
-        return self.with_mask(PixelMask((self.channel._replace(number=COVERED),)))
+        return self.with_masks(PixelMask((self.channel._replace(number=COVERED),)))
 
     @property
     def coverage(self) -> tuple[PixelMask, ...]:

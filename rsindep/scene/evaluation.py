@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -22,6 +23,8 @@ Channels = Mapping[Channel, np.ndarray]
 
 # Programs write "the lowest float32" in several roundings, and do not always declare it.
 _LARGEST_VALUE = 3e38
+# Dask's time to fuse reads into one task grows with their square, and is 0.03 s for this many.
+_MOST_FUSED_READS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,7 +183,9 @@ def _by_source(channels: Iterable[Channel]) -> dict[str, list[int]]:
 def read_channels(scene: Scene, channels: Iterable[Channel]) -> da.Array:
     """An array whose block for each chunk maps the channels to their images."""
     numbers = _by_source(channels)
-    reads = [scene.sources[key].read(numbers[key], scene.grid, scene.chunks) for key in numbers]
+    # Layers are fused only with those that have the same annotations.
+    with dask.annotate(apart=True) if len(numbers) > _MOST_FUSED_READS else nullcontext():
+        reads = [scene.sources[x].read(numbers[x], scene.grid, scene.chunks) for x in numbers]
     keys = [Channel(key, number) for key in numbers for number in numbers[key]]
     return map_chunks(partial(as_channels, keys), *reads)
 
@@ -203,9 +208,7 @@ def look_at(scene: Scene, channels: Sequence[Channel], windows: Sequence[Window]
     if any(scene.sources[key].is_lazy for key in _by_source(channels)):
         return list(dask.compute(*windows_lazily(scene, channels, windows)))
     if len(windows) > 1 and scene.grid.size <= chunk_pixels(len(channels)):  # one read is quicker
-        whole = read_window(
-            scene, channels, (slice(0, scene.grid.height), slice(0, scene.grid.width))
-        )
+        whole = read_window(scene, channels, scene.grid.whole)
         return [{key: x[window] if x.ndim else x for key, x in whole.items()} for window in windows]
     return [read_window(scene, channels, window) for window in windows]
 

@@ -36,27 +36,29 @@ def with_fill_hidden(
     names = [name for name, band in scene.bands.items() if _may_hide_fill(band)]
     if not names:
         return scene
-    judged = _unmasked(scene, names)
-    recipe, windows = Recipe.of(judged), sample_windows(scene.grid.shape, len(names))
+    unmasked = _unmasked(scene, names)
+    recipe, windows = Recipe.of(unmasked), sample_windows(scene.grid.shape, len(names))
     channels = [scene.bands[name].channel for name in names]
-    is_whole = scene.grid.crop(windows[0]).size == scene.grid.size
-    decide = partial(_findings, recipe, scene.title, advice, is_whole)
-    if lazy and judged.is_lazy:
+    decide = partial(_findings, recipe, scene.title, advice, windows == [scene.grid.whole])
+    if lazy and unmasked.is_lazy:
         key = f"{SHARED_PREFIX}{uuid.uuid4().hex}"
-        looks = windows_lazily(judged, recipe.channels, windows)
+        looks = windows_lazily(unmasked, recipe.channels, windows)
         pending = PendingSource(dask.delayed(decide, name="fill")(*looks, dask_key_name=key))
         mask = PixelMask((pending.channel(1), *channels), _outside_pending_fill, FILL)
         return scene.with_mask(mask, {pending.key: pending})
-    found = decide(*look_at(judged, recipe.channels, windows))
+    found = decide(*look_at(unmasked, recipe.channels, windows))
     if announces and found.certain:
         logger.warning("Left out the undeclared fill in %s.", scene.title)
+    masks: dict[str, tuple[PixelMask, ...]] = defaultdict(tuple)
     for fill in found.certain + found.presumed:
         alone = replace(fill, bands=tuple(range(len(fill.bands))))
         mask = PixelMask(tuple(channels[at] for at in fill.bands), partial(_outside, [alone]), FILL)
         is_everywhere = fill.bands[1:] and len(fill.group) in (0, len(names))
         hidden = scene.bands if is_everywhere else [names[at] for at in fill.group or fill.bands]
-        scene = scene.with_bands(partial(Band.with_mask, mask=mask), hidden)
-    return scene
+        for name in hidden:
+            masks[name] += (mask,)
+    masked = {name: scene.bands[name].with_masks(*added) for name, added in masks.items()}
+    return replace(scene, bands={**scene.bands, **masked})
 
 
 def without_empty_bands(scene: Scene) -> Scene:
@@ -65,14 +67,17 @@ def without_empty_bands(scene: Scene) -> Scene:
     if len(names) < 2:
         return scene
     rows, cols = (slice(n // 2, min(n // 2 + _PROBE_SIDE, n)) for n in scene.grid.shape)
-    empty = _empty_in(scene, names, [(rows, cols)])
-    if empty:
-        empty = _empty_in(scene, empty, sample_windows(scene.grid.shape, len(empty)))
+    empty = _empty_in(scene, [x for x in names if _may_be_empty(scene.bands[x])], [(rows, cols)])
+    empty = _empty_in(scene, empty, sample_windows(scene.grid.shape, len(empty)))
     if len(empty) == len(names):
         return scene
     for at in np.ndindex(*map(len, scene.chunks)):  # only a whole read proves it
-        empty = empty and _empty_in(scene, empty, [window_of(scene.chunks, at)])
+        empty = _empty_in(scene, empty, [window_of(scene.chunks, at)])
     return scene.with_bands(lambda band: replace(band, left_out_as=EMPTY), empty)
+
+
+def _may_be_empty(band: Band) -> bool:
+    return bool(band.nodata or band.valid_range or band.coverage or band.dtype.kind == "f")
 
 
 def _may_hide_fill(band: Band) -> bool:
@@ -81,7 +86,8 @@ def _may_hide_fill(band: Band) -> bool:
 
 def _unmasked(scene: Scene, names: Sequence[str]) -> Scene:
     """What is fill must not depend on a cloud mask or on the area of interest."""
-    return scene.with_bands(lambda band: replace(band, masks=band.coverage), names).select(names)
+    masked = [name for name in names if scene.bands[name].masks]
+    return scene.with_bands(lambda band: replace(band, masks=band.coverage), masked).select(names)
 
 
 def _validity(recipe: Recipe, look: Channels) -> list[np.ndarray]:
@@ -93,6 +99,8 @@ def _validity(recipe: Recipe, look: Channels) -> list[np.ndarray]:
 
 
 def _empty_in(scene: Scene, names: list[str], windows: Sequence[Window]) -> list[str]:
+    if not names:
+        return []
     recipe = Recipe.of(_unmasked(scene, names))
     looks = look_at(scene, recipe.channels, windows)
     filled = np.any([[valid.any() for valid in _validity(recipe, look)] for look in looks], axis=0)

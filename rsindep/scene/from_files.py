@@ -142,7 +142,7 @@ def common_grid(finest: Placed, parts: Sequence[Placed]) -> Grid:
                 f"the files have no area in common: {part.title} covers {part.grid.describe()}, "
                 f"and {finest.title if grid is finest.grid else 'the others'} {grid.describe()}"
             )
-        if (window[0].stop - window[0].start, window[1].stop - window[1].start) != grid.shape:
+        if window != grid.whole:
             grid = grid.crop(window)
     smallest = min(part.grid.ground_area() for part in parts if part.grid.crs == grid.crs)
     if (share := grid.ground_area() / smallest) < _NEARLY_ALL:

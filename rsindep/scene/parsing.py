@@ -170,9 +170,8 @@ def _with_options(scene: Scene, options: SceneOptions, lazy: bool) -> Scene:
     scene = with_rescaling(scene, "offset", options.get("offset"))
     if not (lazy and scene.is_lazy):
         require_offsets_to_fit(scene)
-    scene = scene.with_bands(
-        lambda band: replace(band, is_examined=True, is_from_file=False), scene.bands
-    )
+    new = [name for name, band in scene.bands.items() if band.is_from_file or not band.is_examined]
+    scene = scene.with_bands(lambda band: replace(band, is_examined=True, is_from_file=False), new)
     if area is not None:
         scene = within_area(scene, area)
     scene = with_indices(scene, options.get("index"))

@@ -90,7 +90,7 @@ class Scene:
 
     def with_mask(self, mask: PixelMask, sources: Mapping[str, Source]) -> "Scene":
         """Hide pixels in every band. `sources` are those of the mask's channels."""
-        masked = self.with_bands(lambda band: band.with_mask(mask), self.bands)
+        masked = self.with_bands(lambda band: band.with_masks(mask), self.bands)
         return replace(masked, sources={**self.sources, **sources})
 
     def on_grid_of(self, other: "Scene") -> "Scene":

@@ -85,7 +85,7 @@ class ArraySource(Source):
             numbers = [number and used.index(number) + 1 for number in numbers]
         if resampling.offset is None:
             return _resampled(array, numbers, resampling, chunks)
-        crop = resampling.source_window((slice(0, grid.height), slice(0, grid.width)))
+        crop = resampling.source_window(grid.whole)
         array = array[..., crop[0], crop[1]].rechunk((*array.chunks[:-2], *chunks))
         layout = {"meta": np.empty((0, 0), object), "name": f"bands-{uuid.uuid4().hex}"}
         axes = "byx"[-array.ndim :]

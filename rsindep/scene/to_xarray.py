@@ -51,8 +51,9 @@ def open_scene(
     reads = _shared_reads(scene)
     variables = {name: _variable(scene, name, reads) for name in scene.names}
     coords = _with_notes(scene.grid.coords(), scene, Lineage.of(scene))
-    dated = {"time": np.datetime64(scene.date, "ns")} if scene.date else {}
-    return xr.Dataset(variables, coords, {"title": scene.title}).assign_coords(dated)
+    if scene.date:
+        coords = coords.assign(time=np.datetime64(scene.date, "ns"))
+    return xr.Dataset(variables, coords, {"title": scene.title})
 
 
 def decode_scene(scene: SceneSource, **options: Unpack[SceneOptions]) -> xr.Dataset:

@@ -23,7 +23,8 @@ def sample_windows(shape: tuple[int, int], bands: int) -> list[tuple[slice, slic
     >>> len(sample_windows((400, 500), 6)), len(sample_windows((8000, 8000), 6))
     (1, 25)
     """
-    if shape[0] * shape[1] * bands <= _MOST_VALUES:
+    windows_would_meet = max(shape) <= _WINDOWS_A_SIDE * _SMALLEST_SIDE
+    if windows_would_meet or shape[0] * shape[1] * bands <= _MOST_VALUES:
         return [(slice(0, shape[0]), slice(0, shape[1]))]
     side = int((_MOST_VALUES / bands) ** 0.5 / _WINDOWS_A_SIDE)
     side = min(max(side, _SMALLEST_SIDE), _LARGEST_SIDE)

@@ -16,6 +16,8 @@ _FEW_VALUES, _MOST_CLASSES, _EQUAL_NEIGHBOURS = 16, 128, 0.6
 _WIDEST_THRESHOLD = 2
 # Ranks among this many pixels are good to about 0.01.
 _SAMPLE_SIZE = 4096
+# Multiples of the golden ratio keep in step with no width of a row.
+_SAMPLE_PLACES = np.arange(_SAMPLE_SIZE) * (5**0.5 - 1) / 2 % 1
 # The ends of the integer types, and their neighbours that NetCDF uses.
 _TYPE_LIMITS = {255, -128, 32767, -32767, -32768, 65535, 2**31 - 1, 1 - 2**31, -(2**31), 2**32 - 1}
 # From here on lie 1e20, NetCDF's 9.97e36 and the ends of the floats, but no usual measurement.
@@ -64,7 +66,8 @@ class SampledBand:
         ordinary = self.valid.copy()
         for value in self.suspects:
             ordinary &= self.values != value
-        distinct = np.unique(thinned(self.values[ordinary])).size
+        sample = np.sort(thinned(self.values[ordinary]))  # `np.unique` is many times slower
+        distinct = int(np.count_nonzero(sample[1:] != sample[:-1])) + 1
         if distinct <= _FEW_VALUES or distinct > _MOST_CLASSES:
             return distinct <= _FEW_VALUES
         pairs = ordinary[..., 1:] & ordinary[..., :-1]
@@ -117,10 +120,10 @@ def is_like_rain(distances: np.ndarray) -> bool:
 
 
 def thinned(values: np.ndarray) -> np.ndarray:
-    """An even sample. Multiples of the golden ratio keep in step with no width of a row."""
+    """An even sample."""
     if values.size <= _SAMPLE_SIZE:
         return values
-    return values[(np.arange(_SAMPLE_SIZE) * (5**0.5 - 1) / 2 % 1 * values.size).astype(int)]
+    return values[(_SAMPLE_PLACES * values.size).astype(int)]
 
 
 def _quantile(ordered: np.ndarray, share: float) -> float:
