@@ -88,7 +88,7 @@ JOINT = {
 GUARDS = [
     (texture, "repeat_steps", (1, 1), "upsampled 2 times"),
     (texture, "share_oblique_streaks", False, "stripes, slanted"),
-    (texture, "share_lines", False, "slopes of smooth terrain, reprojected"),
+    (texture, "reach_of_lines", 0, "slopes of smooth terrain, reprojected"),
     (texture, "share_few_waves", False, "ramps"),
     (null_sample, "edge_p_value", 1.0, "two covers as halves"),
     (texture, "look_alike", False, "a shared smooth field, with noise"),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rsindep.dependence.question import Settings
-from rsindep.methods.density.lattice import Categorical
+from rsindep.methods.density.lattice import Categorical, margins
 from rsindep.methods.density.levels import ClassLevels, Levels, level_count
 from rsindep.methods.independence.information import Information
 from rsindep.methods.independence.lattice import lattice_ratio
@@ -76,7 +76,7 @@ def verdict_record(verdict: Verdict) -> Record:
 
 
 def ratio_of_table(table: np.ndarray, bandwidth: float | None, kinds: Categorical) -> Ratio:
-    varies = min(np.count_nonzero(table.any(axis)) for axis in (0, 1)) > 1
+    varies = min(map(np.count_nonzero, margins(table))) > 1
     return lattice_ratio(table, bandwidth, kinds)[0] if varies else NO_RATIO
 
 

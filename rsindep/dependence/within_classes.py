@@ -12,8 +12,8 @@ from rsindep.dependence.survey import BandSurvey
 from rsindep.engine.execute import run_tasks
 from rsindep.labels.class_layer import class_layer
 from rsindep.labels.kinds import Labels, RasterLabels
+from rsindep.methods.independence.block_scores import spatial_blocks
 from rsindep.methods.independence.cuts import cut_classes
-from rsindep.methods.independence.information import spatial_blocks
 from rsindep.methods.independence.verdict import CIRCULAR
 from rsindep.scene.attributes import MADE_FROM_TAG
 from rsindep.scene.scene import Scene

@@ -179,7 +179,7 @@ def smoothed_densities(
     for band, count, (low, high) in zip(spread, classes, ranges, strict=True):
         deviation = band[(low <= band) & (band <= high)].std() / (high - low)
         width = max(1.2 * deviation * narrowing * n ** (-1 / 6), 3 / _CELLS)
-        smoother = kernel_matrix(np.linspace(0, 1, _CELLS + 1), width) / (high - low)
+        smoother = kernel_matrix(np.ones(_CELLS, int), width) / (high - low)
         kernels.append(np.eye(count) if count else smoother)
         marginals.append(kernels[-1] @ np.histogram(band, len(kernels[-1]), (low, high))[0] / n)
     counts = np.histogram2d(shown[0], shown[1], [len(kernel) for kernel in kernels], ranges)[0]

@@ -9,11 +9,12 @@ from functools import lru_cache
 import numpy as np
 
 from rsindep.methods.density.levels import level_count
-from rsindep.numerics.jit import vectorised
+from rsindep.numerics.jit import compiled, vectorised
 from rsindep.numerics.search import Evaluator, best_bandwidth
 
 RANK_SD = 12**-0.5  # of the even distribution on [0, 1]
 WIDEST = 1.0  # a wider kernel would need more than one reflection
+_STRIP = 16  # rows of a kernel multiplied at once: few, and enough to repay a call of BLAS
 
 Categorical = tuple[bool, bool]
 """Whether the rows, and whether the columns, are classes, which no kernel reaches across."""
@@ -37,18 +38,13 @@ def criterion(
 
     so the table is transformed once, however many widths are tried.
     """
-    margins = table.sum(1), table.sum(0)
-    n = int(margins[0].sum())
-    # Single precision halves the work, and is ample for finding a minimum.
-    shares = table.astype(np.float32) / np.float32(n)
+    rows, columns = margins(table)
     a, b = (
         _indicators(counts) if is_classes else _mean_cosines(counts.tobytes(), modes)
-        for counts, is_classes in zip(margins, categorical, strict=True)
+        for counts, is_classes in zip((rows, columns), categorical, strict=True)
     )
-    power = (a.T @ shares @ b) ** 2
-    between = power + (power - (a * a).T @ shares @ (b * b)) / (n - 1)
-    power[0, 0] -= 1  # the constant's part, which would swamp the digits of the rest
-    between[0, 0] -= 1
+    shares, power = _cosine_power(table, a, b)
+    n = int(rows.sum())
 
     def evaluate(widths: np.ndarray) -> np.ndarray:
         of_a, of_b = (
@@ -57,25 +53,92 @@ def criterion(
             else _damping(widths.tobytes(), modes)
             for size, is_classes in zip(power.shape, categorical, strict=True)
         )
-        terms = of_a**2 @ power * of_b**2 - 2 * (of_a @ between) * of_b
-        return terms.sum(1, np.float64) - 1
+        return _criterion_values(shares, power, n, (a, b), (of_a, of_b))
 
     return evaluate
+
+
+@compiled
+def margins(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The counts of the rows and of the columns."""
+    rows, columns = np.zeros(table.shape[0], np.int64), np.zeros(table.shape[1], np.int64)
+    for i in range(len(rows)):
+        in_row = 0
+        for j in range(len(columns)):
+            in_row += table[i, j]
+            columns[j] += table[i, j]
+        rows[i] = in_row
+    return rows, columns
+
+
+@compiled
+def _cosine_power(table: np.ndarray, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The table's shares, and C^2. Single precision halves the work, and is ample for a minimum."""
+    shares = table.astype(np.float32) / np.float32(table.sum())
+    coefficients = a.T @ shares @ b
+    power = coefficients * coefficients
+    power[0, 0] -= 1  # the constant's part, which would swamp the digits of the rest
+    return shares, power
+
+
+@vectorised
+def _criterion_values(
+    shares: np.ndarray,
+    power: np.ndarray,
+    n: int,
+    cosines: tuple[np.ndarray, np.ndarray],
+    dampings: tuple[np.ndarray, np.ndarray],
+) -> np.ndarray:
+    """The sum of s_k s_l S_kl is the mean of the kernel between each pixel and itself."""
+    (a, b), (of_a, of_b) = cosines, dampings
+    squared = _row_products((of_a * of_a) @ power, of_b * of_b) + 1
+    between = _row_products(of_a @ power, of_b) + 1
+    with_itself = _row_products(of_a @ (a * a).T @ shares, of_b @ (b * b).T)
+    return squared - 2 * (n * between - with_itself) / (n - 1)
+
+
+@vectorised
+def _row_products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    products = np.empty(len(a))
+    for i in range(len(a)):
+        total = 0.0
+        for j in range(a.shape[1]):
+            total += a[i, j] * b[i, j]
+        products[i] = total
+    return products
 
 
 def held_out_densities(
     table: np.ndarray, width: float, categorical: Categorical = (False, False)
 ) -> tuple[np.ndarray, np.ndarray]:
     """The joint density and the marginals' product in each cell, less one of its pixels."""
-    margins = table.sum(1), table.sum(0)
-    n = int(margins[0].sum())
+    rows, columns = margins(table)
+    n = int(rows.sum())
     ka, kb = (
-        np.diag(n / counts)
-        if is_classes
-        else kernel_matrix(np.append(0, counts.cumsum()) / n, width)
-        for counts, is_classes in zip(margins, categorical, strict=True)
+        np.diag(n / counts) if is_classes else kernel_matrix(counts, width)
+        for counts, is_classes in zip((rows, columns), categorical, strict=True)
     )
-    return _less_own_terms(ka @ table.astype(np.float64) @ kb, ka, kb, n)
+    return _less_own_terms(_kernel_sums(table, ka, kb), ka, kb, n)
+
+
+@compiled
+def _kernel_sums(table: np.ndarray, ka: np.ndarray, kb: np.ndarray) -> np.ndarray:
+    """`ka @ table @ kb`."""
+    return _banded_product(kb, _banded_product(ka, table.astype(np.float64)))
+
+
+@compiled
+def _banded_product(kernel: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """`(kernel @ table).T`, skipping the zeros away from the diagonal, which are most."""
+    product = np.empty((table.shape[1], len(kernel)))
+    for top in range(0, len(kernel), _STRIP):
+        strip = kernel[top : top + _STRIP]
+        start, stop = np.flatnonzero(strip[0])[0], np.flatnonzero(strip[-1])[-1] + 1
+        part = table[start:stop].T @ strip[:, start:stop].copy().T
+        for i in range(len(part)):
+            for j in range(len(strip)):
+                product[i, top + j] = part[i, j]
+    return product
 
 
 @vectorised
@@ -120,13 +183,17 @@ def _mean_cosines(level_counts: bytes, modes: int) -> np.ndarray:
 
 
 @vectorised
-def kernel_matrix(edges: np.ndarray, width: float) -> np.ndarray:
-    """The reflected kernel's mean between each two levels, whose bounds are `edges`.
+def kernel_matrix(counts: np.ndarray, width: float) -> np.ndarray:
+    """The reflected kernel's mean between each two levels, which hold these `counts` of pixels.
 
     Integrated twice, the kernel is |x| / 2 plus width * (1 - u)^3 (3 + u) / 16 for
     u = |x| / width < 1. The first part gives the diagonal 1 / length; the rest is differenced.
     """
-    size = len(edges) - 1
+    size, pixels = len(counts), counts.sum()
+    edges, below = np.zeros(size + 1), 0
+    for i in range(size):
+        below += counts[i]
+        edges[i + 1] = below / pixels
     twice = np.zeros((size + 1, size + 1))
     for i in range(size + 1):
         for j in range(size + 1):

@@ -32,7 +32,7 @@ class RankedBand:
         self.key = hashlib.sha256(self.ranks.tobytes()).digest()
         self._valid, self._squares = valid, squares
 
-    @property
+    @cached_property
     def classes(self) -> np.ndarray:
         """Classes of rank, or the band's own classes, of which the rarest share the last one."""
         if self.categorical:

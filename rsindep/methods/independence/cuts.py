@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rsindep.methods.independence.information import BLOCKS
+from rsindep.methods.independence.block_scores import BLOCKS
 
 _PIXELS_A_CLASS = 4096  # put a cut's errors near one in a hundred
 _PIXELS_IN_ALL = 2**15  # bound the time with many classes

@@ -13,18 +13,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rsindep.methods.density.levels import MAX_LEVELS, Levels
+from rsindep.methods.independence.block_scores import (
+    BLOCKS,
+    fitted_score,
+    held_out_scores,
+    merged,
+    single_pixels,
+)
 from rsindep.methods.independence.ranks import by_frequency, normal_scores
 from rsindep.methods.independence.verdict import SHARED_PATTERN, Verdict
-from rsindep.numerics.jit import compiled
+from rsindep.numerics.jit import compiled, vectorised
 
-_STRIPS = 4  # fewer give a loose interval; more make blocks too small to hold ground out
-BLOCKS = _STRIPS**2
 _STUDENT = 2.131  # the 97.5% point of t, for 16 blocks
 _NORMAL = 1.96  # the 97.5% point
 _CLASS_COUNTS = 4, 8, 16, 32, 64, 128, 256  # for each band; a level is a byte
 _ALWAYS_TRIED = 32  # classes; a wave of several periods shows in no coarser table
-_SPREAD = 0.25  # the kernel's weight on each neighbouring class: the binomial 1, 2, 1
-_PRIOR_PIXELS = 0.1  # in each cell, so that one pixel where none was seen costs a few nats only
 _TOO_WEAK_TO_SPLIT = 0.01  # nats; a share of less is noise
 
 
@@ -69,25 +72,17 @@ class ScoreMoments:
 NO_INFORMATION = Information(math.nan, math.nan, math.nan, math.nan)
 
 
-def spatial_blocks(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """An order of the places in which `BLOCKS` equal runs are compact: strips, cut across.
-
-    >>> rows, columns = np.indices((8, 8)).reshape(2, -1)
-    >>> spatial_blocks(rows, columns)[:8]
-    array([ 0,  8,  1,  9,  2, 10,  3, 11])
-    """
-    strips = np.empty(len(rows), np.intp)
-    strips[np.lexsort((columns, rows))] = np.arange(len(rows)) * _STRIPS // len(rows)
-    return np.lexsort((rows, columns, strips))
-
-
 @dataclass(frozen=True)
 class CodedBand:
-    """A band's levels in the order of the blocks, with each level's share and normal score."""
+    """A band's levels in the order of the blocks, with each level's share and normal score.
+
+    `variance` is that of the scores.
+    """
 
     levels: np.ndarray
     shares: np.ndarray
     scores: np.ndarray
+    variance: float
     categorical: bool
 
     @classmethod
@@ -97,7 +92,8 @@ class CodedBand:
         else:
             levels = Levels.of(values, MAX_LEVELS).code(values)
         shares = np.bincount(levels) / len(levels)
-        return cls(levels, shares, normal_scores(shares), categorical)
+        scores = normal_scores(shares)
+        return cls(levels, shares, scores, float(shares @ scores**2), categorical)
 
 
 def held_out_information(
@@ -113,7 +109,7 @@ def held_out_information(
     >>> round(held_out_information(*[CodedBand.of(flips)] * 2, 1 / 4000).estimate, 2)  # ln 2
     0.69
     """
-    if len(a.levels) < 2 * BLOCKS or max(a.shares.max(), b.shares.max()) == 1:
+    if len(a.levels) < 2 * BLOCKS or 1 in (a.shares[-1], b.shares[-1]):
         return NO_INFORMATION
     categorical = a.categorical, b.categorical
     unseen, *figures = _table_information(a.levels, b.levels, (a.shares, b.shares), categorical)
@@ -121,8 +117,8 @@ def held_out_information(
     if any(categorical):
         return by_table
     if moments is None:
-        variances = float(a.shares @ a.scores**2 * (b.shares @ b.scores**2))
-        moments = ScoreMoments(_mean_product(a.levels, b.levels, a.scores, b.scores), variances)
+        covariance = _mean_product(a.levels, b.levels, a.scores, b.scores)
+        moments = ScoreMoments(covariance, a.variance * b.variance)
     by_correlation = _gaussian_information(moments, chance_variance)
     if unseen <= by_correlation.estimate:
         return replace(by_correlation, high=max(by_correlation.high, by_table.high))
@@ -173,13 +169,20 @@ def _table_information(
     The classes are halved for as long as that score rises. The best table for predicting is too
     smooth for measuring, so the next finer one gives the estimate and the top of the interval.
     """
-    held_out, errors, fitted = np.zeros((3, len(_CLASS_COUNTS)))
-    spread_a, spread_b = _SPREAD * (not categorical[0]), _SPREAD * (not categorical[1])
+    held_out, errors = np.zeros(len(_CLASS_COUNTS)), np.zeros(len(_CLASS_COUNTS))
+    pixels = single_pixels(a, b)
+    middle_a = _classes(shares[0], _ALWAYS_TRIED, categorical[0])
+    middle_b = _classes(shares[1], _ALWAYS_TRIED, categorical[1])
+    middle, tables = merged(pixels, middle_a, middle_b), []
     best = last = 0
     for last, classes in enumerate(_CLASS_COUNTS):
-        of_a = _merged(shares[0], classes, categorical[0])
-        of_b = _merged(shares[1], classes, categorical[1])
-        of_blocks, fitted[last] = block_scores(a, b, of_a, of_b, spread_a, spread_b)
+        of_a = _classes(shares[0], classes, categorical[0])
+        of_b = _classes(shares[1], classes, categorical[1])
+        if classes > _ALWAYS_TRIED:
+            tables.append(merged(pixels, of_a, of_b))
+        else:  # classes are nested, and the middle table has far fewer cells than there are pixels
+            tables.append(merged(middle, _between(middle_a, of_a), _between(middle_b, of_b)))
+        of_blocks = held_out_scores(tables[last], categorical)
         held_out[last] = of_blocks.mean()
         errors[last] = _STUDENT * of_blocks.std() / math.sqrt(BLOCKS - 1)
         best = last if held_out[last] > held_out[best] else best
@@ -188,121 +191,33 @@ def _table_information(
     unseen, error = held_out[best], errors[best]
     # Where nothing was found, a finer table would fit nothing but noise.
     finer = min(best + 1, last) if unseen > error else best
-    estimate = max((held_out[finer] + fitted[finer]) / 2, unseen, 0.0)
+    fitted = fitted_score(tables[finer], categorical)
+    estimate = max((held_out[finer] + fitted) / 2, unseen, 0.0)
     # Where the score was still rising fast, about half as much again may lie in finer detail.
     rise = unseen - held_out[max(best - 1, 0)]
-    return (
-        unseen,
-        estimate,
-        max(unseen - error, 0.0),
-        max(fitted[finer] + error + rise / 2, estimate),
-    )
+    return unseen, estimate, max(unseen - error, 0.0), max(fitted + error + rise / 2, estimate)
 
 
 @compiled
-def _merged(shares: np.ndarray, classes: int, categorical: bool) -> np.ndarray:
-    """The class of each level. Class codes stay as they are."""
-    if categorical:
-        return np.arange(len(shares))
-    return ((np.cumsum(shares) - shares / 2) * classes).astype(np.int64)
+def _classes(shares: np.ndarray, count: int, categorical: bool) -> np.ndarray:
+    """The class of each level, by the middle of its ranks. Class codes stay as they are."""
+    classes, below = np.empty(len(shares), np.uint8), 0.0
+    for level, share in enumerate(shares):
+        below += share
+        classes[level] = level if categorical else int((below - share / 2) * count)
+    return classes
 
 
 @compiled
-def block_scores(
-    a: np.ndarray,
-    b: np.ndarray,
-    classes_a: np.ndarray,
-    classes_b: np.ndarray,
-    spread_a: float,
-    spread_b: float,
-) -> tuple[np.ndarray, float]:
-    """Each block's mean log density ratio under the other blocks, and that of all under all.
-
-    The ratio is (S + c) / (E + c), for the smoothed table S, the table E that its margins alone
-    would give, and c = `_PRIOR_PIXELS`. Tables have an empty border, for the kernel to reach into.
-    """
-    height, width = classes_a.max() + 3, classes_b.max() + 3
-    cells = np.empty(len(a), np.uint32)
-    total = np.zeros(height * width, np.float64)
-    for pixel in range(len(a)):
-        cells[pixel] = (classes_a[a[pixel]] + 1) * width + classes_b[b[pixel]] + 1
-        total[cells[pixel]] += 1
-    rows, columns = np.zeros(height), np.zeros(width)
-    filled = np.flatnonzero(total)
-    for cell in filled:
-        rows[cell // width] += total[cell]
-        columns[cell % width] += total[cell]
-    fitted = _score(total, filled, total[filled], rows, columns, spread_a, spread_b) / len(a)
-
-    held_out = np.empty(BLOCKS)
-    in_block = np.zeros(height * width, np.uint32)
-    touched = np.empty(len(a) // BLOCKS + 2, np.int64)
-    for block in range(BLOCKS):
-        count = 0
-        for cell in cells[block * len(a) // BLOCKS : (block + 1) * len(a) // BLOCKS]:
-            touched[count] = cell
-            count += in_block[cell] == 0
-            in_block[cell] += 1
-        filled, counts = touched[:count], np.empty(count)
-        other_rows, other_columns = rows.copy(), columns.copy()
-        for at, cell in enumerate(filled):
-            counts[at], in_block[cell] = in_block[cell], 0
-            total[cell] -= counts[at]
-            other_rows[cell // width] -= counts[at]
-            other_columns[cell % width] -= counts[at]
-        score = _score(total, filled, counts, other_rows, other_columns, spread_a, spread_b)
-        held_out[block] = score / counts.sum()
-        for at, cell in enumerate(filled):
-            total[cell] += counts[at]
-    return held_out, fitted
+def _between(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+    """The coarse class of each fine one, from each level's class of both kinds."""
+    classes = np.zeros(fine[-1] + 1, np.uint8)
+    for level in range(len(fine)):
+        classes[fine[level]] = coarse[level]
+    return classes
 
 
-@compiled
-def _score(
-    table: np.ndarray,
-    cells: np.ndarray,
-    counts: np.ndarray,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    spread_a: float,
-    spread_b: float,
-) -> float:
-    """The summed log ratio of `counts` pixels in `cells`, under a flat table and its margins."""
-    width, pixels = np.uint32(len(columns)), rows.sum()
-    of_rows, of_columns = np.empty(len(rows)), np.empty(width)
-    for row in range(1, len(rows) - 1):
-        of_rows[row] = _smoothed(rows, np.uint32(row), spread_a) / pixels
-    for column in range(1, width - 1):
-        of_columns[column] = _smoothed(columns, np.uint32(column), spread_b)
-    score, pending = 0.0, 1.0
-    for at in range(len(cells)):
-        cell = np.uint32(cells[at])
-        above = _smoothed(table, np.uint32(cell - width), spread_b)
-        below = _smoothed(table, np.uint32(cell + width), spread_b)
-        joint = (1 - 2 * spread_a) * _smoothed(table, cell, spread_b) + spread_a * (above + below)
-        product = of_rows[cell // width] * of_columns[cell % width]
-        ratio = (joint + _PRIOR_PIXELS) / (product + _PRIOR_PIXELS)
-        # Logarithms are the slow part, so small counts' ratios are multiplied up to share one.
-        count = int(counts[at])
-        if count > 7:
-            score += count * math.log(ratio)
-            continue
-        square = ratio * ratio
-        pending *= (ratio if count & 1 else 1.0) * (square if count & 2 else 1.0)
-        pending *= square * square if count & 4 else 1.0
-        if not 1e-200 < pending < 1e200:
-            score, pending = score + math.log(pending), 1.0
-    return score + math.log(pending)
-
-
-@compiled
-def _smoothed(counts: np.ndarray, at: np.uint32, spread: float) -> float:
-    """Unsigned indices spare numba its check for negative ones."""
-    beside = counts[np.uint32(at - 1)] + counts[np.uint32(at + 1)]
-    return (1 - 2 * spread) * counts[at] + spread * beside
-
-
-@compiled
+@vectorised
 def _mean_product(a: np.ndarray, b: np.ndarray, of_a: np.ndarray, of_b: np.ndarray) -> float:
     total = 0.0
     for pixel in range(len(a)):

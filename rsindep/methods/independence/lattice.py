@@ -10,9 +10,11 @@ from rsindep.methods.density.lattice import (
     Categorical,
     best_width,
     held_out_densities,
+    margins,
 )
 from rsindep.methods.independence.ratio import Ratio
 from rsindep.numerics.jit import compiled, vectorised
+from rsindep.numerics.logarithms import take_logs
 
 
 def lattice_ratio(
@@ -34,7 +36,7 @@ def lattice_ratio(
     n = int(counts.sum())
     width = best_width(counts, kinds) if bandwidth is None else min(bandwidth * RANK_SD, WIDEST)
     joint, product = held_out_densities(counts, width, kinds)
-    logs = np.log(_ratios(joint, product, 1 / n))
+    logs = _log_ratios(joint, product, 1 / n)
     cells = np.full(table.shape, -math.log(n), np.float32)
     larger, isolated, total = _tally(
         counts, joint, logs, rows, columns, cells.T if turned else cells
@@ -49,7 +51,8 @@ def _without_empty_levels(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
 
     Of a table and its transpose the same one is taken, so band order cannot change the rounding.
     """
-    rows, columns = np.flatnonzero(table.sum(axis=1)), np.flatnonzero(table.sum(axis=0))
+    in_rows, in_columns = margins(table)
+    rows, columns = np.flatnonzero(in_rows), np.flatnonzero(in_columns)
     counts = np.empty((len(rows), len(columns)), np.int64)
     for i, row in enumerate(rows):
         for j, column in enumerate(columns):
@@ -64,11 +67,12 @@ def _without_empty_levels(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
 
 
 @vectorised
-def _ratios(joint: np.ndarray, product: np.ndarray, least: float) -> np.ndarray:
+def _log_ratios(joint: np.ndarray, product: np.ndarray, least: float) -> np.ndarray:
     ratios = np.empty(joint.shape, np.float32)
     for i in range(joint.shape[0]):
         for j in range(joint.shape[1]):
             ratios[i, j] = max(joint[i, j] / product[i, j], least) if product[i, j] > 0 else least
+    take_logs(ratios)
     return ratios
 
 

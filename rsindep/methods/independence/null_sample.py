@@ -78,6 +78,7 @@ class NullSample:
         self._squares = squares
         self._bands: dict[int, RankedBand] = {}
         self._coarser: dict[tuple[int, int], NullSample] = {}
+        self._drawn: dict[tuple[int, int, int], np.ndarray] = {}
 
     def band(self, index: int) -> RankedBand:
         if index not in self._bands:
@@ -137,8 +138,8 @@ class NullSample:
     ) -> Verdict:
         """A dependence that a few waves could explain must show in local ranks or edges too."""
         for a, b in combinations(map(self.band, suspects), 2):
-            strength = equivalent_correlation(rank_classes(a.ranks), rank_classes(b.ranks))
-            if texture.share_lines(a.texture, b.texture, strength):
+            reach = texture.reach_of_lines(a.texture, b.texture)
+            if reach and equivalent_correlation(*(rank_classes(x.ranks) for x in (a, b))) < reach:
                 return _shared_pattern(verdict)
         if not any(starmap(texture.share_few_waves, self._textures(suspects))):
             return verdict
@@ -185,23 +186,30 @@ class NullSample:
             and texture.share_oblique_streaks(bands[a].texture, bands[b].texture)
         }
         results = []
-        for moves in self._nulls:
-            rng = np.random.default_rng(self._seed)
-            moved = [moves.draw(_CANDIDATES_PER_SHIFT * shifts, rng) for _ in bands[1:]]
-            offsets = np.stack([np.zeros_like(moved[0]), *moved], axis=1)
-            measure = self._measure(bands, moves, rng)
-            spared = [streaked.isdisjoint(combinations(subset, 2)) for subset in measure.subsets]
-            handicaps = np.where(spared, 1, _STREAK_HANDICAP)
+        for null, moves in enumerate(self._nulls):
+            offsets, measure = self._offsets(null, len(bands), shifts), self._measure(bands, moves)
+            handicaps = np.ones(len(measure.subsets))
+            if streaked:
+                spared = [streaked.isdisjoint(combinations(x, 2)) for x in measure.subsets]
+                handicaps = np.where(spared, 1, _STREAK_HANDICAP)
             verdict, strongest = rank_observed(measure, offsets, handicaps, shifts, alpha)
             results.append((verdict, [indices[at] for at in measure.subsets[strongest]]))
             if verdict.doubt() > max(alpha, _CLEARLY_NOT_REJECTED):
                 break
         return max(results, key=lambda result: result[0].doubt())
 
-    def _measure(self, bands: list[RankedBand], moves: Moves, rng: np.random.Generator) -> Measure:
+    def _offsets(self, null: int, bands: int, shifts: int) -> np.ndarray:
+        """(moves, bands), which all sets of as many bands share. The first row moves nothing."""
+        if (null, bands, shifts) not in self._drawn:
+            rng, count = np.random.default_rng(self._seed), _CANDIDATES_PER_SHIFT * shifts
+            moved = [self._nulls[null].draw(count, rng) for _ in range(1, bands)]
+            self._drawn[null, bands, shifts] = np.pad(np.stack(moved, axis=1), (1, 0))
+        return self._drawn[null, bands, shifts]
+
+    def _measure(self, bands: list[RankedBand], moves: Moves) -> Measure:
         if len(bands) > 2:
             classes = [rank_classes(band.ranks)[self.order] for band in bands]
-            return JointMeasure(classes, moves, rng)
+            return JointMeasure(classes, moves, np.random.default_rng([self._seed, 3]))
         a, b = bands
         categorical = a.categorical, b.categorical
         margin = _ERRORS_OF_A_FIT if self._residuals else 0.0

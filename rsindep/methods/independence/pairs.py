@@ -7,13 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
+from rsindep.methods.independence.block_scores import spatial_blocks
 from rsindep.methods.independence.information import (
     NO_INFORMATION,
     CodedBand,
     Information,
     ScoreMoments,
     held_out_information,
-    spatial_blocks,
 )
 from rsindep.methods.independence.null_sample import NullSample
 from rsindep.methods.independence.residuals import Conditioning, ordered_classes

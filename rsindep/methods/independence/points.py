@@ -12,11 +12,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from rsindep.methods.independence.block_scores import spatial_blocks
 from rsindep.methods.independence.information import (
     NO_INFORMATION,
     CodedBand,
     held_out_information,
-    spatial_blocks,
 )
 from rsindep.methods.independence.pairs import Finding
 from rsindep.methods.independence.ranks import CLASSES, by_frequency

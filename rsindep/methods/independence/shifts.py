@@ -11,6 +11,7 @@ import numpy as np
 
 from rsindep.methods.independence.ranks import CLASSES
 from rsindep.methods.independence.verdict import TOO_FEW_PIXELS, TOO_SCATTERED, Verdict, undecided
+from rsindep.numerics.jit import compiled
 
 NO_PIXEL = CLASSES  # the class after the last
 DEFAULT_SHIFTS = 199  # p then moves in tenths of the usual alpha
@@ -19,6 +20,9 @@ _FIRST_SHIFTS = 23  # give the deviation to about a quarter; with the unmoved, a
 _SAFETY = 1.5  # allows for that error
 ENOUGH_EXCEEDANCES = 30  # p is then known to a fifth of itself
 LEAST_OVERLAP = 0.05  # of the observed pixels, for the typical shift
+_SHIFTS_A_BATCH = 2000  # 8 MB of tables
+_KEPT_SCORES = 999  # of the null, for a picture of it
+_LEAST_SPREAD = 1e-4  # of a statistic over the shifts; less is rounding
 TIE = 1e-3  # scores closer than this differ by rounding alone
 
 
@@ -51,11 +55,13 @@ class Shifts:
 
     def __init__(self, valid: np.ndarray, mode: Literal["wrap", "symmetric"]) -> None:
         self._valid = valid
-        self._mode = mode
         self._period = [
             2 * size if mode == "symmetric" and size > 1 else size for size in valid.shape
         ]
-        self._width = valid.shape[1] + self._period[1]
+        self._rows, self._columns = (
+            np.pad(np.arange(size, dtype=np.uint32), (0, period), mode)
+            for size, period in zip(valid.shape, self._period, strict=True)
+        )
         self.positions = self._flat(*np.nonzero(valid))
 
     @property
@@ -63,9 +69,7 @@ class Shifts:
         return self._flat(*np.indices(self._valid.shape)).ravel()
 
     def extend(self, classes: np.ndarray) -> np.ndarray:
-        plane = np.full(self._valid.shape, NO_PIXEL, np.uint8)
-        plane[self._valid] = classes
-        return np.pad(plane, [(0, size) for size in self._period], self._mode).ravel()
+        return _extended(classes, self.positions, self._valid.shape, self._rows, self._columns)
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Up to `count` distinct offsets, none of them zero."""
@@ -74,7 +78,31 @@ class Shifts:
         return self._flat(*np.divmod(chosen, self._period[1]))
 
     def _flat(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return (rows * self._width + columns).astype(np.uint32)
+        return (rows * len(self._columns) + columns).astype(np.uint32)
+
+
+@compiled
+def _extended(
+    classes: np.ndarray,
+    positions: np.ndarray,
+    shape: tuple[int, int],
+    rows: np.ndarray,
+    columns: np.ndarray,
+) -> np.ndarray:
+    """The grid of this `shape` in the corner of a larger one that repeats its rows and columns."""
+    flat = np.full(len(rows) * len(columns), NO_PIXEL, np.uint8)
+    for pixel in range(len(positions)):
+        flat[positions[pixel]] = classes[pixel]
+    plane = flat.reshape(len(rows), len(columns))
+    for row in range(len(rows)):
+        line, source = plane[row], plane[rows[row]]
+        if row < shape[0]:
+            for column in range(np.uint32(shape[1]), np.uint32(len(columns))):
+                line[column] = line[columns[column]]
+        else:
+            for column in range(len(columns)):
+                line[column] = source[column]
+    return flat
 
 
 class AllShifts:
@@ -88,7 +116,7 @@ class AllShifts:
         self._shape = _quick_length(valid.shape[0]), _quick_length(valid.shape[1])
         of_mask = np.fft.rfft2(valid, self._shape)
         overlaps = np.fft.irfft2(np.abs(of_mask) ** 2, self._shape).ravel().round()
-        self._enough = overlaps >= max(np.median(overlaps) / 2, 1)
+        self._enough = np.flatnonzero(overlaps >= max(np.median(overlaps) / 2, 1))
         self._scales = np.sqrt(overlaps[0] / overlaps[self._enough]).astype(np.float32)
 
     def spectrum(self, image: np.ndarray) -> np.ndarray:
@@ -97,7 +125,7 @@ class AllShifts:
     def matches(self, cross_spectrum: np.ndarray) -> np.ndarray:
         """|sum| / sqrt(share of the pixels that overlap) for each shift; the first is no shift."""
         sums = np.fft.irfft2(cross_spectrum, self._shape).ravel()
-        return np.abs(sums[self._enough]) * self._scales
+        return np.abs(sums.take(self._enough)) * self._scales
 
 
 def _quick_length(length: int) -> int:
@@ -148,19 +176,19 @@ def shifts_for(alpha: float) -> int:
 def rank_observed(
     measure: Measure, offsets: np.ndarray, handicaps: np.ndarray, shifts: int, alpha: float
 ) -> tuple[Verdict, int]:
-    """Rank the unmoved bands among the first `shifts` of the `offsets` that overlap enough.
+    """Rank the unmoved bands, whose `offsets` come first, among `shifts` that overlap enough.
 
     Gives the verdict, and which statistic stood out most. The observed statistics are divided by
     their `handicaps`. A score is the largest z of a move, and
     p = (1 + #{score of a shift >= observed score}) / (1 + shifts scored). As in Besag and Clifford
     (1991), the drawing stops once so many shifts have won that more would change little.
     """
-    used = min(shifts, DEFAULT_SHIFTS)
-    statistics, overlaps = measure(np.insert(offsets[: min(used, _FIRST_SHIFTS)], 0, 0, axis=0))
+    used = 1 + min(shifts, DEFAULT_SHIFTS)
+    statistics, overlaps = measure(offsets[: min(used, 1 + _FIRST_SHIFTS)])
     statistics[0] /= handicaps
-    if shifts <= len(offsets) and (plain := _plainly_dependent(statistics, overlaps, shifts)):
+    if shifts < len(offsets) and (plain := _plainly_dependent(statistics, overlaps, shifts)):
         return plain
-    if len(rest := offsets[_FIRST_SHIFTS:used]):
+    if len(rest := offsets[1 + _FIRST_SHIFTS : used]):
         statistics, overlaps = map(
             np.concatenate, zip((statistics, overlaps), measure(rest), strict=True)
         )
@@ -169,11 +197,12 @@ def rank_observed(
         return undecided(TOO_SCATTERED), 0
     statistics = statistics[overlaps >= typical / 2]
     while True:
-        z_scores = _standardise(statistics)
-        scores = z_scores.max(axis=1)
+        # The unmoved bands count in the mean and spread, which keeps the rows exchangeable.
+        scores, strongest = _largest_z(statistics, statistics)
         exceedances = int(np.count_nonzero(scores[1:] >= scores[0] - TIE))
         p_value = (1 + exceedances) / len(scores)
-        batch = offsets[used : used + min(shifts + 1 - len(scores), max(used // 2, 1), 2000)]
+        wanted = min(shifts + 1 - len(scores), max((used - 1) // 2, 1), _SHIFTS_A_BATCH)
+        batch = offsets[used : used + wanted]
         if len(batch) == 0 or (exceedances >= ENOUGH_EXCEEDANCES and p_value > alpha):
             break
         more, overlaps = measure(batch)
@@ -181,9 +210,9 @@ def rank_observed(
         used += len(batch)
     if 1 / len(scores) > alpha:
         return undecided(TOO_FEW_PIXELS), 0
-    null = scores[1:1000].astype(np.float32)
+    null = scores[1 : 1 + _KEPT_SCORES].astype(np.float32)
     verdict = Verdict(p_value, p_value <= alpha, None, float(scores[0]), null, exceedances == 0)
-    return verdict, int(z_scores[0].argmax())
+    return verdict, strongest
 
 
 def _plainly_dependent(
@@ -196,15 +225,21 @@ def _plainly_dependent(
     null = statistics[1:]
     if len(null) < _FIRST_SHIFTS or overlaps.min() < overlaps[0] / 2:
         return None
-    z_scores = (statistics - null.mean(axis=0)) / np.maximum(null.std(axis=0), 1e-4)
-    scores = z_scores.max(axis=1)
+    scores, strongest = _largest_z(statistics, null)
     if scores[0] < _SAFETY * math.sqrt(shifts + 1):
         return None
     verdict = Verdict(1 / (shifts + 1), True, None, float(scores[0]), scores[1:], unbeaten=True)
-    return verdict, int(z_scores[0].argmax())
+    return verdict, strongest
 
 
-def _standardise(statistics: np.ndarray) -> np.ndarray:
-    """The observed row counts in the mean and spread, which keeps the rows exchangeable."""
-    centred = statistics - statistics.mean(axis=0, dtype=np.float64)
-    return centred / np.maximum(centred.std(axis=0), 1e-4)
+@compiled
+def _largest_z(statistics: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, int]:
+    """Each row's largest z-score among the rows of `reference`, and its column in the first row."""
+    scores, strongest = np.full(len(statistics), -np.inf), 0
+    for column in range(statistics.shape[1]):
+        mean, spread = reference[:, column].mean(), max(reference[:, column].std(), _LEAST_SPREAD)
+        if (statistics[0, column] - mean) / spread > scores[0]:
+            strongest = column
+        for row in range(len(statistics)):
+            scores[row] = max(scores[row], (statistics[row, column] - mean) / spread)
+    return scores, strongest

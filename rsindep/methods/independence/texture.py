@@ -45,6 +45,11 @@ class Texture:
         self.tie_chance = float(np.sum((np.bincount(ranks) / len(ranks)) ** 2))
 
     @cached_property
+    def mirrored_power(self) -> np.ndarray:
+        """The periodogram of the band turned left to right."""
+        return np.roll(self.power[:, ::-1], 1, axis=1)
+
+    @cached_property
     def outline(self) -> np.ndarray:
         """The means over 8 x 8 blocks as a unit vector of waves, the longest first.
 
@@ -65,7 +70,7 @@ class Texture:
         return outline / max(float(np.linalg.norm(outline)), 1e-9)
 
     @cached_property
-    def peaks(self) -> np.ndarray:
+    def peaks(self) -> set[int]:
         """The frequencies that stand out from their neighbours in both row and column.
 
         Those come from lines that repeat. One straight edge raises a whole ridge instead.
@@ -76,7 +81,7 @@ class Texture:
         )
         cycles = (np.abs(np.fft.fftfreq(size, 1 / size)) for size in self.power.shape)
         repeating = np.maximum.outer(*cycles) >= _FEWEST_LINES
-        return np.flatnonzero(repeating & (self.power > _PEAK * around))
+        return set(np.flatnonzero(repeating & (self.power > _PEAK * around)).tolist())
 
 
 def correlation_variance(a: Texture, b: Texture) -> float:
@@ -100,20 +105,21 @@ def share_few_waves(a: Texture, b: Texture) -> bool:
     )
 
 
-def share_lines(a: Texture, b: Texture, correlation: float) -> bool:
-    """Whether lines that repeat alike in both bands, as resampling leaves, could have made a
-    dependence as strong as this `correlation`."""
-    shared = np.intersect1d(a.peaks, b.peaks, assume_unique=True)
-    from_lines = np.sqrt(a.power.flat[shared] * b.power.flat[shared]).sum()
+def reach_of_lines(a: Texture, b: Texture) -> float:
+    """The correlation up to which lines that repeat alike in both bands can explain a dependence.
+
+    Resampling leaves such lines. It is 0 if they are too weak to matter.
+    """
+    if not (shared := sorted(a.peaks & b.peaks)):
+        return 0.0
+    from_lines = float(np.sqrt(a.power.take(shared) * b.power.take(shared)).sum())
     by_chance = math.sqrt(correlation_variance(a, b))
-    is_within_reach = correlation < _LINES_REACH * (from_lines + by_chance)
-    return bool(from_lines > _LINES_MATTER * by_chance and is_within_reach)
+    return _LINES_REACH * (from_lines + by_chance) if from_lines > _LINES_MATTER * by_chance else 0
 
 
 def share_oblique_streaks(a: Texture, b: Texture) -> bool:
     """Whether both bands have streaks of one slant: they match far less if one is mirrored."""
-    mirrored = np.roll(b.power[:, ::-1], 1, axis=1)
-    return correlation_variance(a, b) > _SLANT_RATIO * float(np.vdot(a.power, mirrored))
+    return correlation_variance(a, b) > _SLANT_RATIO * float(np.vdot(a.power, b.mirrored_power))
 
 
 def look_alike(a: Texture, b: Texture) -> bool:

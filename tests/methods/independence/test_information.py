@@ -8,7 +8,13 @@ from scipy import ndimage, stats
 
 from benchmarks import information as cases
 from benchmarks import null_scenes as scenes
-from rsindep.methods.independence.information import block_scores, spatial_blocks
+from rsindep.methods.independence.block_scores import (
+    fitted_score,
+    held_out_scores,
+    merged,
+    single_pixels,
+    spatial_blocks,
+)
 from rsindep.methods.independence.pairs import PairSample
 from rsindep.methods.independence.ranks import normal_scores
 from tests.shared_data import needs_shared_data
@@ -28,7 +34,9 @@ def mean_log_ratio(fitted, scored, spreads):
 def test_block_scores_equal_refitting_without_each_block(seed, n, spreads):
     a, noise = np.random.default_rng(seed).integers(6, size=(2, n))
     pixels = np.array([a, (a + noise // 3) % 6], np.uint8)
-    held_out, fitted = block_scores(*pixels, np.arange(6), np.arange(6), *spreads)
+    classes, categorical = np.arange(6, dtype=np.uint8), (not spreads[0], not spreads[1])
+    cells = merged(single_pixels(*pixels), classes, classes)
+    held_out, fitted = held_out_scores(cells, categorical), fitted_score(cells, categorical)
     assert fitted == pytest.approx(mean_log_ratio(pixels, pixels, spreads))
     for block, score in enumerate(held_out):
         inside = np.isin(np.arange(n), range(block * n // 16, (block + 1) * n // 16))

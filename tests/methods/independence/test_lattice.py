@@ -51,7 +51,7 @@ def test_densities_and_criterion_equal_quadrature(width):
 @given(st.lists(st.integers(1, 10**6), min_size=2, max_size=40), st.floats(1e-3, 1))
 def test_the_reflected_kernel_loses_no_mass(counts, width):
     shares = np.array(counts) / sum(counts)
-    np.testing.assert_allclose(kernel_matrix(np.r_[0, shares.cumsum()], width) @ shares, 1, 1e-5)
+    np.testing.assert_allclose(kernel_matrix(np.array(counts), width) @ shares, 1, 1e-5)
 
 
 @pytest.mark.parametrize("r", [0.3, 0.6, 0.9, 0.98])

@@ -76,7 +76,7 @@ def test_statistics_match_the_g_test_and_the_rank_correlation():
     squared_r, smoothed, fine = statistics / np.sqrt(count)
     g = stats.chi2_contingency(table, lambda_="log-likelihood").statistic
     assert fine == pytest.approx(g / 2 / len(a), rel=1e-4)
-    r = table_correlation(table[None])[0]
+    r = table_correlation(table)
     assert r == pytest.approx(np.corrcoef(classes)[0, 1])
     assert 0.8 * r**2 < squared_r < r**2  # smoothing adds noise to both bands
     assert smoothed == pytest.approx(-np.log(0.75) / 2, rel=0.25)
@@ -123,7 +123,7 @@ def test_the_correlation_ratio_is_that_of_an_analysis_of_variance():
     levels = rng.integers(6, size=600) + 2 * (classes == 2)
     f = stats.f_oneway(*(levels[classes == code] for code in range(4))).statistic
     table = stats.contingency.crosstab(classes, levels).count
-    assert correlation_ratio(table[None])[0] == pytest.approx(3 * f / (3 * f + 596))
+    assert correlation_ratio(table) == pytest.approx(3 * f / (3 * f + 596))
 
 
 def test_detail_on_a_thinned_grid_comes_from_the_neighbours_on_the_full_one():
