@@ -30,7 +30,7 @@ from rsindep.methods.independence.points import point_finding, shifted_places
 from rsindep.methods.independence.shifts import shifts_for
 from rsindep.notices import logger
 from rsindep.scene.band_names import distinct_names
-from rsindep.scene.evaluation import physical
+from rsindep.scene.evaluation import Recipe, physical
 from rsindep.scene.scene import Scene
 
 _MOST_POINTS = 5000  # beyond this, their spatial structure limits the power, not their number
@@ -38,7 +38,7 @@ _LEAST_POINTS_A_CLASS = 2  # on average; with fewer, the field names the points
 _MOST_SHIFTS = 999  # fine enough for p to be adjusted over fifty bands
 _USUAL_PLACES = 2**19  # points times shifts: a tenth of a second for each band
 _MOST_PLACES = 2**22  # the same where a small alpha needs many shifts
-_VALUES_A_PASS = 2**24  # 128 MB
+_VALUES_A_PASS = 2**25  # 128 MB as float32, or 16 bands at the most points
 
 _Found = tuple[list[tuple[np.ndarray, np.ndarray]], Counter[str]]
 """For each block, the numbers of the places in it and the (bands, n) values there; and a tally."""
@@ -108,9 +108,11 @@ def examine_points(
         for start in range(0, question.tested, size):
             bands = range(start, min(start + size, question.tested))
             names = [question.names[band] for band in (*bands, *question.given)]
-            values, tally = _values_at(scene.select(names), *places)
-            common = field, question, settings, values[len(bands) :]
-            jobs = list(zip(bands, values, strict=False))
+            part = scene.select(names)
+            stored, tally = _stored_at(part, *places)
+            layers = list(zip(stored, Recipe.of(part).rescalings, strict=True))
+            common = field, question, settings, [_physical(*x) for x in layers[len(bands) :]]
+            jobs = [(band, *layer) for band, layer in zip(bands, layers, strict=False)]
             pairs += run_tasks(_tested_band, common, jobs, "Testing against the null")
     if tally["valid"] and not any(pair.record["pixels"] for pair in pairs):
         logger.warning("No point lies on a valid pixel of %s.", scene.title)
@@ -130,15 +132,15 @@ def _at_most(field: Field, most: int, seed: int) -> Field:
     )
 
 
-def _values_at(
+def _stored_at(
     scene: Scene, rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, Counter[str]]:
-    """Each band's physical values at the places, with NaN in its gaps."""
+    """Each band's stored values at the places, with NaN in its gaps."""
     places = rows.ravel().astype(np.int32), columns.ravel().astype(np.int32)
     pieces, tally = (
         blocks_of(scene, by_band=True).map(_pick, *places).fold(_joined, "Sampling pixels")
     )
-    values = np.empty((len(scene.names), rows.size))
+    values = np.empty((len(scene.names), rows.size), pieces[0][1].dtype)
     for numbers, piece in pieces:
         values[:, numbers] = piece
     return values.reshape(-1, *rows.shape), tally
@@ -153,8 +155,10 @@ def _pick(block: Block, rows: np.ndarray, columns: np.ndarray) -> _Found:
         & (columns < across.stop)
     )
     where = rows[numbers] - down.start, columns[numbers] - across.start
-    values = physical(block.pixels(where), block.rescalings)
-    values[~np.array([valid[where] for valid in block.band_validity])] = np.nan
+    stored = block.pixels(where)
+    values = stored.astype(np.result_type(np.float32, stored.dtype))
+    if not block.valid.all():
+        values[~np.array([valid[where] for valid in block.band_validity])] = np.nan
     return [(numbers, values)], tally_of_any(block)
 
 
@@ -162,15 +166,21 @@ def _joined(a: _Found, b: _Found) -> _Found:
     return a[0] + b[0], a[1] + b[1]
 
 
+def _physical(stored: np.ndarray, rescaling: np.ndarray) -> np.ndarray:
+    return physical(stored.reshape(1, -1), rescaling[None]).reshape(stored.shape)
+
+
 def _tested_band(
-    common: tuple[Field, Question, Settings, np.ndarray], job: tuple[int, np.ndarray]
+    common: tuple[Field, Question, Settings, list[np.ndarray]],
+    job: tuple[int, np.ndarray, np.ndarray],
 ) -> TestedPair:
-    (field, question, settings, given), (band, values) = common, job
+    (field, question, settings, given), (band, stored, rescaling) = common, job
+    values = _physical(stored, rescaling)
     if band in question.categorical:
         require_few_classes(question.names[band], values[np.isfinite(values)])
     kinds = [bool(field.classes), *(x in question.categorical for x in (band, *question.given))]
     places, categorical = (field.rows, field.columns), np.flatnonzero(kinds).tolist()
-    finding = point_finding(field.values, values, places, settings.alpha, list(given), categorical)
+    finding = point_finding(field.values, values, places, settings.alpha, given, categorical)
     pair = finding.residuals
     assert pair is not None
     record = {"pixels": pair.shape[1], **information_record(finding.information)}

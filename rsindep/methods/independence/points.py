@@ -29,10 +29,11 @@ from rsindep.methods.independence.verdict import (
     Verdict,
     undecided,
 )
-from rsindep.numerics.jit import compiled
+from rsindep.numerics.jit import vectorised
 
 _LEAST_POINTS = 10  # fewer cannot show a curve
 _WAVES = 3  # of rank: a slope, a hump and an S. Each counts half as much as the one before
+_LEAST_DEVIATION = 1e-9  # of a wave; less is rounding, as in the hump of two equal halves
 _VALUES_A_FIT = 2**16  # enough for the regression on given bands, and bounds its memory
 
 
@@ -116,20 +117,22 @@ def _against_shifts(
     field: np.ndarray, band: np.ndarray, is_classes: tuple[bool, bool], alpha: float
 ) -> tuple[Verdict, float]:
     """The verdict, and the variance of a correlation by chance."""
-    known = np.isfinite(band)
+    known, band = np.isfinite(band), np.array(band, float, order="C")
     if is_classes[0]:
         field = np.minimum(by_frequency(field), CLASSES - 1)
     if is_classes[1]:
         band[known] = np.minimum(by_frequency(band[known]), CLASSES - 1)
     overlaps = known.sum(axis=1)
+    # NumPy sorts many times faster than numba, as long as it meets no NaN.
+    orders = np.argsort(field), np.argsort(np.where(known, band, np.inf))
+    all_scores, all_correlations = _scores(field.astype(float), band, orders, is_classes)
     verdicts, chance = [], []
     for shifts in np.split(np.arange(1, len(band)), 2):
         enough = overlaps[shifts] >= max(np.median(overlaps[shifts]) / 2, _LEAST_POINTS)
         used = np.append(0, shifts[enough])
         if 1 / len(used) > alpha:
             return undecided(TOO_FEW_POINTS), 1 / len(field)
-        scores, correlations = _scores(field.astype(float), band[used].astype(float), *is_classes).T
-        scores *= np.sqrt(overlaps[used])
+        scores, correlations = all_scores[used] * np.sqrt(overlaps[used]), all_correlations[used]
         p_value = float(np.mean(scores >= scores[0] * (1 - TIE)))
         scores = ((scores - scores.mean()) / (scores.std() or 1)).astype(np.float32)
         verdicts.append(Verdict(p_value, p_value <= alpha, None, float(scores[0]), scores[1:]))
@@ -137,39 +140,61 @@ def _against_shifts(
     return max(verdicts, key=Verdict.doubt), max(*chance, 1 / len(field))
 
 
-@compiled
+@vectorised
 def _scores(
-    field: np.ndarray, band: np.ndarray, field_is_classes: bool, band_is_classes: bool
-) -> np.ndarray:
-    """For each shift, on the points that it keeps: the score, and the first terms' correlation."""
-    found = np.zeros((len(band), 2))
-    of_all = _terms(field, field_is_classes)
+    field: np.ndarray,
+    band: np.ndarray,
+    orders: tuple[np.ndarray, np.ndarray],
+    is_classes: tuple[bool, bool],
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each shift, on the points that it keeps: the score, and the first terms' correlation.
+
+    `orders` sort the field, and each shift of the band with its gaps last.
+    """
+    scores, correlations = np.zeros(len(band)), np.zeros(len(band))
+    of_all = _terms(field, orders[0], is_classes[0])
     for shift in range(len(band)):
-        known = np.isfinite(band[shift])
-        of_field = of_all if known.all() else _terms(field[known], field_is_classes)
-        of_band = _terms(band[shift][known], band_is_classes)
-        for a in of_field:
-            for b in of_band:
-                found[shift, 0] += np.mean(a * b) ** 2
-        found[shift, 1] = np.mean(of_field[0] * of_band[0])
-    return found
+        kept = orders[0][np.isfinite(band[shift][orders[0]])]
+        if len(kept) < _LEAST_POINTS:
+            continue
+        of_field = of_all if len(kept) == len(field) else _terms(field, kept, is_classes[0])
+        of_band = _terms(band[shift], orders[1][shift, : len(kept)], is_classes[1])
+        means = of_field @ of_band.T / len(kept)
+        scores[shift], correlations[shift] = (means * means).sum(), means[0, 0]
+    return scores, correlations
 
 
-@compiled
-def _terms(values: np.ndarray, is_classes: bool) -> np.ndarray:
-    """Centred terms: each class's indicator over the root of its share, or cosines of the rank."""
-    if is_classes:
-        terms = np.zeros((int(values.max()) + 1, len(values)))
-        for code in range(len(terms)):
-            share = np.mean(values == code)
-            if share > 0:
-                terms[code] = ((values == code) - share) / np.sqrt(share)
-        return terms
-    ordered = np.sort(values)
-    below, up_to = np.searchsorted(ordered, values), np.searchsorted(ordered, values, "right")
-    angles = np.pi * (below + up_to) / (2 * len(values))
-    terms = np.empty((_WAVES, len(values)))
-    for wave in range(_WAVES):
-        cosine = np.cos((wave + 1) * angles)
-        terms[wave] = (cosine - cosine.mean()) / max(cosine.std(), 1e-9) / np.sqrt(2.0**wave)
+@vectorised
+def _terms(values: np.ndarray, order: np.ndarray, is_classes: bool) -> np.ndarray:
+    """Centred terms: each class's indicator over the root of its share, or cosines of the rank.
+
+    `order` lists the points in use from the least value up. The terms are 0 at the others.
+    """
+    terms = np.zeros((int(values[order[-1]]) + 1 if is_classes else _WAVES, len(values)))
+    start = 0
+    while start < len(order):
+        value, stop = values[order[start]], start + 1
+        while stop < len(order) and values[order[stop]] == value:
+            stop += 1
+        if is_classes:
+            for at in range(start, stop):
+                terms[int(value), order[at]] = math.sqrt(len(order) / (stop - start))
+        else:
+            first = math.cos(math.pi * (start + stop) / (2 * len(order)))
+            before, cosine = 1.0, first
+            for wave in range(_WAVES):
+                for at in range(start, stop):
+                    terms[wave, order[at]] = cosine
+                before, cosine = cosine, 2 * first * cosine - before  # Chebyshev's recurrence
+        start = stop
+    for number in range(len(terms)):
+        term, squares = terms[number], 0.0
+        mean = term.sum() / len(order)
+        for point in order:
+            term[point] -= mean
+            squares += term[point] ** 2
+        if not is_classes:
+            scale = 1 / max(math.sqrt(2**number * squares / len(order)), _LEAST_DEVIATION)
+            for point in range(len(term)):
+                term[point] *= scale
     return terms
