@@ -7,11 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from rsindep.engine.halo import widened
+from rsindep.engine.strips import Strip, strips_of
 from rsindep.geo.grid import Window
 from rsindep.scene.evaluation import physical, rescale
-
-_SLAB_VALUES = 2**19  # 4 MB as float64, which stays in the processor's cache
-_FEWEST_SLAB_PIXELS = 1024  # with fewer, the calls would cost more than the arithmetic
 
 Where = np.ndarray | tuple[np.ndarray, ...] | None
 """A mask, or rows and columns, or None for the valid pixels."""
@@ -46,19 +44,12 @@ class Block:
     def physical_pixels(self, where: Where = None) -> np.ndarray:
         return physical(self.pixels(where), self.rescalings)
 
-    def physical_slabs(self, results: int = 1) -> Iterator[tuple[slice, np.ndarray]]:
+    def physical_strips(self, results: int = 1) -> Iterator[tuple[Strip, np.ndarray]]:
         """The valid pixels' physical values, in pieces that fit the cache with their `results`."""
-        size = max(_SLAB_VALUES // max(len(self.bands), results), _FEWEST_SLAB_PIXELS)
-        start = 0
-        for rows, where in valid_strips(self.valid, size):
-            shape = self.bands[0][rows][where].shape
-            slab = np.empty((len(self.bands), *shape))
-            for values, band in zip(slab, self.bands, strict=True):
-                values[...] = band[rows][where]
-            slab = slab.reshape(len(slab), -1)
-            rescale(slab, self.rescalings)
-            yield slice(start, start + slab.shape[1]), slab
-            start += slab.shape[1]
+        for strip in strips_of(self.valid, max(len(self.bands), results)):
+            values = strip.take(self.bands, np.float64)
+            rescale(values, self.rescalings)
+            yield strip, values
 
     def trimmed(self, keep: int = 0) -> "Block":
         """The block with only `keep` pixels of its halo."""
@@ -77,21 +68,9 @@ class Block:
         )
 
 
-def valid_strips(
-    valid: np.ndarray, size: int
-) -> Iterator[tuple[slice, np.ndarray | tuple[slice, slice]]]:
-    """Runs of rows with about `size` valid pixels, and an index of those pixels within each run.
-
-    The index is a rectangle where it can be, since a mask is several times slower.
-    """
-    counts = np.array([np.count_nonzero(row) for row in valid])
-    used = np.flatnonzero(counts)
-    strip_of_row = (np.cumsum(counts) - counts)[used] // size
-    for members in np.split(used, np.flatnonzero(np.diff(strip_of_row)) + 1) if len(used) else ():
-        rows = slice(members[0], members[-1] + 1)
-        left, right = np.flatnonzero(valid[rows].any(axis=0))[[0, -1]]
-        is_rectangle = counts[rows].sum() == (rows.stop - rows.start) * (right + 1 - left)
-        yield rows, np.s_[:, left : right + 1] if is_rectangle else valid[rows]
+def inner_part(image: np.ndarray, rim: int) -> np.ndarray:
+    rows, cols = image.shape
+    return image[rim : rows - rim, rim : cols - rim]
 
 
 def as_image(values: np.ndarray, valid: np.ndarray, fill: float) -> np.ndarray:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rsindep.engine.block import Block, as_image
+from rsindep.engine.block import Block, inner_part
 from rsindep.engine.maps import MapBlock
+from rsindep.engine.strips import Strip, strips_of
 from rsindep.labels.legend import Legend
 from rsindep.learning.predictors import Classifier
 from rsindep.methods.spatial.smoothing import Smoothing
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 UNLIKE_SHARE = 0.01
 """A pixel is unlike any class if only this share of the labelled pixels is as far from one."""
 _CHECK_EVERY = 16  # the share of unlike pixels is known well enough from a sixteenth of them
-_STRIP_ROWS = 128  # the smoothed posteriors of a strip stay in the cache
+
+Posteriors = Iterator[tuple[Strip, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -41,71 +43,57 @@ class ClassMapper:
     spread: bool = False
 
     def map(self, block: Block) -> MapBlock:
-        inner, n = block.trimmed(), block.tally["valid"]
-        outputs = {"classes": np.empty((1, n), self.legend.dtype)}
+        inner = block.trimmed()
+        shape = inner.valid.shape
+        images = {"classes": np.full((1, *shape), self.legend.nodata, self.legend.dtype)}
         if self.confidence:
-            outputs["confidence"] = np.empty((1, n), np.float32)
+            images["confidence"] = np.full((1, *shape), np.nan, np.float32)
         if self.probabilities:
-            outputs["probabilities"] = np.empty((len(self.codes), n), np.float32)
-        rejected = self._rejected(inner)
-        parts = self._smoothed(block, self.smoothing) if self.smoothing else self._posteriors(block)
-        for part, posteriors in parts:
-            decided = self.classifier.decide(posteriors)
-            outputs["classes"][0, part] = self.codes[decided]
+            images["probabilities"] = np.full((len(self.codes), *shape), np.nan, np.float32)
+        smoothing = self.smoothing
+        strips = self._smoothed(block, smoothing) if smoothing else self._posteriors(block)
+        for strip, posteriors in strips:
+            decided = self.classifier.decide(posteriors)[None]
+            strip.put(self.codes[decided], images["classes"])
             if self.confidence:
-                outputs["confidence"][:, part] = np.take_along_axis(posteriors, decided[None], 0)
+                strip.put(np.take_along_axis(posteriors, decided, 0), images["confidence"])
             if self.probabilities:
-                outputs["probabilities"][:, part] = posteriors
-        if rejected is not None:
-            outputs["classes"][0, rejected] = self.legend.reject_code
-        tally = block.tally + self._unlike(inner)
-        images = {
-            name: as_image(values, inner.valid, self.legend.nodata if name == "classes" else np.nan)
-            for name, values in outputs.items()
-        }
-        return MapBlock(inner.window, images, tally)
+                strip.put(posteriors, images["probabilities"])
+        if self.reject_above is not None:
+            images["classes"][self._rejected(inner, self.reject_above)] = self.legend.reject_code
+        return MapBlock(inner.window, images, block.tally + self._unlike(inner))
 
-    def _posteriors(self, block: Block) -> Iterator[tuple[slice, np.ndarray]]:
-        return ((part, ruled) for part, _, ruled in self._plain_and_ruled(block))
+    def _posteriors(self, block: Block) -> Posteriors:
+        return ((strip, ruled) for strip, _, ruled in self._plain_and_ruled(block))
 
-    def _plain_and_ruled(self, block: Block) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+    def _plain_and_ruled(self, block: Block) -> Iterator[tuple[Strip, np.ndarray, np.ndarray]]:
         cells = self.cell_priors.cells(block) if self.cell_priors else None
-        for part, pixels in block.physical_slabs(len(self.codes)):
+        for strip, pixels in block.physical_strips(len(self.codes)):
             ruled = plain = self.classifier.posteriors(pixels)
             if self.cell_priors and cells is not None:
-                self.cell_priors.apply(ruled := plain.copy(), cells[part])
-            yield part, plain, ruled
+                self.cell_priors.apply(ruled := plain.copy(), cells[strip.part])
+            yield strip, plain, ruled
 
-    def _smoothed(self, block: Block, smoothing: Smoothing) -> Iterator[tuple[slice, np.ndarray]]:
-        keeps_plain = self.cell_priors is not None and not self.spread
-        images = np.zeros((1 + keeps_plain, len(self.codes), block.valid.size), np.float32)
-        places = None if block.valid.all() else np.flatnonzero(block.valid)
-        for part, plain, ruled in self._plain_and_ruled(block):
-            for image, posteriors in zip(images, (ruled, plain), strict=False):
-                image[:, part if places is None else places[part]] = posteriors
-        images = images.reshape(*images.shape[:2], *block.valid.shape)
-        valid, start, halo = block.trimmed().valid, 0, block.halo
-        for top in range(0, len(valid), _STRIP_ROWS):
-            rows = slice(top, top + _STRIP_ROWS + 2 * halo)
-            strip = smoothing.of_images(images[0, :, rows], block.valid[rows])
-            if keeps_plain:
-                untouched = (images[0, :, rows] == images[1, :, rows]).all(axis=0)
-                untouched = untouched[halo : halo + strip.shape[1], halo : halo + strip.shape[2]]
-                if untouched.any():
-                    without_rules = smoothing.of_images(images[1, :, rows], block.valid[rows])
-                    strip = np.where(untouched, without_rules, strip)
-            kept = valid[top : top + _STRIP_ROWS].ravel()
-            strip = strip.reshape(len(strip), -1)
-            strip = np.ascontiguousarray(strip) if kept.all() else strip.compress(kept, axis=1)
-            yield slice(start, start + strip.shape[1]), strip
-            start += strip.shape[1]
+    def _smoothed(self, block: Block, smoothing: Smoothing) -> Posteriors:
+        confines_rules = self.cell_priors is not None and not self.spread
+        shape = len(self.codes), *block.valid.shape
+        ruled = np.zeros(shape, np.float32)
+        plain = np.zeros(shape, np.float32) if confines_rules else ruled
+        for strip, without_rules, with_rules in self._plain_and_ruled(block):
+            strip.put(with_rules, ruled)
+            if confines_rules:
+                strip.put(without_rules, plain)
+        images = smoothing.of_images(ruled, block.valid)
+        if confines_rules:
+            untouched = inner_part((ruled == plain).all(axis=0), block.halo)
+            np.copyto(images, smoothing.of_images(plain, block.valid), where=untouched)
+        for strip in strips_of(inner_part(block.valid, block.halo), len(images)):
+            yield strip, strip.take(images, np.float32)
 
-    def _rejected(self, block: Block) -> np.ndarray | None:
-        if self.reject_above is None:
-            return None
-        rejected = np.empty(block.tally["valid"], bool)
-        for part, pixels in block.physical_slabs():
-            rejected[part] = self.classifier.novelty(pixels) > self.reject_above
+    def _rejected(self, block: Block, above: float) -> np.ndarray:
+        rejected = np.zeros((1, *block.valid.shape), bool)
+        for strip, pixels in block.physical_strips():
+            strip.put(self.classifier.novelty(pixels)[None] > above, rejected)
         return rejected
 
     def _unlike(self, block: Block) -> Counter[str]:

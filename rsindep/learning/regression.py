@@ -9,7 +9,7 @@ import dask.array as da
 import numpy as np
 import xarray as xr
 
-from rsindep.engine.block import Block, as_image
+from rsindep.engine.block import Block
 from rsindep.engine.blocks import blocks_of
 from rsindep.engine.maps import BlockMap, FilePath, MapBlock, Output
 from rsindep.errors import InputError
@@ -233,10 +233,10 @@ def _map_of(
 def _predict(
     block: Block, regressors: Regressors, stratum_of: np.ndarray, outputs: int
 ) -> MapBlock:
-    values = np.empty((outputs, block.tally["valid"]), np.float32)
+    images = np.full((outputs, *block.valid.shape), np.nan, np.float32)
     strata = stratum_of[block.layers["cover"][block.valid]] if "cover" in block.layers else None
-    for part, pixels in block.physical_slabs():
-        values[:, part] = regressors.apply(pixels, None if strata is None else strata[part])
+    for strip, pixels in block.physical_strips():
+        strip.put(regressors.apply(pixels, None if strata is None else strata[strip.part]), images)
     tally = block.tally.copy()
-    tally["outside"] = int(np.count_nonzero(values[-1]))
-    return MapBlock(block.window, {"map": as_image(values, block.valid, np.nan)}, tally)
+    tally["outside"] = int(np.count_nonzero(images[-1] == 1))
+    return MapBlock(block.window, {"map": images}, tally)

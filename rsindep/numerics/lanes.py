@@ -85,20 +85,31 @@ def load(_: Any, tiles: Any, tile: Any, row: Any) -> Any:
     return (Lanes(tiles.dtype)(tiles, types.intp, types.intp), emit) if _are_tiles(tiles) else None
 
 
+def _flat_pointer(context: Any, builder: Any, values: Any, arguments: Any) -> Any:
+    array = context.make_array(values)(context, builder, arguments[0])
+    start = builder.gep(array.data, [arguments[1]])
+    return builder.bitcast(start, Lanes(values.dtype).vector.as_pointer())
+
+
 @intrinsic
 def load_from(_: Any, values: Any, start: Any) -> Any:
-    """Read values[start : start + WIDTH] of a flat array."""
+    """Read values.flat[start : start + WIDTH] of a contiguous array."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.gep(
-            context.make_array(values)(context, builder, arguments[0]).data, [arguments[1]]
-        )
-        return builder.load(
-            builder.bitcast(first, signature.return_type.vector.as_pointer()), align=4
-        )
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(_flat_pointer(context, builder, values, arguments), align=4)
 
-    is_flat = values.ndim == 1 and values.layout == "C"
-    return (Lanes(values.dtype)(values, types.intp), emit) if is_flat else None
+    return (Lanes(values.dtype)(values, types.intp), emit) if values.layout == "C" else None
+
+
+@intrinsic
+def store_to(_: Any, values: Any, start: Any, lanes: Any) -> Any:
+    """Write values.flat[start : start + WIDTH] of a contiguous array, in its precision."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        value = _convert(context, builder, arguments[2], lanes, Lanes(values.dtype))
+        builder.store(value, _flat_pointer(context, builder, values, arguments), align=4)
+
+    return (types.void(values, types.intp, lanes), emit) if values.layout == "C" else None
 
 
 @intrinsic

@@ -6,6 +6,7 @@ import numpy as np
 
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import WIDTH, filled, load, load_from, store
+from rsindep.numerics.tiles import empty_tiles
 
 
 def gaussian_taps(sigma: float, reach: int) -> np.ndarray:
@@ -24,27 +25,53 @@ def local_means(
     >>> local_means([image], image < 9, np.ones(3, np.float32)).tolist()
     [[[1.5]]]
     """
-    rows, cols = (size - len(taps) + 1 for size in valid.shape)
-    out = np.empty((len(images), rows, cols), np.float32)
-    valid = np.ascontiguousarray(valid)
-    weights = np.empty((rows, cols), np.float32)
-    _weighted_sums(valid.view(np.uint8), valid, taps, np.ones_like(weights), weights)
-    scales = np.divide(1, weights, out=weights, where=weights > 0)
+    mean = LocalMean(valid, taps)
+    out = np.empty((len(images), *mean.shape), np.float32)
     for image, means in zip(images, out, strict=True):
-        _weighted_sums(np.ascontiguousarray(image), valid, taps, scales, means)
+        mean.write(image, means)
     return out
+
+
+class LocalMean:
+    """`local_means` for one image at a time. With `keep_gaps`, a pixel that is not valid is NaN."""
+
+    def __init__(self, valid: np.ndarray, taps: np.ndarray, keep_gaps: bool = False) -> None:
+        self._valid, self._taps = np.ascontiguousarray(valid), taps
+        self.shape = tuple(size - len(taps) + 1 for size in valid.shape)
+        tiles = valid.shape[1] // WIDTH + 2  # lanes that start at the last column still find values
+        self._scratch = empty_tiles(len(taps) + 2, tiles, np.float32)
+        self._scratch[:] = 0
+        self._scales, weights = np.ones(self.shape, np.float32), np.empty(self.shape, np.float32)
+        self.write(self._valid.view(np.uint8), weights)
+        np.divide(1, weights, out=self._scales, where=weights > 0)
+        if keep_gaps:
+            reach = len(taps) // 2
+            self._scales[~valid[reach:, reach:][: self.shape[0], : self.shape[1]]] = np.nan
+
+    def write(self, image: np.ndarray, out: np.ndarray) -> None:
+        """`out` is contiguous float32, of this `shape` or of the image's, whose rim then stays."""
+        if image.shape != self._valid.shape or out.shape not in (self.shape, image.shape):
+            raise ValueError("an image of another shape than its mask")
+        image = np.ascontiguousarray(image)
+        _weighted_sums(image, self._valid, self._taps, self._scales, self._scratch, out)
 
 
 @compiled
 def _weighted_sums(
-    image: np.ndarray, valid: np.ndarray, taps: np.ndarray, scales: np.ndarray, out: np.ndarray
+    image: np.ndarray,
+    valid: np.ndarray,
+    taps: np.ndarray,
+    scales: np.ndarray,
+    scratch: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Filter down the columns and then along the rows, and multiply by `scales`."""
+    """Filter down the columns and then along the rows, and multiply by `scales`.
+
+    `scratch` holds the last rows, with 0 in their gaps, and then a row of each of the two sums.
+    """
     size, width, cols = len(taps), image.shape[1], scales.shape[1]
-    tiles = width // WIDTH + 2  # lanes that start at the last column still find values
-    recent = np.zeros((size, tiles, WIDTH), np.float32)  # the last rows, with 0 in their gaps
-    sums = np.zeros((2, tiles, WIDTH), np.float32)
-    rows, down, along = recent.reshape(size, -1), sums[0].reshape(-1), sums[1].reshape(-1)
+    rows, rim = scratch.reshape(size + 2, -1), (out.shape[1] - cols) // 2
+    down, along = rows[size], rows[size + 1]
     for row in range(len(image)):
         values, counts, kept = image[row], valid[row], rows[row % size]
         for col in range(width):
@@ -55,16 +82,16 @@ def _weighted_sums(
             continue
         oldest = top % size
         for tile in range((width + WIDTH - 1) // WIDTH):
-            total = filled(sums, 0)
+            total = filled(scratch, 0)
             for tap in range(size):
                 at = oldest + tap
-                total += load(recent, at if at < size else at - size, tile) * taps[tap]
-            store(sums, 0, tile, total)
+                total += load(scratch, at if at < size else at - size, tile) * taps[tap]
+            store(scratch, size, tile, total)
         for tile in range((cols + WIDTH - 1) // WIDTH):
-            total = filled(sums, 0)
+            total = filled(scratch, 0)
             for tap in range(size):
                 total += load_from(down, tile * WIDTH + tap) * taps[tap]
-            store(sums, 1, tile, total)
-        result, scale = out[top], scales[top]
+            store(scratch, size + 1, tile, total)
+        result, scale = out[top + rim][rim:], scales[top]
         for col in range(cols):
             result[col] = along[col] * scale[col]

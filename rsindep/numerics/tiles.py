@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import WIDTH
+from rsindep.numerics.lanes import WIDTH, load, load_from, store, store_to
 
 _CACHE_LINE = 64
 _PIXELS_AT_ONCE = 4096  # keeps the intermediate tiles in the second-level cache
@@ -19,9 +19,9 @@ def empty_tiles(count: int, rows: int, dtype: DTypeLike) -> np.ndarray:
     return np.ndarray((count, rows, WIDTH), dtype, raw, skip)
 
 
-def to_tiles(columns: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
-    """Cut (rows, n) into tiles, and pad the last one with zeros."""
-    return _tiles_of(np.ascontiguousarray(columns, dtype), 0, columns.shape[1])
+def to_tiles(columns: np.ndarray) -> np.ndarray:
+    """Cut (rows, n) into float64 tiles, and pad the last one with zeros."""
+    return _tiles_of(np.ascontiguousarray(columns, np.float64), 0, columns.shape[1])
 
 
 def from_tiles(tiles: np.ndarray, n: int) -> np.ndarray:
@@ -36,12 +36,13 @@ def from_tiles(tiles: np.ndarray, n: int) -> np.ndarray:
 
 
 def by_tiles(
-    function: Callable[[np.ndarray], np.ndarray], pixels: np.ndarray, out: np.ndarray
+    function: Callable[..., np.ndarray], out: np.ndarray, *given: np.ndarray, dtype: DTypeLike
 ) -> np.ndarray:
-    """Fill (rows, n) `out` with a function of the float64 tiles of (bands, n) pixels."""
-    pixels, n = np.ascontiguousarray(pixels, np.float64), out.shape[1]
+    """Fill (rows, n) `out` with a function of tiles of the `given` (rows, n) arrays."""
+    arrays, n = [np.ascontiguousarray(array, dtype) for array in given], out.shape[1]
     for start in range(0, n, _PIXELS_AT_ONCE):
-        _scatter(function(_tiles_of(pixels, start, min(_PIXELS_AT_ONCE, n - start))), start, out)
+        tiles = [_tiles_of(array, start, min(_PIXELS_AT_ONCE, n - start)) for array in arrays]
+        _scatter(function(*tiles), start, out)
     return out
 
 
@@ -53,21 +54,25 @@ def _tiles_of(columns: np.ndarray, start: int, count: int) -> np.ndarray:
 
 @compiled
 def _gather(columns: np.ndarray, start: int, tiles: np.ndarray) -> None:
-    for row in range(len(columns)):
-        for tile in range(len(tiles)):
-            values, lanes = columns[row][start + tile * WIDTH :], tiles[tile, row]
-            if len(values) >= WIDTH:  # a fixed count needs no loop
-                for lane in range(WIDTH):
-                    lanes[lane] = values[lane]
+    rows, n = columns.shape
+    for tile in range(len(tiles)):
+        first = start + tile * WIDTH
+        for row in range(rows):
+            if first + WIDTH <= n:
+                store(tiles, tile, row, load_from(columns, row * n + first))
             else:
                 for lane in range(WIDTH):
-                    lanes[lane] = values[lane] if lane < len(values) else 0
+                    tiles[tile, row, lane] = columns[row, first + lane] if first + lane < n else 0
 
 
 @compiled
 def _scatter(tiles: np.ndarray, start: int, columns: np.ndarray) -> None:
-    for row in range(len(columns)):
+    rows, n = columns.shape
+    for row in range(rows):
         for tile in range(len(tiles)):
-            values, lanes = columns[row][start + tile * WIDTH :], tiles[tile, row]
-            for lane in range(min(WIDTH, len(values))):
-                values[lane] = lanes[lane]
+            first = start + tile * WIDTH
+            if first + WIDTH <= n:
+                store_to(columns, row * n + first, load(tiles, tile, row))
+            else:
+                for lane in range(n - first):
+                    columns[row, first + lane] = tiles[tile, row, lane]

@@ -132,21 +132,25 @@ class KernelModel:
     ) -> np.ndarray:
         if pixels.ndim != 2 or len(pixels) != self.n_bands:
             raise InputError(f"the model takes {self.n_bands} bands, not the shape {pixels.shape}")
-        return by_tiles(function, pixels, np.empty((rows, pixels.shape[1]), np.float32))
+        out = np.empty((rows, pixels.shape[1]), np.float32)
+        return by_tiles(function, out, pixels, dtype=np.float64)
 
 
 def sum_terms(terms: tuple[Term, ...], offsets: np.ndarray, tiles: np.ndarray) -> np.ndarray:
     """Return tiles of each class's offset plus its terms, given tiles of pixels."""
     scores = empty_tiles(len(tiles), len(offsets), np.float64)
     scores[:] = np.repeat(offsets[:, None], WIDTH, axis=1)
+    inputs: dict[tuple[bytes, ...], np.ndarray] = {}
     for term in terms:
-        term.add_scores(tiles, scores)
+        if term.input_key not in inputs:
+            inputs[term.input_key] = term.inputs(tiles)
+        term.add_scores(inputs[term.input_key], scores)
     return scores
 
 
 def nearest_distance(envelope: Mixture, tiles: np.ndarray) -> np.ndarray:
     """Return one-row tiles of the distance to the nearest kernel, whose log peaks are all 0."""
-    squares = -2 * envelope.log_densities(tiles).max(axis=1, keepdims=True)
+    squares = -2 * envelope.log_densities(envelope.inputs(tiles)).max(axis=1, keepdims=True)
     return np.sqrt(np.clip(squares, 0, np.finfo(np.float32).max)).astype(np.float32)
 
 

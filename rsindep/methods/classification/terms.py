@@ -49,18 +49,28 @@ class Term:
     def n_classes(self) -> int:
         raise NotImplementedError
 
-    def add_scores(self, pixels: np.ndarray, scores: np.ndarray) -> None:
-        """Add the term to float64 tiles of scores, given float64 tiles of pixels."""
+    @cached_property
+    def input_key(self) -> tuple[bytes, ...]:
+        """Terms with the same key have the same `inputs`."""
+        return self.bands.tobytes(), self.knees.tobytes(), self.origin.tobytes()
+
+    def inputs(self, pixels: np.ndarray) -> np.ndarray:
+        """Float64 tiles of x - origin, given tiles of pixels."""
+        out = empty_tiles(len(pixels), len(self.bands), np.float64)
+        _compress(pixels, self.bands, self.knees, self.origin, out)
+        return out
+
+    def add_scores(self, inputs: np.ndarray, scores: np.ndarray) -> None:
+        """Add the term to float64 tiles of scores."""
         raise NotImplementedError
 
     def times(self, factor: float) -> "Term":
         raise NotImplementedError
 
-    def _coordinates(self, pixels: np.ndarray, precision: type) -> np.ndarray:
-        out = empty_tiles(len(pixels), len(self.axes), precision)
-        offsets = empty_tiles(1, len(self.bands) + len(self.axes), np.float64)
-        farthest = 1e9 if precision is np.float32 else LARGEST
-        _project(pixels, self.bands, self.knees, self.origin, self.axes, farthest, offsets, out)
+    def _coordinates(self, inputs: np.ndarray, precision: type) -> np.ndarray:
+        out = empty_tiles(len(inputs), len(self.axes), precision)
+        scratch = empty_tiles(1, len(self.axes), np.float64)
+        _project(inputs, self.axes, 1e9 if precision is np.float32 else LARGEST, scratch, out)
         return out
 
 
@@ -113,16 +123,16 @@ class Mixture(Term):
         ceilings = np.logaddexp.reduceat(self.log_peaks, self.starts[:-1])
         return precision, tuple(array.astype(precision) for array in arrays), ceilings
 
-    def log_densities(self, pixels: np.ndarray) -> np.ndarray:
+    def log_densities(self, inputs: np.ndarray) -> np.ndarray:
         """Tiles of each class's log density, before `power` and `tail` apply."""
         precision, (centres, whiteners, log_peaks), _ = self._kernels
-        coordinates = self._coordinates(pixels, precision)
+        coordinates = self._coordinates(inputs, precision)
         return log_sums(coordinates, centres, whiteners, self.shapes, log_peaks, self.starts)
 
-    def add_scores(self, pixels: np.ndarray, scores: np.ndarray) -> None:
+    def add_scores(self, inputs: np.ndarray, scores: np.ndarray) -> None:
         ceilings = self._kernels[2]
         _add_densities(
-            self.log_densities(pixels), ceilings, float(self.power), float(self.tail), scores
+            self.log_densities(inputs), ceilings, float(self.power), float(self.tail), scores
         )
 
 
@@ -150,11 +160,11 @@ class Expansion(Term):
         precision = np.float32 if error < _SCORE_ERROR and reach.max() < 1e6 else np.float64
         return self.centres.astype(precision), self.weights.astype(precision)
 
-    def add_scores(self, pixels: np.ndarray, scores: np.ndarray) -> None:
+    def add_scores(self, inputs: np.ndarray, scores: np.ndarray) -> None:
         centres, weights = self._kernels
         values = empty_tiles(1, _KERNELS_AT_ONCE, centres.dtype)
         _add_kernels(
-            self._coordinates(pixels, centres.dtype.type), centres, weights, values, scores
+            self._coordinates(inputs, centres.dtype.type), centres, weights, values, scores
         )
 
 
@@ -177,43 +187,48 @@ class CauchyExpansion(Expansion):
         weights = np.pad(self.weights, ((0, more_classes), (0, more_kernels)))
         return planes.astype(precision), weights.astype(precision)
 
-    def add_scores(self, pixels: np.ndarray, scores: np.ndarray) -> None:
+    def add_scores(self, inputs: np.ndarray, scores: np.ndarray) -> None:
         planes, weights = self._kernels
         scratch = empty_tiles(2, max(_KERNELS_AT_ONCE, len(weights)), planes.dtype)
-        tiles = self._coordinates(pixels, planes.dtype.type)
+        tiles = self._coordinates(inputs, planes.dtype.type)
         _add_cauchy_kernels(tiles, planes, weights, scratch, scores)
 
 
 @compiled
-def _project(
-    pixels: np.ndarray,
-    bands: np.ndarray,
-    knees: np.ndarray,
-    origin: np.ndarray,
-    axes: np.ndarray,
-    farthest: float,
-    scratch: np.ndarray,
-    out: np.ndarray,
+def _compress(
+    pixels: np.ndarray, bands: np.ndarray, knees: np.ndarray, origin: np.ndarray, out: np.ndarray
 ) -> None:
-    """Write the coordinates, drawing a pixel beyond `farthest` in along its own direction."""
-    zero, p = filled(pixels, 0), len(bands)
+    zero = filled(pixels, 0)
     for tile in range(len(pixels)):
-        for b in range(p):
+        for b in range(len(bands)):
             value = minimum(maximum(load(pixels, tile, bands[b]), -LARGEST), LARGEST)
             if knees[b] > 0:
                 size = log(maximum(value, zero - value) * (1 / max(knees[b], 1 / LARGEST)) + 1)
                 value = where_positive(value, size, zero - size)
-            store(scratch, 0, b, value - origin[b])
+            store(out, tile, b, value - origin[b])
+
+
+@compiled
+def _project(
+    inputs: np.ndarray, axes: np.ndarray, farthest: float, scratch: np.ndarray, out: np.ndarray
+) -> None:
+    """Write the coordinates, drawing a pixel beyond `farthest` in along its own direction."""
+    zero, last = filled(inputs, 0), len(axes) - 1
+    for tile in range(len(inputs)):
         reach = zero + farthest
+        for a in range(0, len(axes), 2):  # two axes share each load
+            other, total, other_total = min(a + 1, last), zero, zero
+            for b in range(inputs.shape[1]):
+                value = load(inputs, tile, b)
+                total += value * axes[a, b]
+                other_total += value * axes[other, b]
+            store(scratch, 0, a, total)
+            store(scratch, 0, other, other_total)
         for a in range(len(axes)):
-            total = zero
-            for b in range(p):
-                total += load(scratch, 0, b) * axes[a, b]
-            store(scratch, 0, p + a, total)
-            reach = maximum(reach, maximum(total, zero - total))
+            reach = maximum(reach, maximum(load(scratch, 0, a), zero - load(scratch, 0, a)))
         shrink = farthest / reach
         for a in range(len(axes)):
-            store(out, tile, a, load(scratch, 0, p + a) * shrink)
+            store(out, tile, a, load(scratch, 0, a) * shrink)
 
 
 @compiled

@@ -95,19 +95,34 @@ def _log_sums(
             largest, total = zero, zero + 1
             for i in range(starts[run], starts[run + 1]):
                 distance = zero
-                if shapes[i] == shape:
-                    for a in range(p):
-                        offset = load(whitened, 0, a) - centres[i, a]
-                        distance += offset * offset
-                else:
+                is_shared = i + 1 < len(shapes) and shapes[i + 1] == shapes[i]
+                if is_shared and shapes[i] != shape:  # whiten once for all the kernels of a shape
                     shape = shapes[i]
                     for a in range(p):
                         row = zero
                         for b in range(a + 1):
                             row += load(tiles, tile, b) * whiteners[shape, a, b]
                         store(whitened, 0, a, row)
-                        offset = row - centres[i, a]
+                if shapes[i] == shape:
+                    for a in range(p):
+                        offset = load(whitened, 0, a) - centres[i, a]
                         distance += offset * offset
+                else:
+                    own = np.uintp(shapes[i])
+                    if p % 2:
+                        offset = load(tiles, tile, 0) * whiteners[own, 0, 0] - centres[i, 0]
+                        distance = offset * offset
+                    for a in range(p % 2, p, 2):  # two rows share each load
+                        first, second = np.uintp(a), np.uintp(a + 1)
+                        upper = filled(tiles, -centres[i, first])
+                        lower = load(tiles, tile, a + 1) * whiteners[own, second, second]
+                        lower -= centres[i, second]
+                        for b in range(a + 1):
+                            value = load(tiles, tile, b)
+                            upper += value * whiteners[own, first, b]
+                            lower += value * whiteners[own, second, b]
+                        distance += upper * upper
+                        distance += lower * lower
                 term = log_peaks[i] - distance * 0.5
                 if i == starts[run]:
                     largest = term

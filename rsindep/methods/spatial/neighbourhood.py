@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.smoothing import gaussian_taps, local_means
+from rsindep.numerics.smoothing import LocalMean, gaussian_taps
 
 SIGMAS = (1.5, 5.0)
 """In pixels. The first averages out noise, and the second spans a small field or a town block."""
@@ -44,32 +44,31 @@ def neighbourhood_images(
 ) -> np.ndarray:
     """For each sigma, the local means and then the logarithms of the local spreads.
 
-    Pixels that are NaN in any image do not count, and are NaN in the float32 result, as is a border
-    of `REACH` pixels. The means are of the images, or of their components if they are many.
+    Pixels that are NaN in any image do not count, and are NaN in the float32 result, as is the rim
+    that a Gaussian cannot fill. Many images are averaged as their components.
     """
     components = np.zeros((len(axes), *images[0].shape), np.float32)
-    for image, centre, weights in zip(images, origin, axes.T, strict=True):
-        _add_band(np.ravel(image), centre, weights.copy(), components.reshape(len(axes), -1))
+    for image, level, weights in zip(images, origin, axes.T, strict=True):
+        _add_band(np.ravel(image), level, weights.copy(), components.reshape(len(axes), -1))
     valid = np.isfinite(components[0])
     np.clip(components, -_FARTHEST, _FARTHEST, out=components)
     averaged = components if len(images) > MOST_MEANS else images
     spread = components[:SPREADS]
-    sources = [*averaged, *spread**2, *(() if averaged is components else spread)]
-    count = len(averaged) + len(spread)
 
-    out = np.full((len(SIGMAS), count, *valid.shape), np.nan, np.float32)
+    out = np.empty((len(SIGMAS), len(averaged) + len(spread), *valid.shape), np.float32)
+    out[..., :REACH, :] = out[..., -REACH:, :] = out[..., :REACH] = out[..., -REACH:] = np.nan
     if min(valid.shape) <= 2 * REACH:
         return out.reshape(-1, *valid.shape)
-    inner = (..., slice(REACH, -REACH), slice(REACH, -REACH))
+    sources, centre = [*averaged, *spread**2], np.full(valid.shape, np.nan, np.float32)
     for sigma, of_sigma in zip(SIGMAS, out, strict=True):
-        reach = round(2 * sigma)
-        means = local_means(sources, valid, gaussian_taps(sigma, reach))
-        if margin := REACH - reach:
-            means = means[:, margin:-margin, margin:-margin]
-        centres = means[: len(spread)] if averaged is components else means[count:]
-        variances = np.maximum(means[len(averaged) : count] - centres**2, 0)
-        means[len(averaged) : count] = np.log(variances + _LEAST_VARIANCE) / 2
-        np.copyto(of_sigma[inner], means[:count], where=valid[inner])
+        mean = LocalMean(valid, gaussian_taps(sigma, round(2 * sigma)), keep_gaps=True)
+        for image, means in zip(sources, of_sigma, strict=True):
+            mean.write(image, means)
+        for component, mean_square in zip(spread, of_sigma[len(averaged) :], strict=True):
+            mean.write(component, centre)
+            variance = np.maximum(mean_square - centre**2, 0, out=mean_square)
+            variance += _LEAST_VARIANCE
+            np.multiply(np.log(variance, out=variance), 0.5, out=variance)
     return out.reshape(-1, *valid.shape)
 
 

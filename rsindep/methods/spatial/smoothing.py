@@ -8,9 +8,10 @@ import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import WIDTH, exp, filled, load, log, maximum, store, where_positive
-from rsindep.numerics.smoothing import gaussian_taps, local_means
+from rsindep.numerics.lanes import exp, filled, load, log, maximum, store, where_positive
+from rsindep.numerics.smoothing import LocalMean, gaussian_taps
 from rsindep.numerics.stored import read_record, record_arrays, require
+from rsindep.numerics.tiles import by_tiles
 
 REACHES = {0: 0, 1: 3, 2: 5, 4: 9}
 """The sigmas on offer, in pixels, and where each Gaussian ends."""
@@ -65,33 +66,28 @@ class Smoothing:
 
     def of_images(self, posteriors: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """Smooth (classes, rows, cols) posteriors. The result lacks `reach` pixels on each side."""
-        rows, cols = valid.shape
-
-        def inside(margin: int) -> tuple[slice, slice]:
-            return slice(margin, rows - margin), slice(margin, cols - margin)
-
-        centres = posteriors[:, *inside(self.reach)]
-        means = np.empty(centres.shape, np.float32)
+        means = np.zeros(posteriors.shape, np.float32)
         for sigma in np.unique(self.sigmas):
-            classes, area = (
-                np.flatnonzero(self.sigmas == sigma),
-                inside(self.reach - REACHES[sigma]),
-            )
-            images = [posteriors[c][area] for c in classes]
-            means[classes] = local_means(images, valid[area], taps(sigma)) if sigma else images
-        count = len(posteriors)
-        return self.combine(centres.reshape(count, -1), means.reshape(count, -1)).reshape(
-            means.shape
-        )
+            mean = LocalMean(valid, taps(sigma))
+            for c in np.flatnonzero(self.sigmas == sigma):
+                mean.write(posteriors[c], means[c])
+        # Whole images are contiguous, so combining their rims too costs less than cutting them off.
+        count, (rows, cols), reach = len(posteriors), valid.shape, self.reach
+        flat = means.reshape(count, -1)
+        self.combine(posteriors.reshape(count, -1), flat, out=flat)
+        return means[:, reach : rows - reach, reach : cols - reach]
 
-    def combine(self, posteriors: np.ndarray, means: np.ndarray) -> np.ndarray:
+    def combine(
+        self, posteriors: np.ndarray, means: np.ndarray, out: np.ndarray | None = None
+    ) -> np.ndarray:
         """The smoothed (classes, n) posteriors, given the pixels' own and their local means."""
-        classes, n = posteriors.shape
-        both = np.zeros((2, classes, -(-n // WIDTH) * WIDTH), np.float32)
-        both[0, :, :n], both[1, :, :n] = posteriors, means
-        pixels, around = both.reshape(2, classes, -1, WIDTH)
-        _combine(pixels, around, *self._constants, *self.powers[:2])
-        return both[0, :, :n]
+
+        def of_tiles(pixels: np.ndarray, around: np.ndarray) -> np.ndarray:
+            _combine(pixels, around, *self._constants, *self.powers[:2])
+            return pixels
+
+        out = np.empty(posteriors.shape, np.float32) if out is None else out
+        return by_tiles(of_tiles, out, posteriors, means, dtype=np.float32)
 
     def log_factors(self, posteriors: np.ndarray, means: np.ndarray) -> np.ndarray:
         """The (3, classes, n) logarithms that `powers` weigh."""
@@ -121,19 +117,19 @@ def _combine(
     pixel_power: float,
     mean_power: float,
 ) -> None:
-    """Overwrite `pixels`. Both arrays are (classes, tiles, WIDTH)."""
-    zero = filled(pixels, 0)
-    for tile in range(pixels.shape[1]):
+    """Overwrite `pixels`. Both are tiles with a row for each class."""
+    zero, classes = filled(pixels, 0), pixels.shape[1]
+    for tile in range(len(pixels)):
         largest, total = zero - 1e30, zero
-        for c in range(len(pixels)):
-            score = log(load(pixels, c, tile) + floors[c]) * pixel_power + offsets[c]
-            score += log(load(means, c, tile) + floors[c]) * mean_power
-            store(pixels, c, tile, score)
+        for c in range(classes):
+            score = log(load(pixels, tile, c) + floors[c]) * pixel_power + offsets[c]
+            score += log(load(means, tile, c) + floors[c]) * mean_power
+            store(pixels, tile, c, score)
             largest = maximum(largest, score)
-        for c in range(len(pixels)):
-            score = load(pixels, c, tile)
+        for c in range(classes):
+            score = load(pixels, tile, c)
             odds = where_positive(score + 1e29, exp(score - largest), zero)
-            store(pixels, c, tile, odds)
+            store(pixels, tile, c, odds)
             total += odds
-        for c in range(len(pixels)):
-            store(pixels, c, tile, load(pixels, c, tile) / total)
+        for c in range(classes):
+            store(pixels, tile, c, load(pixels, tile, c) / total)
