@@ -65,8 +65,9 @@ def test_a_palette_without_names_is_kept(tmp_path):
     assert legend_of_file(tmp_path / "tidy.tif").colours[:2] == ("#010203", "#040506")
 
 
-@pytest.mark.parametrize("grid", [GRID, DEGREES])
-def test_polygons_are_the_rasters_patches(tmp_path, monkeypatch, grid):
+@pytest.mark.parametrize(("grid", "rows_at_once"), [(GRID, 40), (GRID, 13), (DEGREES, 1)])
+def test_polygons_are_the_rasters_patches(tmp_path, monkeypatch, grid, rows_at_once):
+    monkeypatch.setattr("rsindep.tidying.polygons._PIXELS_AT_ONCE", rows_at_once * grid.width)
     monkeypatch.setattr("rsindep.tidying.polygons._CORNERS_AT_ONCE", 100)
     classes, path = class_map_of(CODES, LEGEND, grid), tmp_path / "cover.gpkg"
     result = classes.rsindep.tidy_to_file("9px", path)
@@ -75,6 +76,7 @@ def test_polygons_are_the_rasters_patches(tmp_path, monkeypatch, grid):
     burnt = features.rasterize(shapes, grid.shape, transform=grid.transform)
     np.testing.assert_array_equal(burnt, classes.rsindep.tidy("9px"))
     assert polygons.is_valid.all() and polygons.crs == grid.crs and polygons.pixels.min() >= 9
+    assert len(polygons) == sum(ndimage.label(burnt == code)[1] for code in set(polygons.code))
     assert len(polygons) == result.polygons and list(tmp_path.iterdir()) == [path]
     sums = polygons.groupby("class").hectares.sum()
     np.testing.assert_allclose(sums[result["class"].values], result.hectares, rtol=1e-6)
