@@ -2,6 +2,7 @@
 
 import math
 import os
+import struct
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
@@ -14,10 +15,10 @@ from rasterio.io import DatasetReader
 from rsindep.errors import InputError
 from rsindep.phrases import without_secrets
 from rsindep.scene.native import Bytes, bytes_of
+from rsindep.scene.pcidsk import pcidsk_size
 
 # These formats report a cut themselves, which spares opening each of a large VRT's tiles.
 _SELF_CHECKING = (".tif", ".tiff", ".jp2", ".png", ".jpg", ".ovr", ".msk", ".xml")
-_PCIDSK_BLOCK = 512
 # The bytes of a value, by the number of its type in NetCDF's classic formats.
 _NETCDF_SIZES = dict(enumerate([1, 1, 2, 4, 4, 8, 1, 2, 4, 8, 8], 1))
 
@@ -33,7 +34,7 @@ def require_whole(file: DatasetReader, title: str, seen: frozenset[str] = frozen
     elif file.driver == "netCDF" and file.files:
         _require_size(file.files[0], title, _netcdf_size)
     elif file.driver == "PCIDSK":
-        _require_size(file.files[0], title, _pcidsk_size)
+        _require_size(file.files[0], title, pcidsk_size)
         for name in file.files[1:]:  # a band may have a file of its own, with its number as suffix
             if (number := name.rpartition(".")[2]).isdecimal() and int(number) in file.indexes:
                 size = file.height * file.width * np.dtype(file.dtypes[int(number) - 1]).itemsize
@@ -46,8 +47,8 @@ def _require_size(name: str, title: str, stated: int | Callable[[Bytes], int]) -
             return
         try:
             needed = stated if isinstance(stated, int) else stated(content)
-        except EOFError:
-            raise InputError(f"{title} is truncated within its header") from None
+        except (EOFError, LookupError, ValueError, ZeroDivisionError, struct.error):
+            raise InputError(f"{title} is truncated or damaged within its header") from None
         if (size := content.seek(0, os.SEEK_END)) < needed:
             raise InputError(f"{title} is truncated: it has {size:,} of {needed:,} bytes")
 
@@ -79,13 +80,6 @@ def _raw_size(vrt: DatasetReader, name: str) -> int:
             last = start + across * (vrt.width - 1) + down * (vrt.height - 1)
             ends.append(last + np.dtype(dtype).itemsize)
     return max(ends)
-
-
-def _pcidsk_size(content: Bytes) -> int:
-    """The header gives the first block of the image, counted from 1, and the number of blocks."""
-    header = content.read(_PCIDSK_BLOCK)
-    first, count = (int(header[at : at + 16].strip() or 0) for at in (304, 320))
-    return (first - 1 + count) * _PCIDSK_BLOCK
 
 
 def _netcdf_size(content: Bytes) -> int:

@@ -94,6 +94,18 @@ def test_a_cut_band_file_of_pcidsk_is_refused(tmp_path):
         open_scene(tmp_path / "a.pix")
 
 
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("compression", ["NONE", "RLE"])
+def test_a_tiled_pcidsk_file_that_lacks_its_last_byte_is_refused(tmp_path, version, compression):
+    values, path = noise(2, 300, 280), tmp_path / "a.pix"
+    tiling = {"interleaving": "TILED", "tileversion": version, "compression": compression}
+    rasterio.shutil.copy(write(tmp_path / "a.tif", values), path, driver="PCIDSK", **tiling)
+    assert np.array_equal(open_scene(path).to_dataarray(), values)
+    cut_by(path, 1)
+    with pytest.raises(InputError, match=r"a\.pix is truncated"):
+        open_scene(path)
+
+
 def test_a_vrt_over_too_few_bare_values_is_refused(tmp_path):
     values = noise(1)
     values.tofile(tmp_path / "a.raw")
