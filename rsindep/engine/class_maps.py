@@ -19,6 +19,7 @@ from rsindep.labels.confusion import class_coords
 from rsindep.labels.legend import REJECT_NAME, Legend
 from rsindep.labels.rasters import distinct_codes, legend_of, without_background
 from rsindep.numerics.jit import compiled
+from rsindep.scene.coordinates import on_y_and_x
 from rsindep.scene.gdal import reading
 from rsindep.scene.masks import LayerSource
 from rsindep.scene.options import with_nodata
@@ -48,7 +49,7 @@ class ClassMap:
     def open(cls, source: ClassMapSource, nodata: float | Literal["none"] | None = None) -> Self:
         """`nodata` replaces what the map declares."""
         if isinstance(source, xr.Dataset) and "classes" in source:
-            source = source["classes"]
+            source = on_y_and_x(source)["classes"]  # with the CRS, which may be a variable
         scene = with_nodata(parse_layer(source), nodata)
         scene = replace(scene, files=tuple(files_of(scene, source)))
         if scene.names == CHANGE_BANDS:
