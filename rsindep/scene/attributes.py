@@ -26,6 +26,16 @@ def has_flags(attributes: Attributes) -> bool:
     return not {"flag_values", "flag_masks", "flag_meanings"}.isdisjoint(attributes)
 
 
+def legend_text(attributes: Attributes) -> str | None:
+    """A class map's legend as JSON. Other programs may have an attribute of that name too."""
+    text = attributes.get("legend") or attributes.get(LEGEND_TAG)
+    return str(text) if isinstance(text, str) and text.startswith("{") else None
+
+
+def history_tags(attributes: Attributes) -> dict[str, str]:
+    return {key: attributes[key] for key in HISTORY_TAGS if key in attributes}
+
+
 def missing_values(attributes: Attributes) -> tuple[float, ...]:
     """
     >>> missing_values({"_FillValue": -1, "missing_value": "{-1,-2}"})

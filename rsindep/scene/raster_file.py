@@ -24,7 +24,15 @@ from rsindep.geo.resampling import Resampling
 from rsindep.limits import MAX_BANDS, refuse_above
 from rsindep.numerics.rescaling import Rescaling
 from rsindep.phrases import without_secrets
-from rsindep.scene.attributes import LEGEND_TAG, QUALITY, has_flags, missing_values, valid_range
+from rsindep.scene.attributes import (
+    LEGEND_TAG,
+    QUALITY,
+    has_flags,
+    history_tags,
+    legend_text,
+    missing_values,
+    valid_range,
+)
 from rsindep.scene.band import COVERED, Band, Channel, Origin, PixelMask, is_positive
 from rsindep.scene.gdal import absolute_name, gdal_settings, reading
 from rsindep.scene.other_resolution import picked_on_chunks
@@ -217,8 +225,7 @@ def _bands(
 ) -> Iterator[Band]:
     envi_flags = file.tags(ns="ENVI").get("bbl", "").strip("{} ").split(",")
     bad = {at for at, flag in enumerate(envi_flags, 1) if flag.strip() and not float(flag)}
-    tags = {key: text for key, text in file.tags().items() if key.startswith("RSINDEP_")}
-    legend = tags.pop(LEGEND_TAG, None)
+    legend, tags = _legend_and_tags(file)
     shown: dict[int, PixelMask] = {}
     # Each of these properties builds its whole tuple at every access.
     columns = file.dtypes, file.nodatavals, file.scales, file.offsets, file.colorinterp
@@ -255,6 +262,16 @@ def _bands(
             file=source.path,
             tags=tags,
         )
+
+
+def _legend_and_tags(file: DatasetReader) -> tuple[str | None, dict[str, str]]:
+    """What rsindep has noted in a GeoTIFF, or xarray has saved of a class map in NetCDF."""
+    tags = {key: text for key, text in file.tags().items() if key.startswith("RSINDEP_")}
+    legend = tags.pop(LEGEND_TAG, None)
+    # Arithmetic before saving loses the link to the CRS, and a join adds bands.
+    if file.driver == "netCDF" and file.count == 1 and "grid_mapping" in file.tags(1):
+        return legend_text(file.tags(1)), history_tags(file.tags(1))
+    return legend, tags
 
 
 def _layout(file: DatasetReader) -> Layout:

@@ -6,7 +6,6 @@ So a scale, a nodata value or a legend is trusted only on evidence that the valu
 from dataclasses import replace
 
 import numpy as np
-import xarray as xr
 
 from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
@@ -97,7 +96,7 @@ def _with_trusted_legend(variable: VariableBands, trusts_nodata: bool) -> Scene:
         )
     else:
         found = Comparison()
-        is_unchanged = _is_as_read(variable) and (bool(variable.file) or _was_saved_whole(array))
+        is_unchanged = _was_saved_whole(variable) and _is_as_read(variable)
     if is_unchanged:
         return scene
     has_nodata = any(np.isfinite(band.nodata).any() for band in scene.bands.values())
@@ -121,7 +120,10 @@ def _compared_with_maps(variable: VariableBands, legend: TracedLegend) -> Compar
     return comparisons[0] if comparisons else Comparison()
 
 
-def _was_saved_whole(array: xr.DataArray) -> bool:
+def _was_saved_whole(variable: VariableBands) -> bool:
     """Arithmetic before saving loses the link to the CRS, and a join adds a dimension."""
+    if variable.file:
+        return any(band.legend for band in variable.file.bands.values())
+    array = variable.array
     stored_shape = array.encoding.get("original_shape") or array.encoding.get("chunks") or ()
     return "grid_mapping" in {**array.attrs, **array.encoding} and len(stored_shape) <= 2

@@ -1,5 +1,6 @@
 """The bands of one xarray variable, as its attributes and its history describe them."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -33,7 +34,7 @@ _PER_BAND_ATTRS = {"scales": "scale_factor", "offsets": "add_offset", "nodataval
 
 @dataclass(frozen=True)
 class VariableBands:
-    """`numbers` are those of the bands in the `file` that rioxarray read, or 0 where unknown."""
+    """`numbers` are those of the bands in the `file` that was read, or 0 where unknown."""
 
     array: xr.DataArray
     scene: Scene
@@ -66,11 +67,15 @@ def _real_values(array: xr.DataArray) -> xr.Variable:
 
 
 def _file_behind(array: xr.DataArray) -> RasterFile | None:
-    """The file that rioxarray read, if it is still there."""
-    if "rasterio_dtype" not in array.encoding or "source" not in array.encoding:
+    """The file that rioxarray read, or the NetCDF file of a class map, if it is still there."""
+    if not (source := array.encoding.get("source")):
         return None
+    if "rasterio_dtype" not in array.encoding:
+        if not (attributes.legend_text(array.attrs) and os.path.isfile(source)):  # noqa: PTH113
+            return None
+        source = f'NETCDF:"{source}":{array.name}'
     try:
-        return describe_file(array.encoding["source"])
+        return describe_file(source)
     except InputError:
         return None
 
@@ -118,7 +123,7 @@ def _band(array: xr.DataArray, source: ArraySource, at: int, attrs: dict[str, ob
     if bounds and decoded_by != Rescaling():  # half a step wider, as decoding has rounded
         edges = (np.add(bounds, (-0.5, 0.5)) * decoded_by.scale + decoded_by.offset).tolist()
         bounds = min(edges), max(edges)
-    legend = attrs.get("legend") or attrs.get(attributes.LEGEND_TAG)
+    legend = attributes.legend_text(attrs)
     is_quality = attributes.has_flags(attrs) or (
         array.ndim == 2 and is_quality_name(str(attrs.get("long_name")))
     )
@@ -135,8 +140,8 @@ def _band(array: xr.DataArray, source: ArraySource, at: int, attrs: dict[str, ob
         tagged=rescaling,
         left_out_as=attributes.QUALITY * is_quality,
         holds_codes=bool(legend) or array.dtype == bool,
-        legend=str(legend) if legend else None,
-        tags={key: x for key, x in attrs.items() if key in attributes.HISTORY_TAGS},  # type: ignore[misc]
+        legend=legend,
+        tags=attributes.history_tags(attrs),
     )
 
 

@@ -10,6 +10,7 @@ import xarray as xr
 
 import rsindep
 from rsindep import InputError, OutputError, classify, decode_scene, open_scene, train
+from rsindep.engine.class_maps import ClassMap
 from rsindep.labels.sidecar import legend_of_file
 from rsindep.scene.parsing import parse_scene
 from tests.label_fixtures import array_of
@@ -143,6 +144,8 @@ def test_a_map_keeps_its_names_while_its_codes_are_unchanged(trained, tmp_path):
         open_scene(tmp_path / "a.tif")["class"].load(),
         rioxarray.open_rasterio(tmp_path / "a.tif"),
         xr.open_dataset(tmp_path / "a.nc", decode_coords="all")["classes"],
+        xr.load_dataset(tmp_path / "a.nc", decode_coords="all")["classes"],
+        open_scene(tmp_path / "a.nc")["a"],
     ):
         same.rsindep.write_map(tmp_path / "b.tif", overwrite=True)
         assert np.array_equal(names_in(tmp_path / "b.tif"), expected)
@@ -326,6 +329,20 @@ def test_a_stale_legend_does_not_come_back_from_a_file(trained, tmp_path):
         saved.rsindep.write_map(tmp_path / f"{name}.tif")
         with rasterio.open(tmp_path / f"{name}.tif") as file:
             assert "forest" not in str(file.tags())
+    assert ClassMap.open(tmp_path / "a.nc").stated is None
+    assert ClassMap.open(rioxarray.open_rasterio(tmp_path / "a.nc")).stated is None
+
+
+def test_a_map_from_netcdf_has_its_names_and_hectares_until_it_is_edited(trained, tmp_path):
+    classes, path = named_map(trained, "forest", "water"), tmp_path / "a.nc"
+    classes.to_netcdf(path)
+    expected = rsindep.draw_sample(classes, size=20)
+    assert set(expected["mapped_as"]) == {"forest", "water"}
+    for saved in path, xr.open_dataset(path), xr.load_dataset(path):
+        assert rsindep.draw_sample(saved, size=20).equals(expected)
+    edited = xr.load_dataset(path)
+    edited["classes"][:] = 3 - edited["classes"]
+    assert ClassMap.open(edited).stated is None
 
 
 def test_other_libraries_arrays_are_refused_once_computed_or_joined(trained, tmp_path):
