@@ -41,7 +41,7 @@ from rsindep.errors import InputError
 from rsindep.methods.density.levels import MAX_LEVELS, ClassLevels, Levels, level_count
 from rsindep.scene.scene import Scene
 
-_WINDOWS_ABOVE_PIXELS = 2**25  # below, a scene of ten bands about fits in memory for a second pass
+_WINDOWS_ABOVE_PIXELS = 2**23  # below, ten float32 bands fit in memory for a second pass
 _LEAST_IN_WINDOWS = 2**13  # values of a band: thirty for each level
 _LEVELS_IN_A_CLASS = 128  # makes the tables of many classes a quarter as large
 
@@ -72,8 +72,8 @@ class Reading:
         plan = SurveyPlan.of(ground, scene.grid.shape, settings.spatial)
         layers = {STRATA: classes[0]} if classes else {}
         blocks = blocks_of(scene, layers, by_band=True, aligned=2 if plan.corners else 1)
-        if scene.nbytes <= KEEP_BYTES and scene.grid.size <= _WINDOWS_ABOVE_PIXELS:
-            blocks = blocks.persist()
+        if not _uses_windows(scene, ground):
+            blocks = blocks.kept_if_small(scene.nbytes)
         return cls(scene, question, plan, blocks)
 
     def survey(self) -> BandSurvey:
@@ -133,7 +133,7 @@ class Reading:
         return BandSurvey({at: survey.strata.get(at, nothing) for at in strata}, survey.tally)
 
     def _codings_from_windows(self, merge_combs: bool) -> dict[int, Coding]:
-        if self.scene.grid.size <= _WINDOWS_ABOVE_PIXELS or self.plan.ground.classes:
+        if not _uses_windows(self.scene, self.plan.ground):
             return {}
         pieces = [
             piece
@@ -177,6 +177,11 @@ class Reading:
 def require_few_classes(name: str, values: np.ndarray) -> None:
     if len(np.unique(values)) >= MAX_LEVELS:
         raise InputError(f"{name} has more than {MAX_LEVELS - 1} values, too many to be classes")
+
+
+def _uses_windows(scene: Scene, ground: Ground) -> bool:
+    """Decided by the grid alone, so that other bands cannot change a band's levels."""
+    return scene.grid.size > _WINDOWS_ABOVE_PIXELS and not ground.classes
 
 
 def _coding(common: tuple[Question, bool], job: tuple[int, np.ndarray, int]) -> Coding:

@@ -1,8 +1,9 @@
 """Coding a band into levels of about equal mass, and counting tables of two bands' levels."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 
@@ -12,8 +13,7 @@ from rsindep.numerics.jit import compiled
 MAX_LEVELS = 255  # with one more for a missing pixel, a level is a byte
 _HEAVY = 4  # a value with this many levels' share of the pixels gets a level to itself
 _OVERFULL = 8  # levels' shares in one level: too coarse to follow the density there
-_GUESSES = 4096  # sixteen for each level, so that few straddle an edge
-_MANY_VALUES = 2**18  # enough to repay the making of a look-up table
+_GUESSES = 2**16  # so many that few straddle an edge, even in skewed radar intensities
 
 
 def level_count(pixels: int, most: int = MAX_LEVELS) -> int:
@@ -21,8 +21,30 @@ def level_count(pixels: int, most: int = MAX_LEVELS) -> int:
     return min(max(2 ** round(math.log2(max(pixels, 1)) / 2), 16), most)
 
 
+class _Coder(ABC):
+    def code(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Each value's level. Integers are looked up, if they outnumber their type's values."""
+        out = np.empty(len(values), np.uint8) if out is None else out
+        if values.dtype.kind not in "iu" or len(values) <= 256**values.itemsize:
+            self._fill(values, out)
+            return out
+        unsigned = np.dtype(f"u{values.itemsize}")
+        if values.dtype not in self._tables:
+            every = np.arange(256**values.itemsize, dtype=unsigned).view(values.dtype)
+            self._tables[values.dtype] = self.code(every)
+        _look_up(values.view(unsigned), self._tables[values.dtype], out)
+        return out
+
+    @abstractmethod
+    def _fill(self, values: np.ndarray, out: np.ndarray) -> None: ...
+
+    @cached_property
+    def _tables(self) -> dict[np.dtype, np.ndarray]:
+        return {}
+
+
 @dataclass(frozen=True)
-class Levels:
+class Levels(_Coder):
     """A value's level is the number of `edges` at or below it.
 
     The edges are values of the sample, so an increasing transform leaves the codes as they are.
@@ -51,18 +73,17 @@ class Levels:
         levels = np.searchsorted(edges, distinct, side="right")
         return cls(edges, count, np.bincount(levels, counts, count) / len(sample))
 
-    def code(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        out = np.empty(len(values), np.uint8) if out is None else out
-        if _suits_a_table(values):
-            _code_by_table(self, values, out)
-        elif len(values) > _MANY_VALUES and len(self.edges) > 2:
-            low, high = self.edges[0], self.edges[-1]
-            guesses = self.code(np.linspace(low, high, _GUESSES))
-            fenced = np.concatenate([[-np.inf], self.edges, [np.inf]])
-            _search(values, fenced, guesses, low, (_GUESSES - 1) / (high - low), out)
-        else:
+    def _fill(self, values: np.ndarray, out: np.ndarray) -> None:
+        if len(values) <= _GUESSES or len(self.edges) <= 2:
             out[:] = np.searchsorted(self.edges, values, side="right")
-        return out
+            return
+        low, high = self.edges[0], self.edges[-1]
+        fenced = np.concatenate([[-np.inf], self.edges, [np.inf]])
+        _search(values, fenced, self._guesses, low, (_GUESSES - 1) / (high - low), out)
+
+    @cached_property
+    def _guesses(self) -> np.ndarray:
+        return self.code(np.linspace(self.edges[0], self.edges[-1], _GUESSES))
 
     def suit(self, sample: np.ndarray) -> bool:
         """Whether no level holds far more of another sample than it was meant to."""
@@ -72,7 +93,7 @@ class Levels:
 
 
 @dataclass(frozen=True)
-class ClassLevels:
+class ClassLevels(_Coder):
     """A level for each class code of a sample, from the commonest down, and one for all others.
 
     >>> ClassLevels.of(np.array([42, 7, 7])).code(np.array([7, 42, 8]))
@@ -91,32 +112,13 @@ class ClassLevels:
     def count(self) -> int:
         return len(self.codes) + 1
 
-    def code(self, values: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        out = np.empty(len(values), np.uint8) if out is None else out
-        if _suits_a_table(values):
-            _code_by_table(self, values, out)
-        else:
-            at = np.searchsorted(self.codes[:-1], values)
-            out[:] = np.where(self.codes[at] == values, self.levels[at], len(self.codes))
-        return out
+    def _fill(self, values: np.ndarray, out: np.ndarray) -> None:
+        at = np.searchsorted(self.codes[:-1], values)
+        out[:] = np.where(self.codes[at] == values, self.levels[at], len(self.codes))
 
     def suit(self, sample: np.ndarray) -> bool:
         """Whether another sample has no class that this one lacks."""
         return bool(np.isin(sample, self.codes).all())
-
-
-def _suits_a_table(values: np.ndarray) -> bool:
-    return values.dtype.kind in "iu" and values.itemsize <= 2 and len(values) > _MANY_VALUES
-
-
-def _code_by_table(levels: Levels | ClassLevels, values: np.ndarray, out: np.ndarray) -> None:
-    unsigned = f"u{values.itemsize}"
-    _look_up(values.view(unsigned), levels.code(_every_value(unsigned).view(values.dtype)), out)
-
-
-@cache
-def _every_value(dtype: str) -> np.ndarray:
-    return np.arange(np.iinfo(dtype).max + 1).astype(dtype)
 
 
 @compiled
@@ -135,12 +137,14 @@ def _search(
     out: np.ndarray,
 ) -> None:
     """Start from the level of the nearest of evenly spaced values; it is nearly always right."""
+    above, steps = fenced[1:], np.empty(len(values), np.uint16)
+    for i in range(len(values)):  # by itself, this loop is vectorised
+        steps[i] = np.int32(min(max((values[i] - low) * scale, 0.0), _GUESSES - 1.0))
     for i in range(len(values)):
-        value = np.float64(values[i])
-        level = np.int64(guesses[np.uint32(min(max((value - low) * scale, 0), len(guesses) - 1))])
-        level += value >= fenced[level + 1]
-        if not fenced[level] <= value < fenced[level + 1]:
-            level = np.searchsorted(fenced, value, side="right") - 1
+        value, level = np.float64(values[i]), np.uint64(guesses[steps[i]])
+        level += np.uint64(value >= above[level])
+        if not fenced[level] <= value < above[level]:
+            level = np.uint64(np.searchsorted(above, value, side="right"))
         out[i] = level
 
 
@@ -148,6 +152,8 @@ def _search(
 def add_pair_counts(codes: np.ndarray, pairs: np.ndarray, tables: np.ndarray) -> None:
     """Add the pixels of (bands, n) `codes` to the square table of each of the `pairs` of bands."""
     side = np.uint32(tables.shape[1])
+    # Bytes, which carry into the table when they overflow, stay in the first-level cache.
+    low_bytes = np.zeros(side * side, np.uint8)
     for pair in range(len(pairs)):
         a, b = codes[pairs[pair, 0]], codes[pairs[pair, 1]]
         cells = tables[pair].reshape(-1)
@@ -156,7 +162,13 @@ def add_pair_counts(codes: np.ndarray, pairs: np.ndarray, tables: np.ndarray) ->
         for i in range(quarter):
             for part in range(4):
                 at = np.uint64(i + part * quarter)
-                cells[np.uint32(a[at] * side + b[at])] += np.uint32(1)
+                cell = np.uint32(a[at] * side + b[at])
+                low_bytes[cell] += np.uint8(1)
+                if low_bytes[cell] == 0:
+                    cells[cell] += np.uint32(256)
+        for i in range(len(cells)):
+            cells[i] += low_bytes[i]
+            low_bytes[i] = 0
         for i in range(4 * quarter, len(a)):
             cells[np.uint32(a[i] * side + b[i])] += np.uint32(1)
 

@@ -115,9 +115,9 @@ def test_no_kernel_reaches_across_classes():
     np.testing.assert_allclose(both[TABLE > 0], np.log(plain[TABLE > 0]), atol=1e-6)
 
 
-@given(st.integers(0, 50), st.integers(0, 100))
-def test_counts_equal_a_histogram(n, seed):
-    codes = np.random.default_rng(seed).integers(0, 16, (3, n), np.uint8)
+@given(st.integers(0, 50) | st.integers(0, 5000), st.sampled_from([1, 2, 16]), st.integers(0, 100))
+def test_counts_equal_a_histogram(n, levels, seed):
+    codes = np.random.default_rng(seed).integers(0, levels, (3, n), np.uint8)
     tables = np.zeros((1, 16, 16), np.uint32)
     add_pair_counts(codes, np.array([[2, 0]]), tables)
     assert np.array_equal(tables[0], np.histogram2d(codes[2], codes[0], np.arange(17))[0])
