@@ -10,20 +10,23 @@ from rsindep.errors import InputError
 REJECT_COLOUR = "#000000"
 
 # The first match wins, so "urban forest" is green and "wetland forest" is teal.
+# The covers' first colours differ in lightness too, so that colour-blind readers tell them apart.
 _NATURAL = (
-    (r"wetland|marsh|swamp|bog\b|mangrove", ("#4fa8a0", "#7cc8c0", "#2b7a78")),
-    (r"water|lake|river|sea\b|ocean|pond", ("#2a6fc9", "#6aa6e8", "#174a8c")),
-    (r"forest|wood|tree|conifer|deciduous|evergreen", ("#1f7a35", "#58a84f", "#0f4d22")),
-    (r"shrub|scrub|bush|heath", ("#9a8f3c", "#b8ad62")),
-    (r"grass|herb|meadow|pasture|vegetation", ("#a8d672", "#cfe8a0", "#7fb848")),
-    (r"agri|crop|farm|arable|cultivat", ("#f0cf4a", "#e0a526", "#f7e68f")),
-    (r"urban|built|develop|city|settle|residential|impervious", ("#d1382f", "#ec8377", "#8f1d1d")),
+    (r"wetland|marsh|swamp|bog\b|mangrove", ("#5cbcc9", "#a5dcd8", "#2b7a78")),
+    (r"water|lake|river|sea\b|ocean|pond", ("#2a62d0", "#6aa6e8", "#174a8c")),
+    (r"forest|wood|tree|conifer|deciduous|evergreen", ("#17622b", "#58a84f", "#0b3517")),
+    (r"shrub|scrub|bush|heath", ("#8f8a2b", "#b8ad62")),
+    (r"grass|herb|meadow|pasture|vegetation", ("#b9e09a", "#e0f2c4", "#7fb848")),
+    (r"agri|crop|farm|arable|cultivat", ("#f5cd2f", "#e0a526", "#f7e68f")),
+    (r"urban|built|develop|city|settle|residential|impervious", ("#d6456b", "#ec8377", "#8f1d1d")),
     (r"road|asphalt", ("#5c5c66",)),
-    (r"bare|barren|soil|sand|sediment|rock|desert|cleared", ("#c9a87c", "#96714a", "#e6d3b3")),
+    (r"bare|barren|soil|sand|sediment|rock|desert|cleared", ("#c49a6c", "#96714a", "#e6d3b3")),
     (r"snow|ice\b|glacier", ("#dff3fa",)),
     (r"shadow", ("#3a3a44",)),
     (r"cloud", ("#e8e8e8",)),
 )
+# Okabe and Ito's palette, which is safe for colour-blind readers. Blue, like water, is last.
+_FIRST_SPARE = "#cc79a7", "#e69f00", "#56b4e9", "#009e73", "#f0e442", "#d55e00", "#0072b2"
 # Steps of the golden angle keep any number of hues far apart.
 _GOLDEN_TURN = 0.381966
 # Saturation and brightness, changed after every five hues so that near hues differ in shade.
@@ -33,7 +36,7 @@ _SHADES = ((0.65, 0.85), (0.45, 0.95), (0.8, 0.55))
 def default_colours(names: Sequence[str]) -> tuple[str, ...]:
     """A different colour for each name: a natural one for common land-cover words."""
     colours: list[str] = []
-    spare = _colour_wheel()
+    spare = itertools.chain(_FIRST_SPARE, _colour_wheel())
     for name in names:
         words = name.casefold().replace("_", " ")
         natural = next((c for pattern, c in _NATURAL if re.search(rf"\b({pattern})", words)), ())
