@@ -1,11 +1,11 @@
-"""Names and counts as they stand in one-line messages."""
+"""Names, counts and URLs as they stand in one-line messages."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Any
 
-# It ends at a blank or a quote, without the sentence's own punctuation.
+_LONGEST_NAME = 60  # leaves room on a line for the message around it
+# A URL's query. It ends at a blank or a quote, without the sentence's own punctuation.
 _QUERY = r"""[^\s"']*?(?=[:,;.]?(?:[\s"']|$))"""
 
 
@@ -15,12 +15,12 @@ def tidy_name(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(re.sub("[\u200b\ufeff]", "", visible).split()))
 
 
-def list_names(names: Iterable[Any], most: int = 12) -> str:
+def list_names(names: Iterable[object], most: int = 12) -> str:
     """
     >>> list_names("abcde", most=3)
     'a, b, c and 2 more'
     """
-    shown = [tidy_name(str(name))[:60] for name in names]
+    shown = [tidy_name(str(name))[:_LONGEST_NAME] for name in names]
     more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
     return ", ".join(shown[:most]) + more
 

@@ -1,12 +1,12 @@
 """The commands that finish a class map: tidy it, draw a sample on it, and assess it."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 import rsindep
-from rsindep.cli.mapping import Output
-from rsindep.cli.options import Field, LabelsCrs, LabelsEncoding, Running, Seed, option
+from rsindep.cli.options import Field, LabelReading, Output, Running, Seed, option
 from rsindep.cli.session import check_paths, deliver, session
 
 MapArgument = Annotated[str, typer.Argument(help="Any class map.", metavar="MAP")]
@@ -70,9 +70,8 @@ def assess(
     class_map: MapArgument,
     reference: Annotated[str, option(help="Points, polygons or a raster.", metavar="FILE")],
     running: Running,
+    reading: LabelReading,
     field: Field = None,
-    labels_crs: LabelsCrs = None,
-    labels_encoding: LabelsEncoding = None,
     probability_sample: Annotated[
         bool,
         option("--probability-sample", help="The points are a random sample: also estimate areas."),
@@ -89,10 +88,9 @@ def assess(
             class_map,
             reference,
             field=field,
-            labels_crs=labels_crs,
-            labels_encoding=labels_encoding,
             probability_sample=probability_sample,
             strata=strata,
             nodata=nodata,
+            **asdict(reading),
         )
         deliver(running, result)

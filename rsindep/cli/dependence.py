@@ -1,26 +1,24 @@
 """The commands that look at a scene's bands."""
 
-from pathlib import Path
+from dataclasses import asdict
 from typing import Annotated, Literal
 
 import typer
 
 import rsindep
-from rsindep.cli.options import (
-    Bandwidth,
-    Field,
-    Labels,
-    LabelsCrs,
-    LabelsEncoding,
-    Running,
-    SceneArguments,
-    Seed,
-    Showing,
-    option,
-)
+from rsindep.cli.options import Field, LabelReading, Output, Running, Seed, Showing, option
+from rsindep.cli.scene_options import SceneArguments
 from rsindep.cli.session import deliver, opened, print_json, session
 from rsindep.cli.terminal import show
 from rsindep.results import plain, with_facts
+
+Categorical = Annotated[
+    str | None, option(help="Bands, or a field, whose numbers are class codes.", metavar="LIST")
+]
+Bandwidth = Annotated[
+    float | None,
+    option(help="The kernel's half-width in standard deviations (cross-validated).", metavar="C"),
+]
 
 
 def info(source: SceneArguments, showing: Showing) -> None:
@@ -29,17 +27,16 @@ def info(source: SceneArguments, showing: Showing) -> None:
         from rsindep.report.scene_summary import summarise_scene
 
         about = rsindep.describe_scene(source.open(), **source.choice)
-        print_json(plain(about)) if showing.json else show(summarise_scene(about))
-
-
-Categorical = Annotated[
-    str | None, option(help="Bands, or a field, whose numbers are class codes.", metavar="LIST")
-]
+        if showing.json:
+            print_json(plain(about))
+        else:
+            show(summarise_scene(about))
 
 
 def test(
     source: SceneArguments,
     running: Running,
+    reading: LabelReading,
     given: Annotated[
         str | None, option(help="Test only what goes beyond these bands.", metavar="LIST")
     ] = None,
@@ -47,7 +44,9 @@ def test(
         bool, option("--direct", help="Find the direct links: each pair given the other bands.")
     ] = False,
     categorical: Categorical = None,
-    scales: Annotated[bool, option("--scales", help="Also show each octave of scale.")] = False,
+    scales: Annotated[
+        bool, option("--scales", help="Also test at each scale, fine to coarse.")
+    ] = False,
     by: Annotated[
         str | None, option(help="Test within each class of a map or polygons.", metavar="LABELS")
     ] = None,
@@ -55,10 +54,8 @@ def test(
         str | None, option(help="Test a field of these points against each band.", metavar="FILE")
     ] = None,
     field: Annotated[
-        str | None, option(help="The field of --points or --by.", metavar="NAME")
+        str | None, option(panel="Labels", help="The field of --points or --by.", metavar="NAME")
     ] = None,
-    labels_crs: LabelsCrs = None,
-    labels_encoding: LabelsEncoding = None,
     joint: Annotated[bool, option("--joint", help="Also test all the bands at once.")] = False,
     estimator: Annotated[
         Literal["lattice", "exact"],
@@ -81,13 +78,12 @@ def test(
             by=by,
             points=points,
             field=field,
-            labels_crs=labels_crs,
-            labels_encoding=labels_encoding,
             joint=joint,
             estimator=estimator,
             bandwidth=bandwidth,
             alpha=alpha,
             seed=seed,
+            **asdict(reading),
             **source.choice,
         )
         deliver(running, result)
@@ -96,7 +92,7 @@ def test(
 def map_dependence(
     source: SceneArguments,
     running: Running,
-    output: Annotated[Path, option("--output", "-o", help="The GeoTIFF to write.", metavar="FILE")],
+    output: Output,
     window: Annotated[
         int | None, option(help="Map the strength within squares of this side.", metavar="PIXELS")
     ] = None,
@@ -131,10 +127,11 @@ def select(
     source: SceneArguments,
     running: Running,
     k: Annotated[int, option("-k", help="How many bands to choose.", metavar="N", min=1)],
-    labels: Labels = None,
+    reading: LabelReading,
+    labels: Annotated[
+        str | None, option(panel="Labels", help="Polygons, points or a raster.", metavar="FILE")
+    ] = None,
     field: Field = None,
-    labels_crs: LabelsCrs = None,
-    labels_encoding: LabelsEncoding = None,
     seed: Seed = 0,
 ) -> None:
     """Choose the bands that keep the most signal or, with --labels, that classify best."""
@@ -144,9 +141,8 @@ def select(
             k,
             labels,
             field=field,
-            labels_crs=labels_crs,
-            labels_encoding=labels_encoding,
             seed=seed,
+            **asdict(reading),
             **source.choice,
         )
         deliver(running, result)

@@ -1,19 +1,59 @@
 """The `rsindep` command."""
 
 import gc
+import inspect
 import io
 import os
 import signal
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable
-from typing import Annotated
+from dataclasses import fields, is_dataclass
+from functools import wraps
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 import rsindep
 from rsindep.cli import delivery, dependence, mapping, unlabelled
-from rsindep.cli.options import StrictCommand, with_option_groups
+
+
+class StrictCommand(TyperCommand):
+    """Refuses a repeated option that takes one value, where typer would drop all but the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for given, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if count > 1 and not given.multiple and not getattr(given, "is_flag", False):
+                raise typer.BadParameter(f"{given.opts[0]} can be given only once", ctx)
+        return super().parse_args(ctx, args)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of each dataclass parameter, and hand the command the dataclass."""
+    groups: dict[str, Any] = {}
+    parameters: list[inspect.Parameter] = []
+    for parameter in inspect.signature(command).parameters.values():
+        if is_dataclass(parameter.annotation):
+            groups[parameter.name] = parameter.annotation
+            parameters += inspect.signature(groups[parameter.name]).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        built = {
+            name: group(**{field.name: given.pop(field.name) for field in fields(group)})
+            for name, group in groups.items()
+        }
+        command(**built, **given)
+
+    flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return call
+
 
 app = typer.Typer(
     no_args_is_help=True,

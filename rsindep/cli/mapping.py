@@ -1,27 +1,24 @@
 """The commands that turn a scene and labels into maps."""
 
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 import rsindep
-from rsindep.cli.options import (
-    LabelsCrs,
-    LabelsEncoding,
-    LearningOptions,
-    Running,
-    SceneArguments,
-    Seed,
-    TrainingOptions,
-    option,
-)
+from rsindep.cli.options import AllowUnlike, LabelReading, Output, Running, Seed, option
+from rsindep.cli.scene_options import SceneArguments
 from rsindep.cli.session import check_paths, deliver, session
+from rsindep.cli.training_options import LearningOptions, TrainingOptions
+from rsindep.results import with_facts
 
-Output = Annotated[Path, option("--output", "-o", help="The file to write.", metavar="FILE")]
-AllowUnlike = Annotated[
-    bool, option("--allow-unlike", help="Go on even if the scene is unlike the training scene.")
-]
+if TYPE_CHECKING:
+    from rsindep.rules.reading import Rules
+    from rsindep.scene.scene import Scene
+    from rsindep.scene.series import Series
+
+RulesFile = Annotated[Path | None, option(help="Expert rules, in TOML.", metavar="FILE")]
 
 
 def train(
@@ -35,17 +32,25 @@ def train(
     if not learning.labels:
         raise typer.BadParameter("give the --labels to train on")
     with session(running):
-        scenes, *data = learning.data(source)
+        scenes = learning.open_scenes(source)
         inputs = [*_files_read(source, learning, scenes), training.colours]
         check_paths(running, inputs, others=[output, training.review])
         arguments = learning.arguments() | training.arguments() | source.choice
-        model = rsindep.train(*data, overwrite=running.overwrite, **arguments)
+        model = rsindep.train(
+            *learning.with_labels(scenes), overwrite=running.overwrite, **arguments
+        )
         model.save(output, running.overwrite)
-        deliver(running, model.accuracy)
+        deliver(running, with_facts(model.accuracy, outputs={"model": str(output)}))
 
 
-def _files_read(source: SceneArguments, learning: LearningOptions, scenes: list[Any]) -> list[Any]:
-    return [*source.scene, *(learning.labels or ()), *(x for scene in scenes for x in scene.files)]
+def _files_read(
+    source: SceneArguments,
+    learning: LearningOptions,
+    scenes: "list[Scene | Series]",
+    rules: "Rules | None" = None,
+) -> list[str]:
+    files = [*source.scene, *(learning.labels or ()), *(rules.files if rules else ())]
+    return files + [file for scene in scenes for file in scene.files]
 
 
 def classify(
@@ -56,10 +61,10 @@ def classify(
     running: Running,
     model: Annotated[Path | None, option(help="A model from `train`.", metavar="FILE")] = None,
     probabilities: Annotated[
-        Path | None, option(help="Also write each class's posterior.", metavar="FILE")
+        Path | None, option(help="Also write each class's probability.", metavar="FILE")
     ] = None,
     confidence: Annotated[
-        Path | None, option(help="Also write the decided class's posterior.", metavar="FILE")
+        Path | None, option(help="Also write the mapped class's probability.", metavar="FILE")
     ] = None,
     reject: Annotated[
         float | None,
@@ -69,9 +74,9 @@ def classify(
         ),
     ] = None,
     context: Annotated[
-        bool, option("--context", help="Smooth the posteriors, if the model does not.")
+        bool, option("--context", help="Smooth the map, if the model does not.")
     ] = False,
-    rules: Annotated[Path | None, option(help="Expert rules, in TOML.", metavar="FILE")] = None,
+    rules: RulesFile = None,
     allow_unlike: AllowUnlike = False,
 ) -> None:
     """Write a class map, from a saved --model or straight from --labels."""
@@ -79,10 +84,8 @@ def classify(
         raise typer.BadParameter("give either --model or --labels")
     if reject is not None and not 0 < reject < 1:
         raise typer.BadParameter("--reject takes a share between 0 and 1, such as 0.01")
-    if model and (learning, training) != (
-        LearningOptions(),
-        TrainingOptions(colours=training.colours),
-    ):
+    only_colours = TrainingOptions(colours=training.colours)
+    if model and (learning != LearningOptions() or training != only_colours):
         raise typer.BadParameter("of the training options, only --colours applies to a --model")
     with session(running):
         from rsindep.learning.class_model import ClassModel
@@ -91,15 +94,16 @@ def classify(
         statements, arguments = _read_rules(rules), training.arguments()
         if model:
             trained = model_of_kind(model, ClassModel).with_colours(arguments["colours"])
-            scenes = source.open_for_model(bool(trained.inputs.season))
+            scenes = [source.open_for_model(bool(trained.inputs.season))]
         else:
-            scenes, *data = learning.data(source)
-        inputs = [*_files_read(source, learning, scenes), model, training.colours]
-        inputs += statements.files if statements else ()
+            scenes = learning.open_scenes(source)
+        inputs = [*_files_read(source, learning, scenes, statements), model, training.colours]
         check_paths(running, inputs, [output, probabilities, confidence], [training.review])
         if not model:
             arguments |= learning.arguments() | source.choice
-            trained = rsindep.train(*data, overwrite=running.overwrite, **arguments)
+            trained = rsindep.train(
+                *learning.with_labels(scenes), overwrite=running.overwrite, **arguments
+            )
         result = rsindep.classify_to_file(
             scenes[0],
             trained,
@@ -116,7 +120,7 @@ def classify(
         deliver(running, result, None if model else trained.accuracy)
 
 
-def _read_rules(path: Path | None) -> Any:
+def _read_rules(path: Path | None) -> "Rules | None":
     """Read before any training, so that a mistake shows at once."""
     if path is None:
         return None
@@ -129,13 +133,15 @@ def regress(
     source: SceneArguments,
     output: Output,
     learning: LearningOptions,
+    reading: LabelReading,
     running: Running,
     save: Annotated[Path | None, option(help="Also save the fitted model.", metavar="FILE")] = None,
     model: Annotated[
         Path | None, option(help="A model from --save, in place of --labels.", metavar="FILE")
     ] = None,
     field: Annotated[
-        list[str] | None, option(help="The field to map; repeat for several.", metavar="NAME")
+        list[str] | None,
+        option(panel="Labels", help="The field to map; repeat for several.", metavar="NAME"),
     ] = None,
     method: Annotated[
         Literal["auto", "nadaraya-watson", "support-points", "mode", "local-linear"],
@@ -147,9 +153,7 @@ def regress(
     by_field: Annotated[
         str | None, option(help="The field of --by with the class.", metavar="NAME")
     ] = None,
-    rules: Annotated[Path | None, option(help="Expert rules, in TOML.", metavar="FILE")] = None,
-    labels_crs: LabelsCrs = None,
-    labels_encoding: LabelsEncoding = None,
+    rules: RulesFile = None,
     allow_unlike: AllowUnlike = False,
     seed: Seed = 0,
 ) -> None:
@@ -159,15 +163,14 @@ def regress(
     if model and learning != LearningOptions():
         raise typer.BadParameter("the training options do not apply to a --model")
     with session(running):
-        from rsindep.learning.loading import load_model
-
         if model:
-            scenes = source.open_for_model(bool(load_model(model).inputs.season))
-            scene, labels = scenes[0], None
+            scenes = [source.open_for_model(bool(rsindep.load_model(model).inputs.season))]
         else:
-            scenes, scene, labels = learning.data(source)
-        statements, inputs = _read_rules(rules), [*_files_read(source, learning, scenes), by, model]
-        check_paths(running, inputs + (statements.files if statements else []), [output], [save])
+            scenes = learning.open_scenes(source)
+        statements = _read_rules(rules)
+        inputs = [*_files_read(source, learning, scenes, statements), by, model]
+        check_paths(running, inputs, [output], [save])
+        scene, labels = learning.with_labels(scenes)
         result = rsindep.regress_to_file(
             scene,
             labels,
@@ -179,11 +182,10 @@ def regress(
             by=by,
             rules=statements,
             by_field=by_field,
-            labels_crs=labels_crs,
-            labels_encoding=labels_encoding,
             seed=seed,
             allow_unlike=allow_unlike,
             overwrite=running.overwrite,
+            **asdict(reading),
             **learning.arguments(),
             **source.choice,
         )

@@ -6,15 +6,24 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
 
 import typer
+import xarray as xr
 
-from rsindep.cli.options import Running, SceneArguments, Showing
+import rsindep
+from rsindep.cli.options import Running, Showing
+from rsindep.cli.scene_options import SceneArguments
 from rsindep.cli.terminal import Messages, harmless, show
 from rsindep.errors import RsindepError
 from rsindep.notices import collecting_notices
 from rsindep.results import with_facts
+
+if TYPE_CHECKING:
+    from rsindep.scene.scene import Scene
+
+Paths = Sequence[str | Path | None]
 
 _notices: ContextVar[list[str]] = ContextVar("notices of the command")
 
@@ -53,11 +62,8 @@ def _choose_scheduler(options: Running, context: ExitStack) -> None:
 
 @contextmanager
 def opened(
-    source: SceneArguments,
-    options: Running,
-    *inputs: Any,
-    maps: Sequence[Any] = (),
-) -> Iterator[Any]:
+    source: SceneArguments, options: Running, *inputs: str | None, maps: Paths = ()
+) -> Iterator["Scene"]:
     """A session on a scene. `inputs` are also read, and `maps` will be written."""
     with session(options):
         scene = source.open()
@@ -65,65 +71,51 @@ def opened(
         yield scene
 
 
-def check_paths(
-    options: Running, inputs: list[Any], maps: Sequence[Any] = (), others: Sequence[Any] = ()
-) -> None:
+def check_paths(options: Running, inputs: Paths, maps: Paths = (), others: Paths = ()) -> None:
     """Refuse a bad output before any work."""
-    to_file = None if str(options.csv) == "-" else options.csv
-    if options.json and options.csv and not to_file:
+    if options.json and options.prints_csv:
         raise typer.BadParameter("--json and --csv - would both print to stdout")
-    if any(paths := [*maps, *others, options.report, to_file]):
+    if any(paths := [*maps, *others, options.report, None if options.prints_csv else options.csv]):
         from rsindep.output.paths import check_outputs, require_tiff_names
 
         require_tiff_names(maps)
         check_outputs(paths, inputs, options.overwrite)
 
 
-def deliver(options: Running, result: Any, training: Any = None) -> None:
+def deliver(
+    options: Running, result: xr.Dataset | xr.DataArray, training: xr.Dataset | None = None
+) -> None:
     """Write a result's CSV and report, and print it. `training` is the accuracy that led to it."""
     from rsindep.engine.execute import report as report_progress
-
-    report_progress("", 1)
-    result = with_facts(result, notices=_notices.get())
-    # Files come first, since a reader such as `head` may close stdout and end the run.
-    try:
-        _write_files(options, result, training)
-    finally:
-        _print_result(options, result, training)
-
-
-def _write_files(options: Running, result: Any, training: Any) -> None:
-    if options.csv and str(options.csv) != "-":
-        _write_table(result, options.csv, options.overwrite)
-    if options.report:
-        from rsindep.report.page import make_report
-
-        page = make_report(result) if training is None else make_report(result, training)
-        page.save(options.report, overwrite=options.overwrite)
-
-
-def _print_result(options: Running, result: Any, training: Any) -> None:
     from rsindep.report.records import as_record, summarise
 
-    if str(options.csv) == "-":
-        _write_table(result, sys.stdout)
-    elif options.json:
-        print_json(
-            as_record(result) | ({} if training is None else {"training": as_record(training)})
-        )
-    else:
-        if training is not None:
-            show(summarise(training))
-            print()
-        show(summarise(result))
+    report_progress("", 1)
+    result = with_facts(result, notices=_notices.get())  # type: ignore[type-var]
+    earlier = [] if training is None else [training]
+    # Files come first, since a reader such as `head` may close stdout and end the run.
+    try:
+        if options.csv and not options.prints_csv:
+            _write_table(result, options.csv, options.overwrite)
+        if options.report:
+            rsindep.make_report(result, *earlier).save(options.report, options.overwrite)
+    finally:
+        if options.prints_csv:
+            _write_table(result, sys.stdout)
+        elif options.json:
+            of_training = {} if training is None else {"training": as_record(training)}
+            print_json(as_record(result) | of_training)
+        else:
+            show(*map(summarise, [*earlier, result]))
 
 
-def _write_table(result: Any, target: Any, overwrite: bool = False) -> None:
+def _write_table(
+    result: xr.Dataset | xr.DataArray, target: Path | TextIO, overwrite: bool = False
+) -> None:
     from rsindep.output.paths import write_csv
     from rsindep.report.records import as_frame
 
     write_csv(as_frame(result), target, overwrite)
 
 
-def print_json(record: dict[str, Any]) -> None:
+def print_json(record: dict[str, object]) -> None:
     print(json.dumps(record, allow_nan=False))

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -15,8 +15,11 @@ from rich.text import Text
 
 from rsindep.report.summary import Summary, Table
 
-_QUIET_SECONDS = 1.0
-_SECONDS_BETWEEN_LINES = 5.0
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_QUIET_SECONDS = 1.0  # a bar on a quicker job would only flicker
+_SECONDS_BETWEEN_LINES = 5.0  # shows that a job is alive, without flooding a log
 
 
 def harmless(text: str) -> str:
@@ -24,8 +27,15 @@ def harmless(text: str) -> str:
     return re.sub("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", text)
 
 
-def show(summary: Summary) -> None:
+def show(first: Summary, *more: Summary) -> None:
     console = Console(highlight=False)
+    _print_summary(console, first)
+    for summary in more:
+        console.print()
+        _print_summary(console, summary)
+
+
+def _print_summary(console: Console, summary: Summary) -> None:
     console.print(Text(harmless(summary.title), style="bold"))
     for finding in summary.findings:
         # A line to copy must not be broken.
@@ -42,13 +52,16 @@ def show(summary: Summary) -> None:
 def _rich_table(table: Table) -> RichTable:
     shown = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     for at, heading in enumerate(table.columns):
-        is_name = at in table.words and heading != "verdict"
-        justify: Any = "left" if at in table.words else "right"
+        is_name = at in table.words and heading != "verdict"  # only names may be folded
         shown.add_column(
-            Text(harmless(heading)), justify=justify, overflow="fold", no_wrap=not is_name
+            Text(harmless(heading)),
+            justify="left" if at in table.words else "right",
+            overflow="fold",
+            no_wrap=not is_name,
         )
-    for row in table.rows:
-        shown.add_row(*(Text(harmless(cell)) for cell in row))
+    for at, row in enumerate(table.rows):
+        style = "dim" if at in table.faint else None
+        shown.add_row(*(Text(harmless(cell)) for cell in row), style=style)
     return shown
 
 
@@ -60,12 +73,12 @@ class Messages(logging.Handler):
         self._console = Console(stderr=True, highlight=False)
         self._verbose, self._said, self._label = verbose, set[str](), ""
         self._start = self._last_line = time.monotonic()
-        self._bar: Any = None
+        self._bar: Progress | None = None
 
     def emit(self, record: logging.LogRecord) -> None:
         if (message := harmless(record.getMessage())) not in self._said:
             self._said.add(message)
-            self._console.print(Text(message, style="yellow"), soft_wrap=True)
+            self._console.print(Text(message, style="italic"), soft_wrap=True)
 
     def progress(self, label: str, share: float) -> None:
         """An empty label ends the work, and clears the bar."""
@@ -83,7 +96,7 @@ class Messages(logging.Handler):
             self._bar = self._bar or self._start_bar()
             self._bar.update(self._bar.task_ids[0], description=label, completed=share)
 
-    def _start_bar(self) -> Any:
+    def _start_bar(self) -> "Progress":
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
         columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 import rsindep
-from rsindep.cli.mapping import AllowUnlike, Output
-from rsindep.cli.options import Running, SceneArguments, Seed, option
+from rsindep.cli.options import AllowUnlike, Output, Running, Seed, option
+from rsindep.cli.scene_options import SceneArguments
 from rsindep.cli.session import check_paths, deliver, opened, session
 
 

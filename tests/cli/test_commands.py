@@ -95,7 +95,7 @@ def test_select_prints_what_bands_takes(tmp_path):
     for names in ["1 nm", "2 nm", "3 nm"], ["a,b", "c,d", "-e"]:
         path = write(tmp_path / "a.tif", noise(3), names)
         option = shlex.split(
-            cli("select", path, "-k", 2).stdout.split("first: ")[1].splitlines()[0]
+            cli("select", path, "-k", 2).stdout.split("chosen: ")[1].splitlines()[0]
         )
         assert (
             as_json("test", path, *option)["bands"] == as_json("select", path, "-k", 2)["selected"]

@@ -77,7 +77,7 @@ def test_from_clusters_to_areas_with_intervals():
     ]
     np.testing.assert_allclose(*areas)
     assert np.sum(record["area_confusion"]) == pytest.approx(1)
-    assert "in percent of the area" in text and text.count("+-") >= 5
+    assert "in percent of the area" in text and text.count("±") >= 5
     assert max(map(len, text.splitlines())) <= 80
 
 
