@@ -57,9 +57,3 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def map_source(result: xr.DataArray) -> str | xr.DataArray:
-    """The file that a map was written to, which spares computing it again, or else the map."""
-    facts = facts_of(result)
-    return facts["outputs"]["map"] if "outputs" in facts else result

@@ -15,13 +15,14 @@ _WIDEST_CONFUSION = 12  # more columns would not fit a terminal
 
 def relevance_note(result: xr.Dataset) -> str:
     return (
-        "Relevance: the rise in held-out Brier score with the band fixed at its mean; a band of "
-        f"noise gets {number(result['control_relevance'].item())}."
+        "relevance: how much the held-out error (Brier score) rises with the band fixed at its "
+        f"mean. A band of noise gets {number(result['control_relevance'].item())}."
     )
 
 
 def held_out_ground(about: dict[str, Any]) -> str:
     """Such as "held-out polygons (5 folds, with a buffer of 10 pixels)"."""
+    # A buffer of up to 2 pixels only drops those that touch, and is not worth a mention.
     buffer = f", with a buffer of {about['buffer']:.0f} pixels" if about["buffer"] > 2 else ""
     return f"held-out {about['held_out_by']} ({about['folds']} folds{buffer})"
 
@@ -58,15 +59,18 @@ def accuracy_tables(result: xr.Dataset, count: str, unit: str) -> list[Table]:
         ]
         for row in rows
     ]
-    note = "Producer's: how much of a class is found. User's: how much of a mapped class is right."
+    note = "producer's: how much of a class is found.\nuser's: how much of a mapped class is right."
     tables = [
         Table("Classes", ["class", "code", unit, "producer's", "user's", "F1"], cells, note=note)
     ]
     if len(rows) <= _WIDEST_CONFUSION:
-        counts = result["confusion"].values
-        cells = [[row["class"], *map(str, own)] for row, own in zip(rows, counts, strict=True)]
-        columns = ["mapped as", *(str(row["code"]) for row in rows)]
-        tables.append(Table("Confusion", columns, cells, note="Columns: the true class, by code."))
+        codes = [str(row["code"]) for row in rows]
+        cells = [
+            [f"{row['code']} {row['class']}", *map(str, counts)]
+            for row, counts in zip(rows, result["confusion"].values, strict=True)
+        ]
+        note = "Columns: the true class, by code."
+        tables.append(Table("Confusion", ["mapped as", *codes], cells, note=note))
     return tables
 
 
@@ -74,7 +78,7 @@ def relevance_pictures(result: xr.Dataset) -> Iterator[Picture]:
     from rsindep.report import plots_accuracy
 
     if "relevance" in result:
-        caption = "How much the model relies on each band. The line is a generated band of noise."
+        caption = "How much the model relies on each band. The line marks a band of noise."
         yield Picture(caption, partial(plots_accuracy.relevance, result))
 
 
@@ -83,7 +87,7 @@ def accuracy_pictures(result: xr.Dataset) -> Iterator[Picture]:
 
     if result["confusion"].any():
         counted = facts_of(result).get("unit", "held-out pixels")
-        caption = f"Counts of {counted}. Those off the diagonal are errors."
+        caption = f"Counts of {counted}. Blue ones are right, and orange ones are errors."
         size = (5.2, 4.3) if result.sizes["class"] <= 10 else (6.9, 6.2)
         yield Picture(caption, partial(plots_accuracy.confusion_matrix, result), size)
     if "area_share" in result:

@@ -1,22 +1,45 @@
-"""What all pictures share: colours, a place to draw, and users' names as harmless labels."""
+"""What all pictures share: colours, a place to draw, and users' names as harmless labels.
+
+Colour marks a finding: blue a dependence or an estimate, and vermilion a change or a doubt. What
+shows nothing is grey, and fainter than any finding.
+"""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
+import matplotlib
+import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
+from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from rsindep.phrases import tidy_name
 from rsindep.report.summary import shared_start
 
 # From Okabe and Ito's palette, which is safe for colour-blind readers.
 BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"
-GREY, INK = "#b8bec6", "#22272e"
+FAINT, PALE, GREY, SLATE, INK = "#f1f2f4", "#dde0e4", "#b8bec6", "#6b7480", "#22272e"
+# Each starts from the colour of nothing, and ends darker than its hue to have more steps.
+TO_BLUE = LinearSegmentedColormap.from_list("to blue", [FAINT, "#7db8dc", BLUE, "#08306b"])
+TO_VERMILION = LinearSegmentedColormap.from_list(
+    "to vermilion", [FAINT, "#f3b988", VERMILION, "#7f2704"]
+)
 
-_MOST_TICKS = 30
+INFORMATION = "Mutual information (nats)"
+MOST_BARS = 20  # fit a picture with their names
+
+_MOST_TICKS = 30  # names fit an axis in small type
+_PALEST_FINDING = 0.3  # of matplotlib's scales, where they stand out more than PALE does
+
+
+def never_pale(name: str) -> Colormap:
+    """One of matplotlib's scales without its palest part, for values that are all findings."""
+    return ListedColormap(matplotlib.colormaps[name](np.linspace(_PALEST_FINDING, 1, 256)))
 
 
 def axes_or_new(ax: Axes | None, width: float = 5.5, height: float = 4.4) -> Axes:
@@ -47,9 +70,42 @@ def name_ticks(axis: Axis, names: Sequence[Any], most: int = _MOST_TICKS) -> Non
     start = shared_start(list(map(str, names)))
     labels = [label(str(names[at]).removeprefix(start), 20) for at in places]
     style: dict[str, Any] = {"fontsize": "small"} if len(labels) > 10 else {}
+    # About 30 letters fit side by side.
     if axis is axis.axes.xaxis and max(map(len, labels)) > max(30 / len(labels), 2):
         style |= {"rotation": 50, "ha": "right", "va": "center", "rotation_mode": "anchor"}
     axis.set_ticks(places, labels, **style)
+
+
+def name_rows(ax: Axes, names: Sequence[Any] | np.ndarray) -> None:
+    """Name horizontal bars, from the top down."""
+    name_ticks(ax.yaxis, list(names))
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+
+
+def name_cells(ax: Axes, names: Sequence[Any], most: int = _MOST_TICKS) -> None:
+    """Name the rows and the columns of a square matrix."""
+    for axis in (ax.xaxis, ax.yaxis):
+        name_ticks(axis, names, most)
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    if len(names) <= most:  # the cells are large enough for lines between them
+        for lines in (ax.hlines, ax.vlines):
+            lines(np.arange(0.5, len(names) - 1), -0.5, len(names) - 0.5, "white", linewidth=1)
+
+
+def coordinate_ticks(ax: Axes, names: Sequence[str]) -> None:
+    """A few map coordinates, written in full."""
+    for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=True):
+        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 4, 5, 10]))
+        axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
+        axis.set_label_text(name, size="small")
+    ax.tick_params(labelsize="small")
+
+
+def key_beside(ax: Axes, marks: Sequence[Artist], names: Sequence[str], **options: Any) -> None:
+    style = {"frameon": False, "fontsize": "small", "labelspacing": 0.35, "handlelength": 1.4}
+    ax.legend(marks, names, loc="upper left", bbox_to_anchor=(1, 1), **style | options)
 
 
 def colour_bar(ax: Axes, image: ScalarMappable, title: str, **options: Any) -> Colorbar:
@@ -61,6 +117,6 @@ def colour_bar(ax: Axes, image: ScalarMappable, title: str, **options: Any) -> C
 
 def write_in_cell(ax: Axes, row: int, column: int, text: str, on: Any, size: float) -> None:
     """Write in a matrix, in black or white, whichever shows on the colour `on`."""
-    is_light = 0.3 * on[0] + 0.59 * on[1] + 0.11 * on[2] > 0.5
-    ink = INK if is_light else "white"
+    luma = 0.3 * on[0] + 0.59 * on[1] + 0.11 * on[2]
+    ink = INK if luma > 0.5 else "white"
     ax.text(column, row, text, ha="center", va="center", color=ink, size=size, in_layout=False)

@@ -7,8 +7,8 @@ import xarray as xr
 
 from rsindep.labels.legend import Legend
 from rsindep.phrases import counted
-from rsindep.report.rows import record_of, rows_of
-from rsindep.report.summary import Table, is_missing, percent
+from rsindep.report.rows import map_source, record_of, rows_of
+from rsindep.report.summary import Summary, Table, is_missing, listed, percent
 
 
 def hectares(value: float | None) -> str:
@@ -18,7 +18,9 @@ def hectares(value: float | None) -> str:
     """
     if value is None or is_missing(value):
         return "-"
-    return f"{value:,.{0 if abs(value) >= 100 or not value else 1 if abs(value) >= 1 else 2}f}"
+    if value == 0 or abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.1f}" if abs(value) >= 1 else f"{value:.2f}"
 
 
 def class_table(
@@ -39,15 +41,16 @@ def class_table(
 
 
 def class_record(result: xr.Dataset) -> dict[str, Any]:
-    return record_of(result) | {
-        "classes": rows_of(result, "class") if "class" in result.dims else []
-    }
+    classes = rows_of(result, "class") if "class" in result.dims else []
+    return record_of(result) | {"classes": classes}
 
 
-def legend_table(legend: Legend) -> Table:
-    """For a lazy map, whose pixels have not been counted."""
+def legend_summary(title: str, result: xr.Dataset | xr.DataArray) -> Summary:
+    """For a lazy class map, whose pixels have not been counted."""
+    legend = Legend.from_json(map_source(result, "classes").attrs["legend"])
     rows = [[name, str(code)] for name, code in zip(legend.names, legend.codes, strict=True)]
-    return Table("Classes", ["class", "code"], rows)
+    finding = f"The legend has {counted(len(legend), 'class', 'classes')}: {listed(legend.names)}."
+    return Summary(title, [finding], [Table("Classes", ["class", "code"], rows)])
 
 
 def changed_part(result: xr.Dataset) -> str:

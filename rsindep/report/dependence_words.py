@@ -3,13 +3,12 @@
 from collections import Counter
 
 from rsindep.phrases import counted
-from rsindep.report.pair_rows import PairRows, Row, strength
+from rsindep.report.pair_rows import NO_INFORMATION, PairRows, Row, strength
 from rsindep.report.summary import VERDICTS, is_missing, listed, number, percent
 
 _NAMED = 4  # sets or pairs in one sentence; more would bury the next
-_NOTHING = 0.005  # nats: an interval that starts below this is shown as starting at 0
 _LINKS_NAMED = 12  # all the links of a dozen bands in a chain
-MOSTLY_MISSED = 0.5  # of a pair's information
+_MOSTLY_MISSED = 0.5  # of a pair's information, which the word "most" needs
 
 
 def findings(part: PairRows, facts: Row) -> list[str]:
@@ -43,6 +42,9 @@ def counts(rows: list[Row], alpha: float, noun: str = "pair") -> list[str]:
             return {1: f"the {noun}", 2: f"both {noun}s"}.get(total, f"all {total:,} {noun}s")
         return f"{count:,} of {total:,} {noun}s"
 
+    def any_of(count: int) -> str:
+        return f"any of the {total:,} {noun}s" if count == total > 1 else some(count)
+
     if tally[True]:
         sentences.append(f"Dependence found in {some(tally[True])} (alpha {alpha:g}).")
         kept = sum(row["p_adjusted"] <= alpha for row in rows)
@@ -50,18 +52,19 @@ def counts(rows: list[Row], alpha: float, noun: str = "pair") -> list[str]:
             holding = f"{kept:,}" if kept else "none"
             sentences.append(f"After adjusting for false discoveries, it holds in {holding}.")
     if tally[False]:
-        where = f"any of the {total:,} {noun}s" if tally[False] == total > 1 else some(tally[False])
-        sentences.append(f"No dependence found in {where}.")
+        sentences.append(f"No dependence found in {any_of(tally[False])}.")
     reasons = Counter(row["reason"] for row in rows if row["dependent"] is None)
-    return sentences + [f"No verdict on {some(n)}: {reason}." for reason, n in reasons.items()]
+    return sentences + [f"No verdict on {any_of(n)}: {reason}." for reason, n in reasons.items()]
 
 
 def joint(part: PairRows) -> list[str]:
     sentences = []
     for test in part.sets("joint"):
         why = test["reason"] or f"p = {test['p_value']:.2g}"
-        sizes = f"; rho1 {number(test['rho1'])}, MI {number(test['mutual_information'], 2)} nats"
-        verdict = f"{VERDICTS[test['dependent']]} ({why}){sizes * (test['rho1'] is not None)}"
+        verdict = f"{VERDICTS[test['dependent']]} ({why})"
+        if test["rho1"] is not None:
+            information = number(test["mutual_information"], 2)
+            verdict += f"; rho1 {number(test['rho1'])}, MI {information} nats"
         sentences.append(f"All {len(test['bands'])} bands jointly: {verdict}.")
     return sentences
 
@@ -82,13 +85,18 @@ def differences(parts: list[PairRows]) -> list[str]:
         if weaker := [label for label, gap in below.items() if gap > 0]:
             words = f"{listed(bands)} share more in {top} than in {listed(weaker, 3)}."
             gaps.append((max(below.values()), words))
-    if not gaps:
-        return ["No two of these differ in strength by more than their intervals."] * bool(by_pair)
+    if by_pair and not gaps:
+        return ["No two of these differ in strength by more than their intervals."]
     sentences = [words for _, words in sorted(gaps, reverse=True)]
-    more = len(sentences) - _NAMED
-    return sentences[:_NAMED] + [f"The strength differs in {counted(more, 'more pair')}."] * (
-        more > 0
-    )
+    if (more := len(sentences) - _NAMED) > 0:
+        sentences[_NAMED:] = [f"The strength differs in {counted(more, 'more pair')}."]
+    return sentences
+
+
+def mostly_missed(rows: list[Row]) -> list[Row]:
+    """The dependent pairs that a correlation would mostly miss, from the most information."""
+    missed = [x for x in rows if x["dependent"] and x["beyond_correlation"] >= _MOSTLY_MISSED]
+    return sorted(missed, key=lambda row: -row["beyond_correlation"] * strength(row))
 
 
 def interval(row: Row, between: str = " to ") -> str:
@@ -102,38 +110,36 @@ def _links(rows: list[Row]) -> list[str]:
     if "direct" not in rows[0] or all(row["dependent"] is None for row in rows):
         return []
     links = [listed(row["bands"]) for row in rows if row["direct"]]
+    if not links:
+        return ["No direct link found."]
     if len(links) > _LINKS_NAMED:
         links[_LINKS_NAMED:] = [f"{len(links) - _LINKS_NAMED:,} more"]
-    return [
-        f"Direct links, from the strongest: {'; '.join(links)}."
-        if links
-        else "No direct link found."
-    ]
+    return [f"Direct links, from the strongest: {'; '.join(links)}."]
 
 
 def _strongest(rows: list[Row]) -> list[str]:
     shown = [
-        row for row in rows if row["dependent"] and not row["mutual_information_low"] < _NOTHING
+        row
+        for row in rows
+        if row["dependent"] and not row["mutual_information_low"] < NO_INFORMATION
     ]
-    if not shown or strength(shown[0]) < 0:
+    if len(rows) == 1 or not shown or strength(shown[0]) < 0:
         return []
-    first, has_interval = shown[0], not is_missing(shown[0]["mutual_information_low"])
-    size = f"{number(strength(first), 2)} nats" + f"; {interval(first)}" * has_interval
+    first, size = shown[0], f"{number(strength(shown[0]), 2)} nats"
+    if not is_missing(first["mutual_information_low"]):
+        size += f"; {interval(first)}"
     rivals = sum(
         row["mutual_information_high"] > first["mutual_information_low"] for row in shown[1:]
     )
-    doubt = f", though the interval overlaps {counted(rivals, 'other')}" * bool(rivals)
+    doubt = f", though the interval overlaps {counted(rivals, 'other')}" if rivals else ""
     lead = "Strongest" if first is rows[0] else "Strongest that is clearly above 0"
-    return [f"{lead}: {listed(first['bands'])} ({size}){doubt}."] * (len(rows) > 1)
+    return [f"{lead}: {listed(first['bands'])} ({size}){doubt}."]
 
 
 def _missed(rows: list[Row]) -> list[str]:
-    missed = [
-        row for row in rows if row["dependent"] and row["beyond_correlation"] >= MOSTLY_MISSED
-    ]
-    if not missed:
+    if not (missed := mostly_missed(rows)):
         return []
-    most = max(missed, key=lambda row: row["beyond_correlation"] * strength(row))
+    most = missed[0]
     example = f"{listed(most['bands'])} (at least {percent(most['beyond_correlation'], 0)})"
     where = f"in {len(missed):,} pairs, such as" if missed[1:] else "of"
     return [f"A correlation would miss most of the dependence {where} {example}."]
@@ -145,7 +151,7 @@ def _scales(rows: list[Row], alpha: float) -> list[str]:
     for row in (row for row in rows if "scales" in row):
         decided = [octave for octave in row["scales"] if not is_missing(octave["p_value"])]
         found = [str(octave["scale"]) for octave in decided if octave["p_value"] <= alpha]
-        is_shown = any(octave["mutual_information_low"] >= _NOTHING for octave in decided)
+        is_shown = any(octave["mutual_information_low"] >= NO_INFORMATION for octave in decided)
         if is_shown and 0 < len(found) < len(decided):
             scales = "scales" if found[1:] else "a scale"
             sentences.append(

@@ -5,7 +5,7 @@ import io
 import os
 import warnings
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import jinja2
 import matplotlib.style
@@ -14,13 +14,19 @@ from matplotlib.figure import Figure
 
 import rsindep
 from rsindep.errors import InputError
-from rsindep.learning.model import Model
 from rsindep.output.paths import atomic_path, check_outputs
 from rsindep.report.kinds import kind_of
+from rsindep.report.records import summarise
 from rsindep.report.summary import Picture, Summary, listed
 from rsindep.results import facts_of
 from rsindep.scene.provenance import files_of
 
+if TYPE_CHECKING:
+    from rsindep.learning.model import Model
+
+Result: TypeAlias = "xr.Dataset | xr.DataArray | Model"
+
+_MOST_NAMES = 24  # of bands or files in the settings: two lines of the page
 _MOST_ROWS = 200  # a page scrolls, but thousands of rows make it slow
 _STYLE = {
     "svg.fonttype": "none",  # the browser sets the text, so names show in any script
@@ -45,7 +51,7 @@ _SETTINGS = {
     "alpha": "Alpha",
     "seed": "Seed",
     "kernel": "Kernel",
-    "context": "Context",
+    "context": "Context option",
     "reject": "Share to reject",
     "method": "Method",
     "held_out_by": "Held out by",
@@ -67,9 +73,6 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-
-
-Result = xr.Dataset | xr.DataArray | Model
 
 
 @dataclass(frozen=True)
@@ -113,22 +116,21 @@ class Report:
 def make_report(result: Result, *more: Result) -> Report:
     """A page for one result of rsindep or several. Lazy maps are computed to be drawn."""
     results = result, *more
-    return Report(list(map(_section, results)), [x for own in results for x in _files(own)])
+    return Report(list(map(_section, results)), [x for one in results for x in _files(one)])
 
 
 def _section(result: Result) -> _Section:
-    result = result.accuracy if isinstance(result, Model) else result
     if not isinstance(result, xr.Dataset | xr.DataArray):
-        raise InputError(f"a report shows results of rsindep, not {type(result).__name__}")
-    if isinstance(result, xr.DataArray) and "legend" in result.attrs and result.dtype != bool:
-        result = result.to_dataset(name="classes").assign_attrs(result.attrs)
-    if isinstance(result, xr.Dataset) and "legend" in getattr(result.get("classes"), "attrs", ()):
+        if not isinstance(result, rsindep.Model):
+            raise InputError(f"a report shows results of rsindep, not {type(result).__name__}")
+        result = result.accuracy
+    classes = result if isinstance(result, xr.DataArray) else result.get("classes")
+    # Any array with a legend is a class map, but for a condition such as `classes == 3`.
+    if classes is not None and "legend" in classes.attrs and classes.dtype != bool:
         result = result.assign_attrs(kind=result.attrs.get("kind", "classification"))
-    kind, facts = kind_of(result), facts_of(result)
-    pictures = list(map(_drawn, kind.pictures(result)))
-    return _Section(
-        kind.summarise(result, _MOST_ROWS), pictures, _settings(facts), facts.get("notices", [])
-    )
+    facts, pictures = facts_of(result), list(map(_drawn, kind_of(result).pictures(result)))
+    summary = summarise(result, _MOST_ROWS)
+    return _Section(summary, pictures, _settings(facts), facts.get("notices", []))
 
 
 def _drawn(picture: Picture) -> tuple[str, str]:
@@ -144,7 +146,7 @@ def _drawn(picture: Picture) -> tuple[str, str]:
 def _settings(attrs: dict[Any, Any]) -> dict[str, str]:
     def text(value: Any) -> str:
         if isinstance(value, list | dict):
-            return listed(list(value.values()) if isinstance(value, dict) else value, 24)
+            return listed(list(value.values()) if isinstance(value, dict) else value, _MOST_NAMES)
         if isinstance(value, bool):
             return "yes" if value else "no"
         return f"{value:,}" if isinstance(value, int) else str(value)
@@ -154,7 +156,7 @@ def _settings(attrs: dict[Any, Any]) -> dict[str, str]:
 
 def _files(result: Result) -> list[str]:
     """The files that a result is known to come from or describe, which a page must not replace."""
-    if isinstance(result, Model):
+    if not isinstance(result, xr.Dataset | xr.DataArray):
         return list(result.source_files)
     facts = facts_of(result)
     named = [facts.get(key) for key in ("title", "map", "reference", "strata", "before", "after")]

@@ -21,7 +21,16 @@ from rsindep.results import facts_of
 
 Row = dict[str, Any]
 
-_PLACING = "pair", "band_a", "band_b", "scale"
+NO_INFORMATION = 0.005  # nats: an interval that starts below this is printed as starting at 0.00
+
+_PLACING = "pair", "band_a", "band_b", "scale"  # they say which row it is, and are no figures
+_NEEDED = (
+    "pixels",
+    "reason",
+    "p_value",
+    "rho1",
+    "band_a",
+)  # a choice of variables loses one of these
 
 
 @dataclass(frozen=True)
@@ -67,9 +76,7 @@ class PairRows:
 def pair_rows(result: xr.Dataset) -> list[PairRows]:
     if getattr(result, "attrs", {}).get("kind") != "test":
         raise InputError("this needs the result of independence_test")
-    if lost := [
-        x for x in ("pixels", "reason", "p_value", "rho1", "band_a") if x not in result.variables
-    ]:
+    if lost := [name for name in _NEEDED if name not in result.variables]:
         raise InputError(f"this test has lost its variable {lost[0]!r}, which a report needs")
     if not result["pixels"].size:
         raise InputError("this test has no pair left")
@@ -78,13 +85,13 @@ def pair_rows(result: xr.Dataset) -> list[PairRows]:
     layout = counted.transpose(*dims, "pair")
     columns = dict(_columns(result, layout))
     labels = {str(dim): _labels(result[dim]) for dim in dims}
+    scales = np.atleast_1d(result["scale"]).tolist() if "scale" in result.coords else []
     facts, parts = facts_of(result), []
     for at in np.ndindex(layout.shape[:-1]):
         of_part = {name: column[at].tolist() for name, column in columns.items()}
         rows = [
             dict(zip(of_part, cells, strict=True)) for cells in zip(*of_part.values(), strict=True)
         ]
-        scales = np.atleast_1d(result["scale"]).tolist() if "scale" in result.coords else []
         place = {dim: labels[dim][index] for dim, index in zip(labels, at, strict=True)}
         # A pair that `where` has blanked is as good as dropped.
         if kept := [_tidied(row, scales) for row in rows if not is_missing(row["pixels"])]:
@@ -105,7 +112,15 @@ def one_part(result: xr.Dataset, within: str | None) -> PairRows:
     raise InputError(f"`within` must name one of the {kind}: {list_names(parts)}")
 
 
+def is_finding(row: Row) -> bool:
+    """Whether a pair is dependent, or has no verdict but an interval that stays clear of 0."""
+    if row["dependent"] is not None:
+        return bool(row["dependent"])
+    return strength(row) >= 0 and not row["mutual_information_low"] < NO_INFORMATION
+
+
 def strength(row: Row) -> float:
+    """The mutual information, for sorting: -1 where there is none."""
     return -1 if is_missing(row["mutual_information"]) else row["mutual_information"]
 
 

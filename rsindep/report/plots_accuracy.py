@@ -1,50 +1,58 @@
 """Pictures of how well a model, a map or a choice of bands does."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.patches import Rectangle
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+import rsindep
 from rsindep.errors import InputError
-from rsindep.learning.model import Model
 from rsindep.phrases import list_names
 from rsindep.report.canvas import (
     BLUE,
+    FAINT,
     GREY,
     INK,
+    MOST_BARS,
+    SLATE,
     VERMILION,
     axes_or_new,
     colour_bar,
     label,
-    name_ticks,
+    name_cells,
+    name_rows,
     write_in_cell,
 )
 from rsindep.report.summary import number
 
-MOST_BARS = 20
-_MOST_WRITTEN = 20
+if TYPE_CHECKING:
+    from rsindep.learning.model import Model
+
+_MOST_WRITTEN = 20  # classes; with more, the counts do not fit their cells
+_WRONG_TO_RIGHT = LinearSegmentedColormap.from_list("wrong to right", [VERMILION, FAINT, BLUE])
 
 
-def confusion_matrix(result: xr.Dataset | Model, *, ax: Axes | None = None) -> Axes:
-    """The counts of an assessment or a model, coloured by their share of each true class."""
+def confusion_matrix(result: "xr.Dataset | Model", *, ax: Axes | None = None) -> Axes:
+    """The counts of an assessment or a model, shaded by their share of each true class.
+
+    Right counts are blue, and errors vermilion.
+    """
     result = having(result, "confusion", "a model or the result of assess")
     counts, names = result["confusion"].values, result["mapped"].values.tolist()
     shares = counts / np.maximum(counts.sum(axis=0), 1)
+    shares = np.where(np.eye(len(names)), shares, -shares)
     side = float(np.clip(2.5 + 0.35 * len(names), 4.4, 8))
     ax = axes_or_new(ax, side + 1, side)
-    image = ax.imshow(shares, "Blues", vmin=0, vmax=1, interpolation="nearest")
-    colour_bar(ax, image, "Share of the true class", format=PercentFormatter(1))
-    for axis in (ax.xaxis, ax.yaxis):
-        name_ticks(axis, names)
+    image = ax.imshow(shares, _WRONG_TO_RIGHT, vmin=-1, vmax=1, interpolation="nearest")
+    bar = colour_bar(ax, image, "Share of the true class")
+    bar.set_ticks([-1, -0.5, 0, 0.5, 1], labels=["100%", "wrong", "0", "right", "100%"])
+    name_cells(ax, names)
     ax.set(xlabel="True class", ylabel="Mapped as")
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
     if len(names) <= _MOST_WRITTEN:
-        for at in np.arange(len(names)) - 0.5:
-            ax.add_patch(Rectangle((at, at), 1, 1, fill=False, color=GREY, clip_on=False))
+        # The axes are about as wide as 50 digits of 9 points.
         size = min(9, 460 / len(names) / max(len(str(counts.max())), 3))
         for row, column in np.argwhere(counts):
             colour = image.to_rgba(shares[row, column])
@@ -94,14 +102,15 @@ def selection_curve(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def relevance(result: xr.Dataset | Model, *, ax: Axes | None = None) -> Axes:
+def relevance(result: "xr.Dataset | Model", *, ax: Axes | None = None) -> Axes:
     """The bands that a model relies on most, beside a generated band of noise."""
     result = having(result, "relevance", "a model or a selection with relevance")
     order = np.argsort(-result["relevance"].values)[:MOST_BARS]
     control, total = result["control_relevance"].item(), result.sizes["band"]
     ax = axes_or_new(ax)
-    ax.barh(range(len(order)), result["relevance"].values[order], 0.7, color=BLUE)
-    ax.axvline(control, color=VERMILION, linestyle="--", label=f"noise: {number(control)}")
+    values = result["relevance"].values[order]
+    ax.barh(range(len(order)), values, 0.7, color=[BLUE if x > control else GREY for x in values])
+    ax.axvline(control, color=SLATE, linestyle="--", label=f"noise: {number(control)}")
     name_rows(ax, result["band"].values[order])
     ax.set_xlabel("Relevance (rise in held-out Brier score)")
     if len(order) < total:
@@ -118,28 +127,25 @@ def observed_predicted(
     targets = result["target"].values.tolist()
     if target is not None and target not in targets:
         raise InputError(f"the targets are {list_names(targets)}, not {target!r}")
-    own = result.sel(target=target or targets[0])
-    observed, predicted = own["observed"].values, own["predicted"].values
+    result = result.sel(target=target or targets[0])
+    observed, predicted = result["observed"].values, result["predicted"].values
     ax = axes_or_new(ax, 4.8, 4.6)
+    # The more points, the fainter each, so that their crowding shows.
     opacity = float(np.clip(12 / len(observed) ** 0.5, 0.08, 0.8))
     ax.scatter(observed, predicted, 14, BLUE, alpha=opacity, linewidths=0, rasterized=True)
     both = (*ax.get_xlim(), *ax.get_ylim())
-    limits, name = (min(both), max(both)), label(own["target"].item())
+    limits, name = (min(both), max(both)), label(result["target"].item())
     ax.plot(limits, limits, color=INK, linewidth=0.8)
     ax.set(xlim=limits, ylim=limits, aspect="equal")
     ax.set(xlabel=f"Observed {name}", ylabel="Predicted, held out")
-    ax.set_title(f"RMSE {own['rmse'].item():.4g}, R² {number(own['r_squared'].item(), 2)}")
+    ax.set_title(f"RMSE {result['rmse'].item():.4g}, R² {number(result['r_squared'].item(), 2)}")
     return ax
 
 
 def having(result: Any, variable: str, needed: str) -> xr.Dataset:
-    result = result.accuracy if isinstance(result, Model) else result
+    """The result, or a model's accuracy, if it has the variable that a picture needs."""
+    if not isinstance(result, xr.Dataset) and isinstance(result, rsindep.Model):
+        result = result.accuracy
     if not isinstance(result, xr.Dataset) or variable not in result:
         raise InputError(f"this picture needs {needed}")
     return result
-
-
-def name_rows(ax: Axes, names: Any) -> None:
-    name_ticks(ax.yaxis, names)
-    ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)

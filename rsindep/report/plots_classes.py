@@ -1,15 +1,22 @@
 """Pictures of a map's classes: their spectra, their areas, and a sample of them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import xarray as xr
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from rsindep.report.canvas import BLUE, GREY, INK, axes_or_new, label, name_ticks
-from rsindep.report.plots_accuracy import MOST_BARS, having, name_rows
+from rsindep.report.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    MOST_BARS,
+    axes_or_new,
+    coordinate_ticks,
+    key_beside,
+    label,
+    name_rows,
+    name_ticks,
+)
+from rsindep.report.plots_accuracy import having
 
 _MOST_KEYS = 20  # a longer key would be taller than the picture
 _MOST_MARKED_BANDS = 20  # markers on more would hide the lines
@@ -24,7 +31,7 @@ def spectra(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
         ax.plot(values, color=colour, marker=marker, markersize=4)
     name_ticks(ax.xaxis, bands, most=13)
     ax.set(xlabel="Band", ylabel="Mean value")
-    _add_key(ax, list(ax.lines), result)
+    key_beside(ax, ax.lines[:_MOST_KEYS], _names(result))
     return ax
 
 
@@ -47,21 +54,11 @@ def sample_points(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     for code, colour in zip(result["code"].values, result["colour"].values, strict=True):
         x, y = (result[axis].values[result["stratum"].values == code] for axis in "xy")
         dots.append(ax.scatter(x, y, 16, colour, edgecolors=INK, linewidths=0.3, rasterized=True))
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator(4))
-        axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-    ax.set(aspect="equal", xlabel="x", ylabel="y")
-    _add_key(ax, dots, result)
+    coordinate_ticks(ax, "xy")
+    ax.set_aspect("equal")
+    key_beside(ax, dots[:_MOST_KEYS], _names(result))
     return ax
 
 
-def _add_key(ax: Axes, drawn: Sequence[Artist], result: xr.Dataset) -> None:
-    names = [label(name) for name in result["class"].values[:_MOST_KEYS]]
-    ax.legend(
-        drawn[:_MOST_KEYS],
-        names,
-        frameon=False,
-        fontsize="small",
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-    )
+def _names(result: xr.Dataset) -> list[str]:
+    return [label(name) for name in result["class"].values[:_MOST_KEYS]]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, PowerNorm, to_rgba
+from matplotlib.colors import Colormap, LinearSegmentedColormap, PowerNorm, to_rgba
 from matplotlib.figure import FigureBase
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
@@ -20,28 +20,34 @@ from rsindep.methods.independence.ranks import by_frequency
 from rsindep.phrases import list_names
 from rsindep.report.canvas import (
     BLUE,
+    FAINT,
     GREY,
-    INK,
+    INFORMATION,
+    PALE,
+    SLATE,
     axes_or_new,
     colour_bar,
     label,
+    name_cells,
     name_ticks,
+    never_pale,
     write_in_cell,
 )
-from rsindep.report.pair_rows import PairRows, Row, key_of, one_part
+from rsindep.report.pair_rows import PairRows, Row, is_finding, key_of, one_part, pair_rows
 from rsindep.report.summary import VERDICTS, number, percent
 from rsindep.results import facts_of
 from rsindep.scene.band_names import find_band
 
 Pair = Sequence[str | int] | None
 
-_MEASURES: dict[str, tuple[str, str, float, float | None]] = {
-    "mutual_information": ("Mutual information (nats)", "Blues", 0, None),
-    "beyond_correlation": ("Share that a correlation would miss", "Purples", 0, 1),
+# Each measure's title, colours, and lowest and highest value.
+_MEASURES: dict[str, tuple[str, Colormap | str, float, float | None]] = {
+    "mutual_information": (INFORMATION, never_pale("Blues"), 0, None),
+    "beyond_correlation": ("Share that a correlation would miss", never_pale("RdPu"), 0, 1),
     "pearson_r": ("Pearson's r", "RdBu", -1, 1),
-    "rho1": ("rho1 (share of pixels)", "Blues", 0.5, 1),
+    "rho1": ("rho1 (share of pixels)", never_pale("Blues"), 0.5, 1),
 }
-_VERDICT_COLOURS = {False: "#ebe8e1", None: GREY}  # quiet, so that the findings stand out
+_VERDICT_COLOURS = {False: FAINT, None: PALE}
 _WEAK = 0.1  # nats; a scale that ended lower would make noise look like dependence
 _MOST_WRITTEN = 10  # bands; with more, the figures do not fit their cells
 _MOST_CLASSES = 16  # of a categorical band, whose names must fit an axis
@@ -60,49 +66,60 @@ def dependence_matrix(
 ) -> Axes:
     """Each pair's `mutual_information`, `beyond_correlation`, `pearson_r` or `rho1`.
 
-    Above the diagonal, pairs not found dependent show their verdict instead. `within` names a
-    class of a test with `by`, or a date; they all share one scale.
+    A pair that was not found dependent is grey. One with no verdict keeps its colour below the
+    diagonal if its interval stays clear of 0. `within` names a class of a test with `by`, or a
+    date; they all share one scale.
     """
     if measure not in _MEASURES:
         raise InputError(f"the measure is one of {list_names([*_MEASURES])}, not {measure!r}")
     part = one_part(result, within)
     title, colours, low, high = _MEASURES[measure]
-    high = high or float(np.nanmax(result[measure].values, initial=_WEAK))
+    if high is None:
+        found = [row[measure] for x in pair_rows(result) for row in x.rows if is_finding(row)]
+        high = float(np.nanmax([_WEAK, *found]))
     bands = _in_order(result, part)
-    numbers = {name: at for at, name in enumerate(bands)}
-    a, b = np.sort([[numbers[name] for name in row["bands"]] for row in part.rows]).T
-    values = np.full((len(bands), len(bands)), np.nan)
-    values[a, b] = values[b, a] = [row[measure] for row in part.rows]
-    verdicts, keys = np.zeros((*values.shape, 4)), []
-    for verdict, colour in _VERDICT_COLOURS.items():
-        if (which := np.array([row["dependent"] is verdict for row in part.rows])).any():
-            values[a[which], b[which]] = np.nan
-            verdicts[a[which], b[which]] = to_rgba(colour)
-            keys.append(Patch(color=colour, label=VERDICTS[verdict]))
+    values, greys = _matrix_cells(part.rows, bands, measure)
+    is_grey = greys[..., 3] > 0
 
     ax = axes_or_new(ax)
-    image = ax.imshow(values, colours, vmin=low, vmax=high, interpolation="nearest")
-    ax.imshow(verdicts, interpolation="nearest")
+    coloured = np.where(is_grey, np.nan, values)
+    image = ax.imshow(coloured, colours, vmin=low, vmax=high, interpolation="nearest")
+    ax.imshow(greys, interpolation="nearest")
     is_share = measure == "beyond_correlation"
     colour_bar(ax, image, title, format=PercentFormatter(1) if is_share else None)
-    for axis in (ax.xaxis, ax.yaxis):
-        name_ticks(axis, bands, most=20)
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
+    name_cells(ax, bands, most=20)
     if len(bands) <= _MOST_WRITTEN:
-        borders = np.arange(len(bands) - 1) + 0.5
-        for lines in (ax.hlines, ax.vlines):
-            lines(borders, -0.5, len(bands) - 0.5, "white", linewidth=1.5)
         for row, column in np.argwhere(np.isfinite(values)):
             value = values[row, column]
             text = percent(value, 0) if is_share else number(value, 2)
-            write_in_cell(ax, row, column, text, image.to_rgba(value), min(10, 64 / len(bands)))
-    if keys:
+            on = greys[row, column] if is_grey[row, column] else image.to_rgba(value)
+            write_in_cell(ax, row, column, text, on, min(10, 64 / len(bands)))
+    verdicts = {row["dependent"] for row in part.rows}
+    if keys := [
+        Patch(facecolor=colour, edgecolor=GREY, linewidth=0.5, label=VERDICTS[verdict])
+        for verdict, colour in _VERDICT_COLOURS.items()
+        if verdict in verdicts
+    ]:
         place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
         ax.legend(handles=keys, ncols=2, frameon=False, fontsize="small", **place)
     if within is not None:
         ax.set_title(label(within), loc="left", pad=20)
     return ax
+
+
+def _matrix_cells(rows: list[Row], bands: list[str], measure: str) -> tuple[np.ndarray, np.ndarray]:
+    """The value of each cell, and its grey as RGBA, which is clear for a finding."""
+    places = {name: at for at, name in enumerate(bands)}
+    values = np.full((len(bands), len(bands)), np.nan)
+    greys = np.zeros((*values.shape, 4))
+    for row in rows:
+        a, b = sorted(places[name] for name in row["bands"])
+        values[a, b] = values[b, a] = row[measure]
+        if not row["dependent"]:
+            greys[a, b] = to_rgba(_VERDICT_COLOURS[row["dependent"]])
+        if not is_finding(row):
+            greys[b, a] = greys[a, b]
+    return values, greys
 
 
 def joint_density(
@@ -119,7 +136,9 @@ def joint_density(
     """
     part = one_part(result, within)
     row, names = _find_pair(result, part, pair)
-    sample = np.array(_evidence(result, row).shown)[:: 1 if names == row["bands"] else -1]
+    sample = np.array(_evidence(result, row).shown)
+    if names != row["bands"]:
+        sample = sample[::-1]
     if not sample.size or not np.ptp(sample, axis=1).all():
         raise InputError(f"{' or '.join(names)} is constant, so they have no joint density")
     facts = facts_of(result)
@@ -130,15 +149,15 @@ def joint_density(
         for name, x in zip(names, sample, strict=True)
     ]
     joint, product, extent = smoothed_densities(sample, (len(ticks[0]), len(ticks[1])))
-    titles = [label(name, 40) + " (rank of what is left)" * are_residuals for name in names]
+    suffix = " (rank of what is left)" if are_residuals else ""
+    titles = [label(name, 40) + suffix for name in names]
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.figure(figsize=(9, 4), layout="constrained").subplots(1, 2)
     scale = PowerNorm(0.5, 0, max(joint.max(), product.max()))
-    for panel, density, title in zip(
-        ax, (joint, product), ("Joint density", "Product of the marginals"), strict=True
-    ):
+    panels = {"As observed": joint, "If the bands were independent": product}
+    for panel, (title, density) in zip(ax, panels.items(), strict=True):
         layout = {"aspect": "auto", "origin": "lower", "extent": extent}
         interpolation = "nearest" if any(ticks) else None
         image = axes_or_new(panel).imshow(
@@ -174,6 +193,7 @@ def smoothed_densities(
         [(low <= x) & (x <= high) for x, (low, high) in zip(spread, ranges, strict=True)]
     )
     shown = spread[:, inside.all(axis=0)]
+    # The normal-reference width shrinks by this factor for correlated bands.
     narrowing = 1 if any(classes) else (1 - min(np.corrcoef(shown)[0, 1] ** 2, 1)) ** (5 / 12)
     kernels, marginals = [], []
     for band, count, (low, high) in zip(spread, classes, ranges, strict=True):
@@ -219,15 +239,10 @@ def null_distribution(
         ax.set_axis_off()
         return ax
     bins = np.histogram_bin_edges([*verdict.null, verdict.observed], 48)
-    ax.hist(
-        verdict.null,
-        bins.tolist(),
-        color=GREY,
-        label=f"{len(verdict.null):,} shifts" + " (enough, at this distance)" * verdict.unbeaten,
-    )
+    ax.hist(verdict.null, bins.tolist(), color=GREY, label=f"chance: {len(verdict.null):,} shifts")
     bound = "at most" if verdict.unbeaten else "="
     found = f"observed: {VERDICTS[verdict.dependent]}, p {bound} {verdict.p_value:.2g}"
-    colour, top = BLUE if verdict.dependent else INK, ax.get_ylim()[1]
+    colour, top = BLUE if verdict.dependent else SLATE, ax.get_ylim()[1]
     ax.vlines(verdict.observed, 0, top, colour, linewidth=2, label=found)
     score = f"Score of the {'fine detail' if verdict.by_detail else 'values'} (standard deviations)"
     ax.set(xlabel=score, ylabel="Shifts", ylim=(0, 1.3 * top))

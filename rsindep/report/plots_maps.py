@@ -4,19 +4,31 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import Colormap, to_rgba_array
 from matplotlib.image import AxesImage
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from rsindep.labels.colours import REJECT_COLOUR
 from rsindep.labels.legend import REJECT_NAME, Legend
 from rsindep.labels.rasters import distinct_codes, legend_of
-from rsindep.report.canvas import GREY, VERMILION, axes_or_new, colour_bar, label
+from rsindep.report.canvas import (
+    GREY,
+    INFORMATION,
+    PALE,
+    TO_BLUE,
+    VERMILION,
+    axes_or_new,
+    colour_bar,
+    coordinate_ticks,
+    key_beside,
+    label,
+)
 from rsindep.report.thumbnail import MapSource, Thumbnail, thumbnail
 
-_MOST_KEYS = 24
-_NO_DATA = "#eceef1"
+_MOST_KEYS = 24  # a longer key would be taller than the map
+# A scale reaches at least this far, or it would give a map of noise the colours of a finding.
+_LEAST_LOG_RATIO = 1.0  # values that go together 2.7 times as often as by chance
+_LEAST_IN_WINDOWS = 0.3  # nats: twice what unrelated smooth bands get in narrow windows
 
 
 def class_map(source: MapSource, *, ax: Axes | None = None) -> Axes:
@@ -31,16 +43,11 @@ def class_map(source: MapSource, *, ax: Axes | None = None) -> Axes:
     _draw(ax, small, picture)
     commonest = np.argsort(-np.bincount(places))[:_MOST_KEYS]
     keyed = sorted(commonest, key=codes.__getitem__)
-    ax.legend(
+    key_beside(
+        ax,
         [Patch(facecolor=colours[at], edgecolor=GREY, linewidth=0.5) for at in keyed],
         [label(names[at]) for at in keyed],
         title=f"{len(keyed)} of {len(codes):,} classes" if len(keyed) < len(codes) else None,
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-        frameon=False,
-        fontsize="small" if len(keyed) > 12 else None,
-        handlelength=1,
-        labelspacing=0.35,
     )
     return ax
 
@@ -58,11 +65,20 @@ def _names_and_colours(codes: list[int], known: Legend | None) -> tuple[list[str
 def dependence_map(source: MapSource, *, ax: Axes | None = None) -> Axes:
     """The log density ratio, on a scale centred at 0: blue above, and red for unusual pixels."""
     small = thumbnail(source)
-    reach = _stretch(np.abs(small.values))[1] or 1
+    reach = max(_stretch(np.abs(small.values))[1], _LEAST_LOG_RATIO)
     ax = axes_or_new(ax, 6.8, 5)
     image = _draw(ax, small, small.values, cmap="RdBu", vmin=-reach, vmax=reach)
     colour_bar(ax, image, "Log density ratio (nats)", extend="both")
-    ax.set_facecolor(GREY)  # the usual shade would pass for 0
+    return ax
+
+
+def window_map(source: MapSource, *, ax: Axes | None = None) -> Axes:
+    """The strength of a dependence within windows."""
+    small = thumbnail(source)
+    high = max(_stretch(small.values)[1], _LEAST_IN_WINDOWS)
+    ax = axes_or_new(ax, 6.8, 5)
+    image = _draw(ax, small, small.values, cmap=TO_BLUE, vmin=0, vmax=high)
+    colour_bar(ax, image, INFORMATION, extend="max")
     return ax
 
 
@@ -71,16 +87,17 @@ def continuous_map(
     band: int = 1,
     *,
     limits: tuple[float, float] | None = None,
+    colours: str | Colormap = "viridis",
     ax: Axes | None = None,
 ) -> Axes:
     """A quantity between `limits`, by default its 2nd and 98th percentiles.
 
-    `band` is the number of a file's band.
+    `band` is the number of a file's band, and `colours` a matplotlib colour map.
     """
     small = thumbnail(source, band)
     low, high = limits or _stretch(small.values)
     ax = axes_or_new(ax, 6.8, 5)
-    image = _draw(ax, small, small.values, cmap="viridis", vmin=low, vmax=high)
+    image = _draw(ax, small, small.values, cmap=colours, vmin=low, vmax=high)
     colour_bar(ax, image, label(small.name, 40), extend="neither" if limits else "both")
     return ax
 
@@ -96,12 +113,11 @@ def change_map(source: MapSource, band: int = 2, *, ax: Axes | None = None) -> A
 
 
 def _flag_map(small: Thumbnail, names: list[str], ax: Axes | None) -> Axes:
-    colours = [GREY, VERMILION]
+    colours = [PALE, VERMILION]
     kinds = np.select([small.values == 0, small.values > 0], [0, 1], 2)
     ax = axes_or_new(ax, 6.8, 5)
     _draw(ax, small, to_rgba_array([*colours, "none"])[kinds])
-    keys = [Patch(color=colour) for colour in colours]
-    ax.legend(keys, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    key_beside(ax, [Patch(color=colour) for colour in colours], names)
     return ax
 
 
@@ -126,11 +142,8 @@ def _draw(ax: Axes, small: Thumbnail, picture: np.ndarray, **scale: Any) -> Axes
             ax.set_aspect(1 / max(np.cos(np.radians(np.mean(extent[2:]))), 0.1))
         elif grid.crs and grid.crs.is_projected:
             names = [f"{name} ({label(grid.crs.linear_units)})" for name in ("Easting", "Northing")]
-    for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=True):
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 4, 5, 10]))
-        axis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
-        axis.set_label_text(name, size="small")
-    ax.tick_params(labelsize="small")
+    coordinate_ticks(ax, names)
     ax.spines[:].set_visible(False)
-    ax.set_facecolor(_NO_DATA)
+    # No colour could stand for no data on every scale and in every legend.
+    ax.patch.set(hatch="////", edgecolor=PALE, linewidth=0)
     return image

@@ -6,13 +6,23 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from rsindep.errors import InputError
-from rsindep.report.canvas import BLUE, GREY, INK, ORANGE, VERMILION, axes_or_new, label, name_ticks
+from rsindep.report.canvas import (
+    BLUE,
+    GREY,
+    INFORMATION,
+    INK,
+    MOST_BARS,
+    ORANGE,
+    VERMILION,
+    axes_or_new,
+    key_beside,
+    label,
+    name_ticks,
+)
 from rsindep.report.pair_rows import PairRows, Row, one_part, pair_rows, strength
 from rsindep.report.summary import VERDICTS, number
 
-_MOST_BARS = 20  # fit a picture with their names
 _COLOURS = BLUE, VERMILION, "#009e73", ORANGE, "#cc79a7"  # Okabe and Ito's; one for each pair
-_INFORMATION = "Mutual information (nats)"
 _MOST_LABELLED_LINKS = 12  # more figures would cover each other
 
 
@@ -21,24 +31,17 @@ def information_intervals(result: xr.Dataset, *, ax: Axes | None = None) -> Axes
     parts, ax = pair_rows(result), axes_or_new(ax)
     if parts[1:]:
         return _along_parts(parts, ax)
-    rows = [row for row in parts[0].by_strength() if strength(row) >= 0][:_MOST_BARS][::-1]
+    rows = [row for row in parts[0].by_strength() if strength(row) >= 0][:MOST_BARS][::-1]
     for verdict, colour, face in (True, BLUE, BLUE), (False, GREY, GREY), (None, GREY, "white"):
         if places := [at for at, row in enumerate(rows) if row["dependent"] is verdict]:
             estimate, low, high = _figures([rows[at] for at in places])
             ax.hlines(places, low, high, colour, linewidth=2)
-            ax.plot(
-                estimate,
-                places,
-                "o",
-                color=colour,
-                mfc=face,
-                label=VERDICTS[verdict],
-                clip_on=False,
-            )
+            name = VERDICTS[verdict]
+            ax.plot(estimate, places, "o", color=colour, mfc=face, label=name, clip_on=False)
     if rows:
         ax.set_yticks(range(len(rows)), [_name(row) for row in rows], fontsize="small")
         ax.legend(loc="lower right", frameon=False, fontsize="small")
-    ax.set(xlabel=_INFORMATION, xlim=(0, None), ylim=(-0.7, len(rows) - 0.3))
+    ax.set(xlabel=INFORMATION, xlim=(0, None), ylim=(-0.7, len(rows) - 0.3))
     return ax
 
 
@@ -48,15 +51,15 @@ def _along_parts(parts: list[PairRows], ax: Axes) -> Axes:
         for row in part.rows:
             by_pair.setdefault(tuple(row["bands"]), {})[at] = row
     strongest = sorted(by_pair.values(), key=lambda rows: -sum(map(strength, rows.values())))
-    shown = strongest[: len(_COLOURS) if len(parts) <= _MOST_BARS else 2]
+    shown = strongest[: len(_COLOURS) if len(parts) <= MOST_BARS else 2]
     for at, (rows, colour) in enumerate(zip(shown, _COLOURS, strict=False)):
         estimate, low, high = _figures(list(rows.values()))
         places = np.array(list(rows)) + 0.6 * ((at + 0.5) / len(shown) - 0.5)
         ax.vlines(places, low, high, colour, alpha=0.5)
-        ax.plot(places, estimate, "o", color=colour, ms=4, label=_name(next(iter(rows.values()))))
-    name_ticks(ax.xaxis, [part.label for part in parts], most=_MOST_BARS)
-    ax.set(ylabel=_INFORMATION, ylim=(0, None))
-    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
+        ax.plot(places, estimate, "o", color=colour, ms=4)
+    name_ticks(ax.xaxis, [part.label for part in parts], most=MOST_BARS)
+    ax.set(ylabel=INFORMATION, ylim=(0, None))
+    key_beside(ax, ax.lines[-len(shown) :], [_name(next(iter(rows.values()))) for rows in shown])
     return ax
 
 
@@ -73,7 +76,7 @@ def information_by_scale(result: xr.Dataset, *, ax: Axes | None = None) -> Axes:
         ax.fill_between(scales, low, high, color=colour, alpha=0.1, linewidth=0)
         ax.plot(scales, estimate, "o-", color=colour, mfc="white", label=_name(row))
         ax.plot(scales[found], estimate[found], "o", color=colour)
-    ax.set(xscale="log", xlabel="Scale (pixels)", ylabel=_INFORMATION, ylim=(0, None))
+    ax.set(xscale="log", xlabel="Scale (pixels)", ylabel=INFORMATION, ylim=(0, None))
     ax.set_xticks(scales, map(str, scales))
     ax.xaxis.set_minor_locator(NullLocator())
     ax.legend(frameon=False, fontsize="small")

@@ -1,4 +1,4 @@
-"""A result's variables as the rows of a table."""
+"""What reports read from any result: its figures, its rows and its maps."""
 
 from typing import Any
 
@@ -15,6 +15,21 @@ def record_of(result: xr.Dataset | xr.DataArray) -> dict[str, Any]:
     }
     variables = result.items() if isinstance(result, xr.Dataset) else ()
     return facts | {str(name): x.item() for name, x in variables if not x.ndim}
+
+
+def map_source(result: xr.Dataset | xr.DataArray, layer: str) -> Any:
+    """The file that holds a layer, which spares computing it again; else the lazy layer, or None.
+
+    The output `map` holds all of a result's layers, as its bands.
+    """
+    if files := facts_of(result).get("outputs"):
+        return files.get("map", files.get(layer))
+    return result if isinstance(result, xr.DataArray) else result.get(layer)
+
+
+def is_written(result: xr.Dataset | xr.DataArray) -> bool:
+    """Whether a map is in a file, and so has been counted. A lazy one has not."""
+    return "outputs" in result.attrs
 
 
 def frame_of(result: xr.Dataset, dim: str) -> pd.DataFrame:

@@ -18,13 +18,17 @@ _LONG_NAME = 24  # two such names and the figures still fit a line
 
 @dataclass(frozen=True)
 class Table:
-    """All cells are plain text. The columns whose positions are in `words` align left."""
+    """All cells are plain text. The columns whose positions are in `words` align left.
+
+    The rows whose positions are in `faint` hold no finding, and are shown in grey.
+    """
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     words: Sequence[int] = (0,)
     note: str = ""
+    faint: Sequence[int] = ()
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ def test_saving_keeps_a_file_unless_told(model, tmp_path):
 def test_in_a_notebook_every_style_is_scoped(model):
     html = report(model)._repr_html_()
     styles = re.sub(r"@media print \{", "", html[: html.index("</style>")].partition("<style>")[2])
-    selectors = [x.strip() for own in re.findall(r"([^{}]+)\{", styles) for x in own.split(",")]
+    selectors = [x.strip() for rule in re.findall(r"([^{}]+)\{", styles) for x in rule.split(",")]
     assert selectors and all(x.startswith(".rsindep-report") for x in selectors)
     assert "body" not in Page(html).tags
 

@@ -16,7 +16,7 @@ from rsindep import InputError, plots
 from rsindep.assessment.assess import accuracy_dataset
 from rsindep.geo.grid import Grid
 from rsindep.labels.legend import Legend
-from rsindep.report.canvas import GREY, label
+from rsindep.report.canvas import FAINT, PALE, label
 from rsindep.report.plots_dependence import smoothed_densities
 from rsindep.report.thumbnail import LONGEST_SIDE, thumbnail
 from tests.label_fixtures import class_map_of
@@ -27,11 +27,12 @@ def shown(ax, layer=0):
     return np.ma.filled(ax.images[layer].get_array().astype(float), np.nan)
 
 
-def test_the_matrix_has_strengths_below_the_diagonal_and_other_verdicts_above(tested, ax):
+def test_the_matrix_has_strengths_and_shades_the_other_verdicts(tested, ax):
     plots.dependence_matrix(tested, ax=ax)
     strength = tested.mutual_information.values
-    assert shown(ax)[[0, 1, 2], [1, 0, 0]] == pytest.approx(strength[[0, 0, 1]])
-    assert [to_hex(colour) for colour in shown(ax, 1)[0, 2:]] == ["#ebe8e1", GREY]
+    assert shown(ax)[[0, 1], [1, 0]] == pytest.approx(strength[[0, 0]])
+    assert {x.get_position(): x.get_text() for x in ax.texts}[0, 2] == f"{strength[1]:z.2f}"
+    assert [to_hex(colour) for colour in shown(ax, 1)[0, 2:]] == [FAINT, PALE]
     assert [x.get_text() for x in ax.get_legend().texts] == ["no dependence found", "undecided"]
 
 
@@ -134,7 +135,7 @@ def test_a_large_lazy_map_is_never_held_whole():
 def test_confusion_is_shaded_by_true_class(ax):
     result = accuracy_dataset(np.array([[3, 0], [1, 8]]), Legend.from_names("ab"))
     plots.confusion_matrix(result, ax=ax)
-    assert shown(ax).tolist() == [[0.75, 0], [0.25, 1]]
+    assert shown(ax).tolist() == [[0.75, 0], [-0.25, 1]]
     assert {x.get_text(): x.get_position() for x in ax.texts}["1"] == (0, 1)
 
 

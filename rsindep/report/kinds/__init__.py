@@ -1,7 +1,8 @@
 """A module for each kind of result, named as the result's attribute `kind`.
 
 It has `summarise(result, most_rows)` for the words and tables, `pictures(result)`, `record(result)`
-for `--json` and `frame(result)` for `--csv`. Only `pictures` may import matplotlib.
+for `--json` and `frame(result)` for `--csv`. Only `pictures` may import matplotlib, which is slow
+to load. `records.summarise` names the files that were written.
 """
 
 import pkgutil

@@ -18,7 +18,7 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
     overall = percent(result["overall_accuracy"].item())
     tables = accuracy_tables(result, "reference_count", about["unit"])
     if about["probability_sample"]:
-        overall += f" +- {percent(result['overall_accuracy_margin'].item())}, weighted by area,"
+        overall += f" ± {percent(result['overall_accuracy_margin'].item())}, weighted by area,"
         classes, *counts = tables
         shares = [_in_shares_of_area(result, table) for table in counts]
         tables = [_with_margins(result, classes), _areas(result), *shares, *counts]
@@ -35,7 +35,7 @@ def _with_margins(result: xr.Dataset, classes: Table) -> Table:
         margins = [percent(row[f"{side}_accuracy_margin"]) for side in ("producers", "users")]
         rows.append([*start, producers, margins[0], users, margins[1], f1])
     *start, producers, users, f1 = classes.columns
-    return replace(classes, columns=[*start, producers, "+-", users, "+-", f1], rows=rows)
+    return replace(classes, columns=[*start, producers, "±", users, "±", f1], rows=rows)
 
 
 def _areas(result: xr.Dataset) -> Table:
@@ -47,14 +47,14 @@ def _areas(result: xr.Dataset) -> Table:
         ]
         for row in rows_of(result, "class")
     ]
-    columns = ["class", "mapped ha", "estimated ha", "+-", "share", "+-"]
-    note = f"Each +- gives a 95% interval. The strata are the classes of {result.attrs['strata']}."
+    columns = ["class", "mapped ha", "estimated ha", "±", "share", "±"]
+    note = f"Each ± gives a 95% interval. The strata are the classes of {result.attrs['strata']}."
     return Table("Areas", columns, rows, note=note)
 
 
 def _in_shares_of_area(result: xr.Dataset, counts: Table) -> Table:
-    shares = zip(result["mapped"].values, result["area_confusion"].values, strict=True)
-    rows = [[name, *(number(100 * share, 2) for share in row)] for name, row in shares]
+    percents = zip(counts.rows, 100 * result["area_confusion"].values, strict=True)
+    rows = [[cells[0], *(number(x, 2) for x in row)] for cells, row in percents]
     return replace(counts, title="Error matrix, in percent of the area", rows=rows)
 
 

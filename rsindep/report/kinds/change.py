@@ -8,7 +8,7 @@ import xarray as xr
 
 from rsindep.phrases import counted
 from rsindep.report.class_tables import changed_part
-from rsindep.report.rows import record_of
+from rsindep.report.rows import is_written, map_source, record_of
 from rsindep.report.summary import MAP_SIZE, Picture, Summary, dates_heading, number
 from rsindep.results import facts_of
 
@@ -19,28 +19,26 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
         f"A pixel has changed where its score is above {number(about['threshold'], 2)}; "
         "an ordinary pixel scores 1."
     ]
-    if "outputs" in about:
-        written = f"Wrote {about['outputs']['map']}, with the score and then the decision."
-        findings = [changed_part(result), *findings, written]
+    if is_written(result):
+        findings = [
+            changed_part(result),
+            *findings,
+            "Band 1 is the score, and band 2 the decision.",
+        ]
     sizes = (len(about[date]) for date in ("bands_before", "bands_after"))
     bands = " to ".join(dict.fromkeys(counted(size, "band") for size in sizes))
     return Summary(dates_heading(about["before"], about["after"], bands), findings)
 
 
 def pictures(result: xr.Dataset) -> Iterator[Picture]:
-    from rsindep.report import plots_maps
+    from rsindep.report import canvas, plots_maps
 
-    about = facts_of(result)
-    if "outputs" in about:
-        score, changed = ((about["outputs"]["map"], band) for band in (1, 2))
-    else:
-        score, changed = (result["score"], 1), (result["changed"], 1)
-    yield Picture(
-        "Where the ground has changed.", partial(plots_maps.change_map, *changed), MAP_SIZE
-    )
+    draw = partial(plots_maps.change_map, map_source(result, "changed"))
+    yield Picture("Where the ground has changed.", draw, MAP_SIZE)
     caption = "How unlikely each date is given the other. The threshold is the scale's middle."
-    draw = partial(plots_maps.continuous_map, *score, limits=(0, 2 * about["threshold"]))
-    yield Picture(caption, draw, MAP_SIZE)
+    limits = 0, 2 * facts_of(result)["threshold"]
+    draw = partial(plots_maps.continuous_map, map_source(result, "score"), limits=limits)
+    yield Picture(caption, partial(draw, colours=canvas.TO_VERMILION), MAP_SIZE)
 
 
 record = record_of

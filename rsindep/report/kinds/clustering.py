@@ -12,7 +12,7 @@ from rsindep.labels.confusion import class_coords
 from rsindep.labels.legend import Legend
 from rsindep.phrases import counted
 from rsindep.report.class_tables import class_table
-from rsindep.report.rows import frame_of, record_of, rows_of
+from rsindep.report.rows import frame_of, is_written, map_source, record_of, rows_of
 from rsindep.report.summary import MAP_SIZE, Picture, Summary, Table, heading
 from rsindep.results import facts_of
 
@@ -23,10 +23,7 @@ _LONGEST_HEADING = 8  # a band with a longer name goes by its number
 def summarise(result: xr.Dataset, most_rows: int) -> Summary:
     about, result = facts_of(result), _with_spectrum(result)
     findings = ["Clusters are not classes: name them by their spectra and by where they lie."]
-    tables = []
-    if "outputs" in about:
-        findings.insert(0, f"Wrote {about['outputs']['classes']}.")
-        tables.append(class_table("Map", rows_of(result, "class")))
+    tables = [class_table("Map", rows_of(result, "class"))] if is_written(result) else []
     spectra = result["spectrum"].values
     if len(about["bands"]) <= _WIDEST_SPECTRUM:
         # Four digits of each band's largest value.
@@ -46,7 +43,7 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
 def pictures(result: xr.Dataset) -> Iterator[Picture]:
     from rsindep.report import plots_classes, plots_maps
 
-    source = facts_of(result).get("outputs", result)["classes"]
+    source = map_source(result, "classes")
     yield Picture("The clusters.", partial(plots_maps.class_map, source), MAP_SIZE)
     draw = partial(plots_classes.spectra, _with_spectrum(result))
     yield Picture("Each cluster's mean spectrum, in its colour on the map.", draw, (7.6, 4.0))

@@ -7,9 +7,9 @@ import xarray as xr
 
 from rsindep.phrases import counted
 from rsindep.report.dependence_words import interval
-from rsindep.report.rows import record_of
+from rsindep.report.rows import map_source, record_of
 from rsindep.report.summary import MAP_SIZE, Picture, Summary, listed, number, percent
-from rsindep.results import facts_of, map_source
+from rsindep.results import facts_of
 
 
 def summarise(result: xr.DataArray, most_rows: int) -> Summary:
@@ -17,17 +17,17 @@ def summarise(result: xr.DataArray, most_rows: int) -> Summary:
     pairs = [listed(pair) for pair in about["pairs"]]
     if "rho1" in about:
         findings = [
-            f"{pairs[0]}: {percent(about['rho1'])} of the pixels are decided dependent; "
-            f"MI {number(about['mutual_information'], 2)} nats ({interval(about)}).",
-            "The map holds the log ratio. Low values mark unusual combinations.",
+            f"{pairs[0]} share {number(about['mutual_information'], 2)} nats of mutual information "
+            f"({interval(about)}).",
+            f"In {percent(about['rho1'])} of the pixels, their values go together more often than "
+            "by chance.",
+            "The map holds the log of how much more often. Low values mark unusual pixels.",
         ]
     else:
         findings = [
-            f"The map sums the log ratios of {'; '.join(pairs)}.",
-            "Low values mark unusual combinations.",
+            f"The map sums the log density ratios of {'; '.join(pairs)}.",
+            "Low values mark unusual pixels.",
         ]
-    if "outputs" in about:
-        findings.append(f"Wrote {about['outputs']['map']}.")
     return Summary(f"Dependence map: {counted(about['pixels'], 'pixel')}", findings)
 
 
@@ -35,7 +35,7 @@ def pictures(result: xr.DataArray) -> Iterator[Picture]:
     from rsindep.report import plots_maps
 
     caption = "Blue: values that occur together more often than by chance. Red: less often."
-    yield Picture(caption, partial(plots_maps.dependence_map, map_source(result)), MAP_SIZE)
+    yield Picture(caption, partial(plots_maps.dependence_map, map_source(result, "map")), MAP_SIZE)
 
 
 record = record_of

@@ -15,9 +15,9 @@ from rsindep.results import facts_of
 def summarise(result: xr.Dataset, most_rows: int) -> Summary:
     about, rows = facts_of(result), rows_of(result, "class")
     findings = [
-        f"Wrote {about['outputs']['points']}. Fill in its field `label`, and give it to assess.",
+        "Fill in each point's label, and then give the file to assess as --reference.",
         f"If {percent(about['expected_accuracy'], 0)} of the map is right, its overall accuracy "
-        f"will be known to +- {percent(about['expected_margin'])}.",
+        f"will be known to ± {percent(about['expected_margin'])}.",
     ]
     table = class_table("Strata", rows, {"points": [f"{row['points']:,}" for row in rows]})
     return Summary(heading(about["map"], counted(about["size"], "point")), findings, [table])

@@ -24,19 +24,17 @@ def bands_option(selection: xr.Dataset) -> str:
 def summarise(result: xr.Dataset, most_rows: int) -> Summary:
     about, rows = facts_of(result), rows_of(result, "band")
     aim = "best separate the classes" if "held_out_by" in about else "keep the most signal"
-    findings = [f"The bands that {aim}, best first: --bands {bands_option(result)}"]
+    findings = [f"The bands that {aim}, in the order chosen: --bands {bands_option(result)}"]
     columns = ["band", "number", "gain"]
     cells = [[row["band"], str(row["number"]), number(row["gain"])] for row in rows]
-    note = "Gain: what the band adds to those above it, in nats."
+    note = "gain: what the band adds to those above it, in nats."
     if "accuracy" in result:
-        findings.append(
-            f"They classify {percent(rows[-1]['accuracy'])} of held-out {about['held_out_by']}' "
-            "pixels correctly."
-        )
+        accuracy = percent(rows[-1]["accuracy"])
+        findings.append(f"Their accuracy is {accuracy} on held-out {about['held_out_by']}.")
         columns += ["accuracy", "relevance"]
-        for own, row in zip(cells, rows, strict=True):
-            own += [percent(row["accuracy"]), number(row["relevance"])]
-        note += f" Accuracy: held out, with this many bands. {relevance_note(result)}"
+        for line, row in zip(cells, rows, strict=True):
+            line += [percent(row["accuracy"]), number(row["relevance"])]
+        note += f"\naccuracy: held out, with the bands down to this one.\n{relevance_note(result)}"
     title = heading(about["title"], f"{len(rows)} of {counted(len(about['candidates']), 'band')}")
     return Summary(title, findings, [Table("", columns, cells, note=note)])
 

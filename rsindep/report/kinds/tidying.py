@@ -7,19 +7,18 @@ import xarray as xr
 
 from rsindep.phrases import counted
 from rsindep.report.class_tables import class_record, class_table
-from rsindep.report.rows import frame_of, rows_of
+from rsindep.report.rows import frame_of, map_source, rows_of
 from rsindep.report.summary import MAP_SIZE, Picture, Summary, heading
 from rsindep.results import facts_of
 
 
 def summarise(result: xr.Dataset, most_rows: int) -> Summary:
     about, rows = facts_of(result), rows_of(result, "class")
-    [written] = about["outputs"].values()
-    polygons = f", with {counted(about['polygons'], 'polygon')}" if "polygons" in about else ""
     findings = [
-        f"Merged {counted(about['small_patches'], 'patch', 'patches')} below {about['min_area']}.",
-        f"Wrote {written}{polygons}.",
+        f"Merged {counted(about['small_patches'], 'patch', 'patches')} below {about['min_area']}."
     ]
+    if "polygons" in about:
+        findings.append(f"The map has {counted(about['polygons'], 'polygon')}.")
     gains = [f"{row['pixels'] / row['pixels_before'] - 1:+z.1%}" for row in rows]
     table = class_table("Map", rows, {"gained": gains})
     return Summary(heading(about["title"], counted(about["pixels"], "pixel")), findings, [table])
@@ -28,7 +27,7 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
 def pictures(result: xr.Dataset) -> Iterator[Picture]:
     from rsindep.report import plots_classes, plots_maps
 
-    if source := facts_of(result)["outputs"].get("classes"):
+    if source := map_source(result, "classes"):  # polygons are not drawn
         yield Picture("The tidied map.", partial(plots_maps.class_map, source), MAP_SIZE)
     caption = "Scattered classes lose ground to those around them."
     yield Picture(caption, partial(plots_classes.before_and_after, result))

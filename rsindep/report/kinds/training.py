@@ -19,15 +19,18 @@ from rsindep.report.rows import frame_of, record_of, rows_of
 from rsindep.report.summary import Summary, Table, is_missing, listed, number, percent
 from rsindep.results import facts_of
 
+_MOST_NAMED = 20  # classes in a sentence; the table has them all
+
 
 def summarise(result: xr.Dataset, most_rows: int) -> Summary:
     about = facts_of(result)
     findings = [*_accuracy_findings(result), *_spatial_findings(about), *series_note(about)]
     findings += weak_spots(result)
     if about["absent"]:
-        findings.append(f"Absent, with no valid pixel: {listed(about['absent'], 20)}.")
+        findings.append(f"Absent, with no valid pixel: {listed(about['absent'], _MOST_NAMED)}.")
     if about["not_assessable"]:
-        findings.append(f"Trained but not assessable: {listed(about['not_assessable'], 20)}.")
+        names = listed(about["not_assessable"], _MOST_NAMED)
+        findings.append(f"Trained, but labelled in one place only, so not assessable: {names}.")
     tables = accuracy_tables(result, "training_pixels", "pixels")
     if "scene" in result.dims:
         cells = [[row["scene"], percent(row["scene_accuracy"])] for row in rows_of(result, "scene")]
@@ -57,7 +60,7 @@ def _accuracy_findings(result: xr.Dataset) -> list[str]:
         ours, theirs = (number(result[name].mean().item(), 2) for name in ("f1", "forest_f1"))
         findings.append(
             f"A random forest of the bands scores {percent(figures['forest_accuracy'])} on the "
-            f"same folds. Its mean F1 is {theirs}, against {ours}."
+            f"same folds. Its mean F1 is {theirs}, against this model's {ours}."
         )
     return findings
 
@@ -69,10 +72,8 @@ def _spatial_findings(about: dict[str, Any]) -> list[str]:
     widest = max(about["smoothing"].values(), default=0)
     if widest:
         thin = [name for name, sigma in about["smoothing"].items() if sigma < widest]
-        uses.append(
-            f"smoothing over {counted(widest, 'pixel')}"
-            + f" (less for {listed(thin)})" * bool(thin)
-        )
+        less = f" (less for {listed(thin)})" if thin else ""
+        uses.append(f"smoothing over {counted(widest, 'pixel')}{less}")
     return [f"The model uses {', and '.join(uses)}." if uses else "Neighbours did not help."]
 
 

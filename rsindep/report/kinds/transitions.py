@@ -6,16 +6,14 @@ from functools import partial
 
 import xarray as xr
 
-from rsindep.labels.legend import Legend
-from rsindep.phrases import counted
 from rsindep.report.class_tables import (
     changed_part,
     class_record,
     class_table,
     hectares,
-    legend_table,
+    legend_summary,
 )
-from rsindep.report.rows import frame_of, rows_of
+from rsindep.report.rows import frame_of, is_written, map_source, rows_of
 from rsindep.report.summary import MAP_SIZE, Picture, Summary, Table, dates_heading
 from rsindep.results import facts_of
 
@@ -23,22 +21,18 @@ from rsindep.results import facts_of
 def summarise(result: xr.Dataset, most_rows: int) -> Summary:
     about = facts_of(result)
     title = dates_heading(about["before"], about["after"], "from-to map")
-    if "classes" in result:
-        legend = Legend.from_json(result["classes"].attrs["legend"])
-        return Summary(
-            title, [f"{counted(len(legend), 'transition')} occur."], [legend_table(legend)]
-        )
+    if not is_written(result):
+        return legend_summary(title, result)
     rows = [row for row in rows_of(result, "class") if row["before"] != row["after"]]
     rows.sort(key=lambda row: -row["pixels"])
     findings = [
         changed_part(result),
         "An error in either map counts as change. For areas with intervals, use sample and assess.",
-        f"Wrote {about['outputs']['map']}.",
     ]
     tables = [_balance(result)]
     if rows:
         shown = rows[: most_rows // 2]  # the balance takes the other half
-        note = f"The largest {len(shown)} of {len(rows)}; --csv has all." * (len(shown) < len(rows))
+        note = f"The largest {len(shown)} of {len(rows)}; --csv has all." if shown != rows else ""
         tables.insert(0, replace(class_table("Changes", shown), note=note))
     return Summary(title, findings, tables)
 
@@ -46,9 +40,8 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
 def _balance(result: xr.Dataset) -> Table:
     """Each class's area on both dates, and what it lost and gained."""
     frame = frame_of(result, "class")
-    unit, text = (
-        ("pixels", "{:,}".format) if frame["hectares"].isna().any() else ("hectares", hectares)
-    )
+    unit = "pixels" if frame["hectares"].isna().any() else "hectares"
+    text = hectares if unit == "hectares" else "{:,}".format
     moved = frame[unit].where(frame["before"] != frame["after"], 0)
     rows = []
     for name in dict.fromkeys([*frame["before"], *frame["after"]]):
@@ -61,7 +54,7 @@ def _balance(result: xr.Dataset) -> Table:
 def pictures(result: xr.Dataset) -> Iterator[Picture]:
     from rsindep.report import plots_maps
 
-    source = result["classes"] if "classes" in result else facts_of(result)["outputs"]["map"]
+    source = map_source(result, "classes")
     caption = "Unchanged ground is pale. A change has about the colour of its new class."
     yield Picture(caption, partial(plots_maps.class_map, source), MAP_SIZE)
 
