@@ -2,7 +2,8 @@
 
 import operator
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -23,13 +24,13 @@ from rsindep.engine.blocks import blocks_of
 from rsindep.engine.class_maps import ClassMap, ClassMapSource
 from rsindep.errors import InputError
 from rsindep.geo.cell_areas import CellAreas
-from rsindep.labels.background import CUSTOMARY
 from rsindep.labels.burning import DISPUTED, Shapes, report_left_out
 from rsindep.labels.class_layer import class_layer
-from rsindep.labels.confusion import accuracy_dataset, check_codes_agree
+from rsindep.labels.confusion import accuracy_dataset
 from rsindep.labels.fingerprint import share_found
+from rsindep.labels.joint_legend import JointLegend
 from rsindep.labels.kinds import Labels, LabelSource, VectorLabels
-from rsindep.labels.legend import REJECT_NAME, Legend
+from rsindep.labels.legend import Legend
 from rsindep.labels.rasters import distinct_codes
 from rsindep.labels.reading import read_labels
 from rsindep.methods.assessment import accuracy
@@ -67,12 +68,12 @@ def assess(
     class_map = class_map.without_background(labels.legend.codes)
     _tell_of_training_data(class_map.scene, labels)
     points = labels if isinstance(labels, VectorLabels) and labels.only_points else None
-    design = design_of(reference, points, labels_encoding) if points else None
+    design = design_of(points) if points else None
     facts = {"kind": "assessment", "map": title, "reference": labels.name}
     facts["unit"] = "points" if points else "pixels"
     if not (probability_sample or strata is not None or design is not None):
-        comparison = _compare(class_map, labels, _count(class_map.scene, labels))
-        return comparison.accuracy.assign_attrs(facts, probability_sample=0)
+        result, _ = _compare(class_map, labels, _count(class_map.scene, labels))
+        return result.assign_attrs(facts, probability_sample=0)
     if points is None:
         raise InputError(
             f"areas need a probability sample of points, and {labels.name} is not points; "
@@ -83,7 +84,7 @@ def assess(
 
 
 def _tell_of_training_data(scene: Scene, labels: Labels) -> None:
-    marks = scene.bands[scene.names[0]].tags.get(TRAINED_ON_TAG, "").split()
+    marks = scene.first_band.tags.get(TRAINED_ON_TAG, "").split()
     if reused := share_found(marks, labels):
         logger.warning(
             "%s holds %s of the training data of this map, so its figures flatter the map. "
@@ -94,27 +95,13 @@ def _tell_of_training_data(scene: Scene, labels: Labels) -> None:
 
 @dataclass(frozen=True)
 class _Agreement:
-    """`pairs` is keyed by (map code, reference index). The map is known to hold `more_codes`."""
+    """`pairs` is keyed by (map code, reference index)."""
 
     pairs: Counter[tuple[int, int]]
     tally: Counter[str]
-    more_codes: frozenset[int] = frozenset()
 
     def __add__(self, other: "_Agreement") -> "_Agreement":
         return _Agreement(self.pairs + other.pairs, self.tally + other.tally)
-
-    @property
-    def codes(self) -> set[int]:
-        return {code for code, _ in self.pairs} | self.more_codes
-
-
-@dataclass(frozen=True)
-class _Confusion:
-    """The confusion matrix's figures, and the class there of each map code and reference index."""
-
-    accuracy: xr.Dataset
-    class_of_code: dict[int, int]
-    class_of_reference: np.ndarray
 
 
 def _from_sample(
@@ -136,21 +123,20 @@ def _from_sample(
     counts = _Agreement(
         Counter(zip(found.codes.tolist(), reference.tolist(), strict=True)),
         Counter(lost=len(points.shapes) - len(reference)),
-        frozenset(code for _, code in found.areas),
     )
-    comparison = _compare(class_map, points, counts)
+    result, joint = _compare(class_map, points, counts, (code for _, code in found.areas))
+    assert points.legend is not None
     codes = {stratum for stratum, _ in found.areas} | set(found.strata.tolist())
     named_by = drawn_on or (class_map if found.stratified_by == Survey.stratified_by else None)
     figures = area_figures(
         found,
-        comparison.class_of_code,
-        comparison.class_of_reference[reference],
+        joint.first,
+        np.array([joint.second[code] for code in points.legend.codes])[reference],
         named_by.legend_for(codes) if named_by else Legend.from_codes(codes),
-        comparison.accuracy.sizes["class"],
+        len(joint.legend),
         in_hectares=cells is not None,
     )
-    result = comparison.accuracy.assign(figures)
-    return result.assign_attrs(probability_sample=1, strata=found.stratified_by)
+    return result.assign(figures).assign_attrs(probability_sample=1, strata=found.stratified_by)
 
 
 def _require_these_strata(found: Survey, design: pd.DataFrame | None, sample: str) -> None:
@@ -199,48 +185,16 @@ def _count_pairs(
     return _Agreement(Counter(pairs), Counter(lost=int(np.count_nonzero(~valid))))
 
 
-def _compare(class_map: ClassMap, labels: Labels, counts: _Agreement) -> _Confusion:
-    """The matrix over the classes that were met in the map or that the reference has."""
-    scene, known, theirs = class_map.scene, class_map.known, labels.legend
-    assert theirs is not None
+def _compare(
+    class_map: ClassMap, labels: Labels, counts: _Agreement, more_codes: Iterable[int] = ()
+) -> tuple[xr.Dataset, JointLegend]:
+    """The confusion matrix with its figures. The map is known to hold `more_codes`."""
+    title = class_map.scene.title
     if not counts.pairs:
-        raise InputError(f"no label in {labels.name} lies on a valid pixel of {scene.title}")
+        raise InputError(f"no label in {labels.name} lies on a valid pixel of {title}")
     only_points = isinstance(labels, VectorLabels) and labels.only_points
-    report_left_out(counts.tally, scene.title, "point" if only_points else "reference pixel")
-    if not known and not scene.bands[scene.names[0]].declares_nodata:
-        _refuse_a_likely_background(counts.codes, theirs, scene.title, labels.name)
-    recoded = {code: code for code in counts.codes}
-    if known and not (known.has_names and theirs.has_names):
-        moved = _reject_code_moved(known, theirs.codes)
-        known = replace(known, codes=tuple(moved.get(code, code) for code in known.codes))
-        recoded = {code: moved.get(code, code) for code in recoded}
-
-    mapped = Legend.from_codes({*recoded.values(), *(known.codes if known else ())}, known)
-    both, index_of = match_classes(mapped, labels, scene.title)
-    reference_codes = np.array(both.codes)[index_of]
-    legend = Legend.from_codes({*recoded.values(), *reference_codes}, both)
-    class_of_code = {code: legend.codes.index(new) for code, new in recoded.items()}
-    class_of_reference = legend.indices(reference_codes)
-    confusion = np.zeros((len(legend), len(legend)), np.int64)
-    for (code, index), count in counts.pairs.items():
-        confusion[class_of_code[code], class_of_reference[index]] += count
-    if mapped.has_names != theirs.has_names:
-        check_codes_agree(confusion, legend, scene.title, labels.name)
-    return _Confusion(accuracy_dataset(confusion, legend), class_of_code, class_of_reference)
-
-
-def _refuse_a_likely_background(met: set[int], theirs: Legend, title: str, reference: str) -> None:
-    suspects = met & set(CUSTOMARY) - set(theirs.codes)
-    if suspects and len(met) > 2 and not theirs.has_names:
-        raise InputError(
-            f"{title} declares no nodata and holds {min(suspects)}, which {reference} lacks; "
-            "declare it as nodata if it is a background, or another value if it is a class"
-        )
-
-
-def _reject_code_moved(known: Legend, taken: tuple[int, ...]) -> dict[int, int]:
-    """A new code for the reject class, if a reference class happens to have its code."""
-    index = known.find(REJECT_NAME)
-    if index is None or known.codes[index] not in taken:
-        return {}
-    return {known.codes[index]: max(*known.codes, *taken) + 1}
+    report_left_out(counts.tally, title, "point" if only_points else "reference pixel")
+    assert labels.legend is not None
+    pairs = Counter({(x, labels.legend.codes[at]): n for (x, at), n in counts.pairs.items()})
+    joint = match_classes(class_map, {*(code for code, _ in pairs), *more_codes}, labels, pairs)
+    return accuracy_dataset(joint.confusion(pairs), joint.legend), joint

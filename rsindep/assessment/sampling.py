@@ -29,6 +29,7 @@ from rsindep.methods.assessment.allocation import (
 from rsindep.output.paths import check_outputs
 from rsindep.output.vector_file import labelling_style, require_geopackage_name, write_features
 from rsindep.results import carries_notices, with_facts
+from rsindep.scene.options import require_known_options
 
 MAX_POINTS = 1_000_000  # far more than anyone labels
 _MARGIN = 0.05  # takes about 330 points and the floors, which is a few days of labelling
@@ -127,9 +128,7 @@ def _draw(class_map: ClassMap, options: SampleOptions) -> _Drawn:
         expected_margin=expected_margin(areas, sizes, accuracy),
         seed=seed,
     )
-    offered = Legend.from_codes(
-        {*legend.codes, *(class_map.known or legend).codes}, class_map.known
-    )
+    offered = class_map.whole_legend(legend.codes)
     # The ground may hold what the map has no class for. Bare codes are typed, not chosen.
     names = [name for name in offered.names if name != REJECT_NAME]
     names = list(dict.fromkeys([*names, "other"])) if offered.has_names else []
@@ -137,8 +136,7 @@ def _draw(class_map: ClassMap, options: SampleOptions) -> _Drawn:
 
 
 def _check(options: SampleOptions) -> None:
-    if unknown := set(options) - set(SampleOptions.__annotations__):
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    require_known_options(options, SampleOptions)
     if options.get("size") is not None and options.get("margin") is not None:
         raise InputError("give either a size or a margin")
     for name in ("margin", "expected_accuracy"):
@@ -185,14 +183,12 @@ def _sample(
 
     That spreads the points evenly over the ground, also where pixels differ in size.
     """
-    is_uneven = cells is not None and not cells.are_equal
+    uneven = None if cells is None or cells.are_equal else cells
     # The largest pixels may be drawn at this many times the mean priority; 2 allows for chance.
-    spare = 2 * cells.hectares.max() / mean_areas if cells and is_uneven else 1
+    spare = 2 * uneven.hectares.max() / mean_areas if uneven else 1
     most = math.ceil((spare * (sizes + 10)).max())
     sample = sample_pixels(blocks.map(_with_strata, legend), most, seed, len(legend))
-    keys = sample.priorities
-    if cells and is_uneven:
-        keys = keys / cells.at(sample.rows, sample.cols)
+    keys = sample.priorities / uneven.at(sample.rows, sample.cols) if uneven else sample.priorities
     order = np.lexsort((keys, sample.strata))
     strata = sample.strata[order]
     rank = np.arange(len(order)) - np.searchsorted(strata, strata)

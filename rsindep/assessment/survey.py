@@ -1,7 +1,6 @@
 """A probability sample beside a map: the points' strata and mapped codes, and the areas."""
 
 import operator
-import os
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -13,7 +12,7 @@ from rsindep.engine.blocks import blocks_of
 from rsindep.errors import InputError
 from rsindep.geo.cell_areas import CellAreas
 from rsindep.labels.burning import Shapes
-from rsindep.labels.kinds import LabelSource, VectorLabels
+from rsindep.labels.kinds import VectorLabels
 from rsindep.labels.rasters import distinct_codes
 from rsindep.scene.scene import Scene
 
@@ -67,15 +66,9 @@ def with_strata_of(strata: Scene, found: Survey, points: VectorLabels) -> Survey
     )
 
 
-def design_of(
-    reference: LabelSource, points: VectorLabels, encoding: str | None
-) -> pd.DataFrame | None:
+def design_of(points: VectorLabels) -> pd.DataFrame | None:
     """For points from `draw_sample`, a row for each with its stratum and that stratum's size."""
-    from rsindep.geo.vectors.reading import read_frame
-
-    source = os.fspath(reference) if isinstance(reference, os.PathLike) else reference
-    frame = read_frame(source, points.grid.crs, encoding)[0]
-    frame = frame.rename(columns=lambda name: str(name).lower())
+    frame = points.frame.rename(columns=lambda name: str(name).lower())
     if not {STRATUM, STRATUM_PIXELS} <= set(frame.columns):
         return None
     design = frame.reindex(columns=[STRATUM, STRATUM_PIXELS, STRATUM_HECTARES])

@@ -28,7 +28,7 @@ from rsindep.learning.model import Model
 from rsindep.notices import logger
 from rsindep.output.paths import check_outputs
 from rsindep.results import carries_notices, with_facts
-from rsindep.scene.options import SceneOptions
+from rsindep.scene.options import SceneOptions, require_known_options
 from rsindep.scene.parsing import SceneSource, Slices, extra_dims, parse_all_bands, parse_scene
 from rsindep.scene.provenance import files_of
 from rsindep.scene.scene import Scene
@@ -114,8 +114,7 @@ def _compare(
     overwrite: bool,
 ) -> tuple[BlockMap | Transitions, dict[str, object]]:
     """The map of either kind, and the facts that describe it."""
-    if unknown := set(options) - set(ChangeOptions.__annotations__):
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    require_known_options(options, ChangeOptions)
     common: SceneOptions = {k: x for k, x in options.items() if k in SceneOptions.__annotations__}  # type: ignore[assignment]
     dates = (before, common), (after, common | (options.get("after_options") or {}))
     if (model := options.get("model")) is not None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rsindep.change.matching import Pair, match_dates
+from rsindep.change.matching import match_dates
 from rsindep.engine.block import Block, as_image
 from rsindep.engine.blocks import account_for, blocks_of
 from rsindep.engine.class_maps import ClassMap
@@ -14,6 +14,7 @@ from rsindep.engine.maps import BlockMap, MapBlock, Output
 from rsindep.errors import InputError
 from rsindep.geo.grid import Window
 from rsindep.labels.colours import as_hex, as_rgb
+from rsindep.labels.joint_legend import CodePair
 from rsindep.labels.legend import Legend
 from rsindep.labels.rasters import distinct_codes
 from rsindep.limits import MAX_CLASSES, refuse_above
@@ -39,7 +40,7 @@ class _PairBlock:
     """The pixels of each pair of codes in a block, and each pixel's place among them, or -1."""
 
     window: Window
-    pairs: Counter[Pair]
+    pairs: Counter[CodePair]
     places: np.ndarray
     tally: Counter[str]
 
@@ -50,19 +51,19 @@ def transitions(first: ClassMap, second: ClassMap) -> Transitions:
     blocks = blocks_of(scene).map(_pair_block, scene.title).kept_if_small(2 * scene.grid.size)
     found = blocks.map(_contents).fold(operator.add, "Finding the transitions")
     account_for(scene, sum((tally for _, tally in found), Counter()))
-    pixels = sum((pairs for pairs, _ in found), Counter[Pair]())
-    matched = match_dates(first, second, pixels)
-    classes, ordered = matched.classes, sorted(set(matched.steps.values()))
+    pixels = sum((pairs for pairs, _ in found), Counter[CodePair]())
+    joint = match_dates(first, second, pixels)
+    classes, ordered = joint.legend, sorted(set(map(joint.indices, pixels)))
     legend = _transition_legend(ordered, classes)
     code_of_step = dict(zip(ordered, legend.codes, strict=True))
-    codes = {pair: code_of_step[step] for pair, step in matched.steps.items()}
+    codes = {pair: code_of_step[joint.indices(pair)] for pair in pixels}
     outputs = {"classes": Output(["transition"], legend)}
     before, after = ([classes.names[at] for at in side] for side in zip(*ordered, strict=True))
     block_map = BlockMap(scene, blocks.map(_coded_block, codes, legend), outputs)
     return Transitions(block_map, legend, before, after)
 
 
-def _transition_legend(steps: list[Pair], classes: Legend) -> Legend:
+def _transition_legend(steps: list[tuple[int, int]], classes: Legend) -> Legend:
     """For steps between indices of `classes`. The code of a step from class 3 to 5 is 305."""
     refuse_above(MAX_CLASSES, len(steps), "different transitions between these maps")
     numbers = classes.codes
@@ -99,10 +100,10 @@ def _pair_block(block: Block, title: str) -> _PairBlock:
     return _PairBlock(block.window, pixels, as_image(places[None], block.valid, -1), block.tally)
 
 
-def _contents(block: _PairBlock) -> list[tuple[Counter[Pair], Counter[str]]]:
+def _contents(block: _PairBlock) -> list[tuple[Counter[CodePair], Counter[str]]]:
     return [(block.pairs, block.tally)]
 
 
-def _coded_block(block: _PairBlock, codes: dict[Pair, int], legend: Legend) -> MapBlock:
+def _coded_block(block: _PairBlock, codes: dict[CodePair, int], legend: Legend) -> MapBlock:
     table = np.array([*(codes[pair] for pair in block.pairs), legend.nodata], legend.dtype)
     return MapBlock(block.window, {"classes": table[block.places]}, block.tally)

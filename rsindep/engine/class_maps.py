@@ -90,6 +90,10 @@ class ClassMap:
         colours = zip(legend.codes, legend.colours, strict=True)
         return replace(legend, colours=tuple(as_hex(palette.get(*pair)) for pair in colours))
 
+    def whole_legend(self, met: Iterable[int]) -> Legend:
+        """Of the stated classes, and any other codes that were met."""
+        return self.legend_for({*met, *(self.stated.codes if self.stated else ())})
+
     def count(self, blocks: Blocks) -> tuple[Legend, xr.Dataset]:
         """The legend and the `class_table` of the classes that the map's blocks hold."""
         parts = blocks.map(_count_codes, CellAreas.of(self.scene.grid), self.scene.title)

@@ -3,7 +3,7 @@
 import colorsys
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rsindep.errors import InputError
 
@@ -33,14 +33,15 @@ _GOLDEN_TURN = 0.381966
 _SHADES = ((0.65, 0.85), (0.45, 0.95), (0.8, 0.55))
 
 
-def default_colours(names: Sequence[str]) -> tuple[str, ...]:
+def default_colours(names: Sequence[str], taken: Iterable[str] = ()) -> tuple[str, ...]:
     """A different colour for each name: a natural one for common land-cover words."""
-    colours: list[str] = []
+    colours, used = [], set(taken)
     spare = itertools.chain(_FIRST_SPARE, _colour_wheel())
     for name in names:
         words = name.casefold().replace("_", " ")
         natural = next((c for pattern, c in _NATURAL if re.search(rf"\b({pattern})", words)), ())
-        colours.append(next(c for c in itertools.chain(natural, spare) if c not in colours))
+        colours.append(next(c for c in itertools.chain(natural, spare) if c not in used))
+        used.add(colours[-1])
     return tuple(colours)
 
 

@@ -1,7 +1,6 @@
 """The classes of a map: their codes, names and colours."""
 
 import json
-import logging
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
@@ -16,6 +15,7 @@ from rsindep.errors import InputError
 from rsindep.labels.colour_table import read_colours
 from rsindep.labels.colours import as_hex, default_colours
 from rsindep.limits import MAX_CLASSES, refuse_above
+from rsindep.notices import logger
 from rsindep.phrases import list_names, tidy_name
 
 REJECT_NAME = "unlike any class"
@@ -37,7 +37,7 @@ class Legend:
     colours: tuple[str, ...]
 
     def __post_init__(self) -> None:
-        refuse_above(MAX_CLASSES, len(self.codes), "classes")
+        _refuse_too_many(self.names)
         if not 0 < len(self.codes) == len(self.names) == len(self.colours):
             raise InputError("a legend needs one code, name and colour for each class")
         for code, name, colour in zip(self.codes, self.names, self.colours, strict=True):
@@ -54,17 +54,17 @@ class Legend:
     def from_names(cls, names: Iterable[str]) -> "Legend":
         """Text classes, numbered from 1 in alphabetical order."""
         ordered = tuple(sorted(names, key=name_key))
-        refuse_above(MAX_CLASSES, len(ordered), "classes")
+        _refuse_too_many(ordered)
         return cls(tuple(range(1, len(ordered) + 1)), ordered, default_colours(ordered))
 
     @classmethod
     def from_codes(cls, codes: Iterable[int], known: "Legend | None" = None) -> "Legend":
         """Integer classes, which keep their codes, and any name and colour that `known` has."""
         ordered = tuple(sorted({int(code) for code in codes}))
-        refuse_above(MAX_CLASSES, len(ordered), "classes")
         name_of = dict(zip(known.codes, known.names, strict=True)) if known else {}
         colour_of = dict(zip(known.codes, known.colours, strict=True)) if known else {}
         names = tuple(name_of.get(code, str(code)) for code in ordered)
+        _refuse_too_many(names)
         return cls(ordered, names, tuple(map(colour_of.get, ordered, default_colours(names))))
 
     @classmethod
@@ -160,10 +160,14 @@ class Legend:
                 f"{list_names(self.names)}"
             )
         if unknown:
-            logging.getLogger("rsindep").warning(
+            logger.warning(
                 "The colours for %s are not used, as there is no such class.", list_names(unknown)
             )
         return replace(self, colours=tuple(chosen))
+
+
+def _refuse_too_many(names: tuple[str, ...]) -> None:
+    refuse_above(MAX_CLASSES, len(names) - names.count(REJECT_NAME), "classes")
 
 
 def name_key(name: str) -> str:

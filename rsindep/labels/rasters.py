@@ -67,7 +67,7 @@ def _without_missing_labels(band: Band) -> Band:
 
 
 def _legend_in_use(raster: Scene, encoding: str | None) -> Legend:
-    band, codes = raster.bands[raster.names[0]], _codes_in(raster)
+    band, codes = raster.first_band, _codes_in(raster)
     known = legend_of(band, codes, encoding)
     if known and band.legend:
         codes -= {known.reject_code, known.nodata}
@@ -80,7 +80,7 @@ def _legend_in_use(raster: Scene, encoding: str | None) -> Legend:
 
 def without_background(raster: Scene, classes: Collection[int]) -> Scene:
     """A class map with its undeclared background as nodata. No code in `classes` can be that."""
-    band = raster.bands[raster.names[0]]
+    band = raster.first_band
     if band.declares_nodata or band.legend:
         return raster
     raster = raster.with_bands(_without_missing_labels, raster.names)
@@ -90,7 +90,7 @@ def without_background(raster: Scene, classes: Collection[int]) -> Scene:
 
 
 def _background_of(raster: Scene, codes: set[int], classes: Collection[int]) -> int | None:
-    if raster.bands[raster.names[0]].declares_nodata:
+    if raster.first_band.declares_nodata:
         return None
     suspects = {code: name for code, name in suspects_among(codes).items() if code not in classes}
     return find_background(*stored_values(raster), codes, suspects, raster.title)

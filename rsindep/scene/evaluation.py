@@ -225,7 +225,7 @@ def stored_values(scene: Scene) -> tuple[da.Array, da.Array]:
     """The lazy stored values of a scene with one band in use, and where they are valid."""
     recipe = Recipe.of(scene)
     found = map_chunks(recipe.evaluate, read_channels(scene, recipe.channels))
-    dtype = scene.bands[scene.names[0]].dtype
+    dtype = scene.first_band.dtype
     return map_chunks(_first_values, found, dtype=dtype), map_chunks(_validity, found, dtype=bool)
 
 

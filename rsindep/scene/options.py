@@ -1,7 +1,7 @@
 """The options that every function on a scene takes, and what each does to a `Scene`."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, TypedDict
 
@@ -44,6 +44,12 @@ class SceneOptions(TypedDict, total=False):
     scale: float | Sequence[float] | None
     offset: float | Sequence[float] | None
     index: Indices | None
+
+
+def require_known_options(options: Iterable[str], known: type) -> None:
+    """Python does not check keywords against the `TypedDict` that lists them."""
+    if unknown := set(options) - set(known.__annotations__):
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
 
 
 def wants_product_mask(options: SceneOptions) -> bool:

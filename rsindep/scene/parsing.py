@@ -27,6 +27,7 @@ from rsindep.scene.offsets import require_offsets_to_fit
 from rsindep.scene.options import (
     THE_MASK,
     SceneOptions,
+    require_known_options,
     wants_product_mask,
     with_chosen_bands,
     with_indices,
@@ -64,8 +65,7 @@ def parse_all_bands(source: SceneSource, options: SceneOptions, lazy: bool = Fal
 
 def parse_slices(source: SceneSource, options: SceneOptions, lazy: bool = False) -> Slices:
     """Each slice as `parse_all_bands` gives it. A mask may have a slice for each."""
-    if unknown := set(options) - set(SceneOptions.__annotations__):
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    require_known_options(options, SceneOptions)
     if isinstance(source, Scene):
         return Slices({}, [_with_options(source, options, lazy)])
     if not isinstance(source, xr.Dataset | xr.DataArray):
@@ -203,7 +203,7 @@ def _with_mask(scene: Scene, mask: Mask) -> Scene:
         layer = only_band(layer, 1 if mask.preset_for(name) == "udm2" else None)
     if layer.names[0] not in layer.bands:
         raise InputError(f"the mask {name} is an index; give a condition, such as {name} < 0")
-    hidden = flag_mask(mask, name, layer.bands[layer.names[0]], MASKED)
+    hidden = flag_mask(mask, name, layer.first_band, MASKED)
     # The user's own reading of a product's quality layer replaces the usual one.
     scene = _without_masks(
         scene, lambda own: own.hides == CLOUDS and own.channels == hidden.channels

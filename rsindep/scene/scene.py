@@ -51,6 +51,11 @@ class Scene:
         return [x for x in self.all_names if x not in self.bands or not self.bands[x].left_out_as]
 
     @property
+    def first_band(self) -> Band:
+        """The first in use, which for a class map or a mask is the only one."""
+        return self.bands[self.names[0]]
+
+    @property
     def nbytes(self) -> int:
         """The size of the values in use. A feature is float32."""
         sizes = (self.bands[x].dtype.itemsize if x in self.bands else 4 for x in self.names)
@@ -84,6 +89,16 @@ class Scene:
         """Add features, which replace any with the same outputs. `names` stays as it is."""
         by_outputs = {feature.outputs: feature for feature in (*self.features, *features)}
         return replace(self, features=tuple(by_outputs.values()))
+
+    def renamed(self, new_name: Callable[[str], str]) -> "Scene":
+        new = {name: new_name(name) for name in self.all_names}
+        features = (
+            replace(feature.reading(new), outputs=tuple(new[name] for name in feature.outputs))
+            for feature in self.features
+        )
+        bands = {new[name]: band for name, band in self.bands.items()}
+        names = tuple(new[name] for name in self.names)
+        return replace(self, bands=bands, names=names, features=tuple(features))
 
     def with_bands(self, change: Callable[[Band], Band], names: Iterable[str]) -> "Scene":
         return replace(self, bands={**self.bands, **{x: change(self.bands[x]) for x in names}})

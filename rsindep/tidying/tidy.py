@@ -25,7 +25,7 @@ from rsindep.methods.sieve.patches import ClassPatches
 from rsindep.methods.sieve.rounds import Corner, EdgePatches, Outline, outline, settle, sieved
 from rsindep.output.paths import check_outputs, staged
 from rsindep.results import carries_notices, with_facts
-from rsindep.scene.attributes import MADE_FROM_TAG, TRAINED_ON_TAG
+from rsindep.scene.attributes import history_tags
 from rsindep.tidying.unit import MappingUnit
 
 
@@ -66,10 +66,11 @@ def tidy_to_file(
     Returns each class's pixels and hectares, also as they were before.
     """
     path, class_map = os.fspath(path), ClassMap.open(classes, nodata)
-    as_polygons = Path(path).suffix.lower() == ".gpkg"
-    _require_known_suffix(path)
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".tif", ".tiff", ".gpkg"):
+        raise OutputError(f"cannot write {path}: name a raster with .tif, or polygons with .gpkg")
     check_outputs([path], class_map.scene.files, overwrite)
-    if not as_polygons:
+    if suffix != ".gpkg":
         table = _written(_tidied(class_map, min_area), path, overwrite, cog=True)
         return with_facts(table, outputs={"classes": path})
     from rsindep.tidying.polygons import write_polygons
@@ -102,11 +103,6 @@ def _legend_of(table: xr.Dataset) -> Legend:
     return Legend(*(tuple(table[name].values.tolist()) for name in ("code", "class", "colour")))
 
 
-def _require_known_suffix(path: str) -> None:
-    if Path(path).suffix.lower() not in (".tif", ".tiff", ".gpkg"):
-        raise OutputError(f"cannot write {path}: name a raster with .tif, or polygons with .gpkg")
-
-
 def _tidied(class_map: ClassMap, min_area: str | float) -> _Tidied:
     class_map = class_map.without_background()
     scene = class_map.scene.in_working_chunks()
@@ -125,10 +121,7 @@ def _tidied(class_map: ClassMap, min_area: str | float) -> _Tidied:
         if not small:
             break
         blocks = blocks.map(_sieve, edges, unit).kept_if_small(scene.nbytes + scene.grid.size)
-    tags = scene.bands[scene.names[0]].tags
-    output = Output(
-        ["class"], legend, {x: tags[x] for x in (MADE_FROM_TAG, TRAINED_ON_TAG) if x in tags}
-    )
+    output = Output(["class"], legend, history_tags(scene.first_band.tags))
     block_map = BlockMap(scene, blocks.map(_map_block, output), {"classes": output})
     return _Tidied(block_map, unit, met, before, counts[0])
 
@@ -138,7 +131,7 @@ def _output_legend(class_map: ClassMap, met: Legend) -> Legend:
     stated = class_map.stated
     if stated and set(met.codes) <= {*stated.codes, class_map.reject_code}:
         return stated
-    return class_map.legend_for({*met.codes, *(stated.codes if stated else ())})
+    return class_map.whole_legend(met.codes)
 
 
 def _as_integers(block: Block, dtype: np.dtype) -> Block:

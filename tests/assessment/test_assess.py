@@ -11,6 +11,7 @@ from rsindep.assessment.assess import assess
 from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
 from rsindep.labels.legend import REJECT_NAME, Legend
+from rsindep.limits import MAX_CLASSES
 from rsindep.output.raster_writer import RasterSpec, open_writers
 from tests.label_fixtures import GRID, UTM, array_of, centres, class_map_of, frame_of, write_raster
 from tests.shared_data import SAMPLE, SHARED, needs_shared_data
@@ -43,6 +44,14 @@ def test_a_reference_code_never_matches_the_reject_class():
     result = assess(OURS, frame_of(centres((0, 0), (38, 0)), code=[1, LEGEND.reject_code]))
     assert result["class"].values.tolist() == ["forest", "3", REJECT_NAME]
     assert result.overall_accuracy == 0.5
+
+
+def test_a_map_with_as_many_classes_as_the_limit_is_assessed():
+    legend = Legend.from_names(f"crop {number}" for number in range(MAX_CLASSES))
+    values = np.resize(legend.codes, GRID.shape).astype("uint16")
+    values[-1] = legend.reject_code
+    points = frame_of(centres((0, 0), (39, 0)), label=[legend.names[0]] * 2)
+    assert assess(class_map_of(values, legend), points).overall_accuracy == 0.5
 
 
 def test_polygons_count_pixels_and_give_no_areas():

@@ -6,6 +6,7 @@ import rasterio
 
 import rsindep
 from rsindep.errors import InputError
+from rsindep.labels.joint_legend import JointLegend
 from rsindep.labels.legend import Legend
 from rsindep.labels.sidecar import legend_of_file
 from tests.label_fixtures import GRID, array_of, class_map_of, write_raster
@@ -56,6 +57,13 @@ def test_a_bare_code_is_never_the_reject_class():
     ours[0], bare[:2] = 4, 4
     steps = rsindep.detect_change(named(ours, "a", "b", "c"), array_of(bare))
     assert {"a to 4", "unlike any class to 4"} <= set(Legend.from_json(steps.legend).names)
+
+
+def test_the_classes_of_the_two_dates_have_different_colours():
+    earlier, later = Legend.from_names("ab"), Legend.from_names("bc")
+    joint = JointLegend.of(earlier, later, ([1, 2], [1, 2]))
+    assert (joint.legend.names, joint.second) == (("a", "b", "c"), {1: 1, 2: 2})
+    assert len(set(joint.legend.colours)) == 3
 
 
 def test_a_model_maps_both_dates(tmp_path):
