@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import WIDTH, load, load_from, store, store_to
+from rsindep.numerics.lanes import WIDTH, filled, load, load_from, store, store_to
 
 _CACHE_LINE = 64
 _PIXELS_AT_ONCE = 4096  # keeps the intermediate tiles in the second-level cache
@@ -46,10 +46,37 @@ def by_tiles(
     return out
 
 
+def project(tiles: np.ndarray, matrix: np.ndarray, precision: DTypeLike = np.float64) -> np.ndarray:
+    """Tiles of matrix @ pixel. Unlike BLAS, this rounds every pixel alike wherever it stands."""
+    out = empty_tiles(len(tiles), len(matrix), precision)
+    _project(tiles, np.ascontiguousarray(matrix), out)
+    return out
+
+
+@compiled
+def four_from(first: int) -> tuple[np.uintp, np.uintp, np.uintp, np.uintp]:
+    """Unsigned, so that indexing with them needs no check for a negative index."""
+    return np.uintp(first), np.uintp(first + 1), np.uintp(first + 2), np.uintp(first + 3)
+
+
 def _tiles_of(columns: np.ndarray, start: int, count: int) -> np.ndarray:
     tiles = empty_tiles(-(-count // WIDTH), len(columns), columns.dtype)
     _gather(columns, start, tiles)
     return tiles
+
+
+@compiled
+def _project(tiles: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
+    zero, last = filled(tiles, 0), len(matrix) - 1
+    for tile in range(len(tiles)):
+        for row in range(0, len(matrix), 2):  # two rows share each load
+            other, total, other_total = min(row + 1, last), zero, zero
+            for band in range(matrix.shape[1]):
+                value = load(tiles, tile, band)
+                total += value * matrix[row, band]
+                other_total += value * matrix[other, band]
+            store(out, tile, row, total)
+            store(out, tile, other, other_total)
 
 
 @compiled

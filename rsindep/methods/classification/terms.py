@@ -14,7 +14,7 @@ from rsindep.methods.density.mixture import log_sums, whiten_centres
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import exp, filled, load, log, maximum, minimum, store, where_positive
 from rsindep.numerics.stored import LARGEST, require
-from rsindep.numerics.tiles import empty_tiles
+from rsindep.numerics.tiles import empty_tiles, four_from, project
 
 # Single precision is twice as fast. It serves while rounding moves a score by less than this.
 _SCORE_ERROR = 1e-3
@@ -69,8 +69,7 @@ class Term:
 
     def _coordinates(self, inputs: np.ndarray, precision: type) -> np.ndarray:
         out = empty_tiles(len(inputs), len(self.axes), precision)
-        scratch = empty_tiles(1, len(self.axes), np.float64)
-        _project(inputs, self.axes, 1e9 if precision is np.float32 else LARGEST, scratch, out)
+        _draw_in(project(inputs, self.axes), 1e9 if precision is np.float32 else LARGEST, out)
         return out
 
 
@@ -209,26 +208,17 @@ def _compress(
 
 
 @compiled
-def _project(
-    inputs: np.ndarray, axes: np.ndarray, farthest: float, scratch: np.ndarray, out: np.ndarray
-) -> None:
-    """Write the coordinates, drawing a pixel beyond `farthest` in along its own direction."""
-    zero, last = filled(inputs, 0), len(axes) - 1
-    for tile in range(len(inputs)):
+def _draw_in(coordinates: np.ndarray, farthest: float, out: np.ndarray) -> None:
+    """Copy the coordinates, moving a pixel beyond `farthest` in along its own direction."""
+    zero = filled(coordinates, 0)
+    for tile in range(len(coordinates)):
         reach = zero + farthest
-        for a in range(0, len(axes), 2):  # two axes share each load
-            other, total, other_total = min(a + 1, last), zero, zero
-            for b in range(inputs.shape[1]):
-                value = load(inputs, tile, b)
-                total += value * axes[a, b]
-                other_total += value * axes[other, b]
-            store(scratch, 0, a, total)
-            store(scratch, 0, other, other_total)
-        for a in range(len(axes)):
-            reach = maximum(reach, maximum(load(scratch, 0, a), zero - load(scratch, 0, a)))
+        for axis in range(coordinates.shape[1]):
+            value = load(coordinates, tile, axis)
+            reach = maximum(reach, maximum(value, zero - value))
         shrink = farthest / reach
-        for a in range(len(axes)):
-            store(out, tile, a, load(scratch, 0, a) * shrink)
+        for axis in range(coordinates.shape[1]):
+            store(out, tile, axis, load(coordinates, tile, axis) * shrink)
 
 
 @compiled
@@ -296,7 +286,7 @@ def _add_cauchy_kernels(
         for first in range(0, len(planes), _KERNELS_AT_ONCE):
             count = min(_KERNELS_AT_ONCE, len(planes) - first)
             for i in range(0, count, 4):
-                k0, k1, k2, k3 = _four_from(first + i)
+                k0, k1, k2, k3 = four_from(first + i)
                 d0, d1 = square + planes[k0, p], square + planes[k1, p]
                 d2, d3 = square + planes[k2, p], square + planes[k3, p]
                 for axis in range(p):
@@ -308,7 +298,7 @@ def _add_cauchy_kernels(
                 store(scratch, values, i + 2, 1 / maximum(d2, 1))
                 store(scratch, values, i + 3, 1 / maximum(d3, 1))
             for c in range(0, len(weights), 4):
-                c0, c1, c2, c3 = _four_from(c)
+                c0, c1, c2, c3 = four_from(c)
                 s0, s1 = load(scratch, sums, c), load(scratch, sums, c + 1)
                 s2, s3 = load(scratch, sums, c + 2), load(scratch, sums, c + 3)
                 for i in range(count):
@@ -321,9 +311,3 @@ def _add_cauchy_kernels(
                 store(scratch, sums, c + 3, s3)
         for c in range(scores.shape[1]):
             store(scores, tile, c, load(scores, tile, c) + load(scratch, sums, c))
-
-
-@compiled
-def _four_from(first: int) -> tuple[np.uintp, np.uintp, np.uintp, np.uintp]:
-    """Unsigned, so that indexing with them needs no check for a negative index."""
-    return np.uintp(first), np.uintp(first + 1), np.uintp(first + 2), np.uintp(first + 3)

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from rsindep.errors import InputError
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import exp, filled, load, maximum, store
 from rsindep.numerics.stored import LARGEST, require
-from rsindep.numerics.tiles import empty_tiles
+from rsindep.numerics.tiles import empty_tiles, four_from, project
 
 _KERNELS_AT_ONCE = 32  # their weights stay in the first-level cache
+_NO_WEIGHT = 100.0  # nats below another kernel, which no precision can show
 _SINGLE_BELOW = 1e4  # single precision is twice as fast, and then moves a weight by under 0.1%
 
 
@@ -48,10 +48,18 @@ class Blend:
 
     @cached_property
     def _kernels(self) -> tuple[np.ndarray, ...]:
-        """The |z|^2 in ln w is the same for every kernel, which leaves a linear function of z."""
+        """The |z|^2 in ln w is the same for every kernel, which leaves a linear function of z.
+
+        Kernels with no weight pad the count to a multiple of four.
+        """
         pulls = self.centres / self.bandwidth**2
         offsets = self.log_weights - (pulls * self.centres).sum(axis=1) / 2
-        return tuple(map(np.ascontiguousarray, (pulls, offsets, self.heights, self.slopes)))
+        padded = np.minimum(np.arange(len(offsets) + -len(offsets) % 4), len(offsets) - 1)
+        pulls, offsets, heights, slopes = (
+            array[padded] for array in (pulls, offsets, self.heights, self.slopes)
+        )
+        offsets[len(self.centres) :] -= _NO_WEIGHT
+        return pulls, offsets, heights, slopes
 
     @cached_property
     def _rounded_kernels(self) -> tuple[np.ndarray, ...]:
@@ -70,23 +78,6 @@ class Blend:
         return out
 
 
-def project(tiles: np.ndarray, matrix: np.ndarray, precision: DTypeLike = np.float64) -> np.ndarray:
-    """Tiles of matrix @ pixel. Unlike BLAS, this rounds every pixel alike wherever it stands."""
-    out = empty_tiles(len(tiles), len(matrix), precision)
-    _project(tiles, np.ascontiguousarray(matrix), out)
-    return out
-
-
-@compiled
-def _project(tiles: np.ndarray, matrix: np.ndarray, out: np.ndarray) -> None:
-    for tile in range(len(tiles)):
-        for row in range(len(matrix)):
-            total = filled(tiles, 0)
-            for band in range(matrix.shape[1]):
-                total += load(tiles, tile, band) * matrix[row, band]
-            store(out, tile, row, total)
-
-
 @compiled
 def _add_blend(
     tiles: np.ndarray,
@@ -97,6 +88,7 @@ def _add_blend(
     scratch: np.ndarray,
     out: np.ndarray,
 ) -> None:
+    """Four kernels share each load, and keep the multipliers busy."""
     weights, sums = 0, 1  # the two tiles of scratch
     zero, n_targets = filled(tiles, 0), heights.shape[1]
     for tile in range(len(tiles)):
@@ -105,13 +97,19 @@ def _add_blend(
             store(scratch, sums, target, zero)
         for first in range(0, len(offsets), _KERNELS_AT_ONCE):
             count, before = min(_KERNELS_AT_ONCE, len(offsets) - first), largest
-            for i in range(count):
-                kernel = np.uintp(first + i)
-                exponent = filled(tiles, offsets[kernel])
+            for i in range(0, count, 4):
+                k0, k1, k2, k3 = four_from(first + i)
+                e0, e1 = filled(tiles, offsets[k0]), filled(tiles, offsets[k1])
+                e2, e3 = filled(tiles, offsets[k2]), filled(tiles, offsets[k3])
                 for axis in range(pulls.shape[1]):
-                    exponent += load(tiles, tile, axis) * pulls[kernel, axis]
-                store(scratch, weights, i, exponent)
-                largest = maximum(largest, exponent)
+                    z = load(tiles, tile, axis)
+                    e0, e1 = e0 + z * pulls[k0, axis], e1 + z * pulls[k1, axis]
+                    e2, e3 = e2 + z * pulls[k2, axis], e3 + z * pulls[k3, axis]
+                store(scratch, weights, i, e0)
+                store(scratch, weights, i + 1, e1)
+                store(scratch, weights, i + 2, e2)
+                store(scratch, weights, i + 3, e3)
+                largest = maximum(largest, maximum(maximum(e0, e1), maximum(e2, e3)))
             fade = exp(before - largest)
             total *= fade
             for i in range(count):
@@ -120,12 +118,19 @@ def _add_blend(
                 total += weight
             for target in range(n_targets):
                 weighted = load(scratch, sums, target) * fade
-                for i in range(count):
-                    kernel = np.uintp(first + i)
-                    plane = filled(tiles, heights[kernel, target])
+                for i in range(0, count, 4):
+                    k0, k1, k2, k3 = four_from(first + i)
+                    y0, y1 = filled(tiles, heights[k0, target]), filled(tiles, heights[k1, target])
+                    y2, y3 = filled(tiles, heights[k2, target]), filled(tiles, heights[k3, target])
                     for axis in range(slopes.shape[2]):
-                        plane += load(tiles, tile, axis) * slopes[kernel, target, axis]
-                    weighted += plane * load(scratch, weights, i)
+                        z = load(tiles, tile, axis)
+                        y0 += z * slopes[k0, target, axis]
+                        y1 += z * slopes[k1, target, axis]
+                        y2 += z * slopes[k2, target, axis]
+                        y3 += z * slopes[k3, target, axis]
+                    weighted += y0 * load(scratch, weights, i) + y1 * load(scratch, weights, i + 1)
+                    weighted += y2 * load(scratch, weights, i + 2)
+                    weighted += y3 * load(scratch, weights, i + 3)
                 store(scratch, sums, target, weighted)
         for target in range(n_targets):
             store(out, tile, target, load(out, tile, target) + load(scratch, sums, target) / total)

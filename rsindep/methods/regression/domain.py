@@ -1,18 +1,18 @@
 """Where in band space a regression has training data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rsindep.methods.regression.blend import project
 from rsindep.methods.regression.scaling import FINITE, Scaling, widened_range, without_wild_rows
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import filled, load, minimum, store
+from rsindep.numerics.lanes import filled, load, maximum, minimum, store, where_positive
 from rsindep.numerics.stored import read_record, record_arrays, require
-from rsindep.numerics.tiles import empty_tiles, from_tiles, to_tiles
+from rsindep.numerics.tiles import by_tiles, empty_tiles, project
 
 _ANCHORS, _AXES = 64, 12  # the check then costs a pixel a quarter of what its prediction does
+_SINGLE_BELOW = 1e3  # times the radius: single precision then moves a distance by 0.01% of it
 _HELD_OUT_INSIDE = 0.985  # for the box and for the balls, so that together they admit 97%
 
 
@@ -38,7 +38,7 @@ class Domain:
         lengths = np.ptp(samples, axis=0)
         for rows, held_out in splits:
             part, others = cls._cover(samples[rows]), samples[held_out]
-            distances.append(part._distances(others.T))
+            distances.append(_of_pixels(part._distances, others.T))
             past = np.maximum(np.maximum(part.low - others, others - part.high), 0)
             overshoots.append((past / np.where(lengths > 0, lengths, 1)).max(axis=1))
         reach, overshoot = (
@@ -93,24 +93,50 @@ class Domain:
 
     def outside(self, pixels: np.ndarray) -> np.ndarray:
         """Mark those of the (bands, n) pixels that lie outside the box or outside every ball."""
-        past_box = ((pixels < self.low[:, None]) | (pixels > self.high[:, None])).any(axis=0)
-        return past_box | (self._distances(pixels) > self.squared_radius)
+        is_small = np.abs(self.anchors).max() < _SINGLE_BELOW * self.squared_radius**0.5
 
-    def _distances(self, pixels: np.ndarray) -> np.ndarray:
-        tiles = project(self.scaling.of_tiles(to_tiles(pixels)), self.axes)
+        def distances_in_box(tiles: np.ndarray) -> np.ndarray:
+            distances = self._distances(tiles, np.float32 if is_small else np.float64)
+            _infinite_past_box(tiles, self.low, self.high, distances)
+            return distances
+
+        return _of_pixels(distances_in_box, pixels) > self.squared_radius
+
+    def _distances(self, tiles: np.ndarray, precision: type = np.float64) -> np.ndarray:
+        """One-row tiles of the squared distance to the nearest anchor."""
         out = empty_tiles(len(tiles), 1, np.float64)
-        _nearest(tiles, self.anchors, out)
-        return from_tiles(out, pixels.shape[1])[0]
+        coordinates = project(self.scaling.of_tiles(tiles), self.axes, precision)
+        _nearest(coordinates, self.anchors.astype(precision), out)
+        return out
+
+
+def _of_pixels(function: Callable[[np.ndarray], np.ndarray], pixels: np.ndarray) -> np.ndarray:
+    return by_tiles(function, np.empty((1, pixels.shape[1])), pixels, dtype=np.float64)[0]
 
 
 @compiled
 def _nearest(tiles: np.ndarray, anchors: np.ndarray, out: np.ndarray) -> None:
+    zero, last = filled(tiles, 0), len(anchors) - 1
     for tile in range(len(tiles)):
         least = filled(tiles, np.inf)
-        for anchor in range(len(anchors)):
-            total = filled(tiles, 0)
+        for anchor in range(0, len(anchors), 2):  # two anchors share each load
+            other, total, other_total = min(anchor + 1, last), zero, zero
             for axis in range(anchors.shape[1]):
-                offset = load(tiles, tile, axis) - anchors[anchor, axis]
+                z = load(tiles, tile, axis)
+                offset, other_offset = z - anchors[anchor, axis], z - anchors[other, axis]
                 total += offset * offset
-            least = minimum(least, total)
+                other_total += other_offset * other_offset
+            least = minimum(least, minimum(total, other_total))
         store(out, tile, 0, least)
+
+
+@compiled
+def _infinite_past_box(
+    tiles: np.ndarray, low: np.ndarray, high: np.ndarray, distances: np.ndarray
+) -> None:
+    for tile in range(len(tiles)):
+        past = filled(tiles, 0)
+        for band in range(len(low)):
+            value = load(tiles, tile, band)
+            past = maximum(past, maximum(low[band] - value, value - high[band]))
+        store(distances, tile, 0, where_positive(past, np.inf, load(distances, tile, 0)))

@@ -1,6 +1,5 @@
 """Fitting a regression by any of the methods, or by the one with the least held-out error."""
 
-import math
 from numbers import Integral, Real
 
 import numpy as np
@@ -15,7 +14,7 @@ from rsindep.methods.regression.nadaraya_watson import fit_nadaraya_watson
 from rsindep.methods.regression.scaling import Scaling, widened_range
 from rsindep.methods.regression.support_points import fit_support_points
 from rsindep.methods.regression.trend import ridge_trend
-from rsindep.methods.regression.tuning import Problem, hold_out
+from rsindep.methods.regression.tuning import Problem, Tuned, hold_out
 from rsindep.numerics.blas import one_blas_thread
 from rsindep.numerics.folds import groups_of_copies
 
@@ -55,7 +54,7 @@ def fit_regression(
     plain = Scaling.fit(samples)
     problem = Problem(plain.of_rows(samples), y, splits, seed)
 
-    fits: dict[str, tuple[float, Predictor]] = {}
+    fits: dict[str, Tuned] = {}
     scalings = dict.fromkeys(METHODS, plain)
     if method in ("auto", "local-linear"):
         # Spacing a band's quartiles evenly tames skew. It is done where it straightens the trend.
@@ -74,13 +73,16 @@ def fit_regression(
         fits["support-points"] = fit_support_points(
             problem, bandwidth, max_supports, tolerance, sizes / spread
         )
+    predictor: Predictor
     if method == "mode":
-        fits["mode"] = (math.nan, fit_mode(problem, bandwidth, min_neighbours))
+        predictor = fit_mode(problem, bandwidth, min_neighbours)
+    else:
+        method = min(fits, key=lambda name: fits[name].error)
+        predictor = fits[method].fit_all()
 
-    method = min(fits, key=lambda name: fits[name][0])
     columns = (array[:, None] for array in (mean, spread, *_bounds(targets)))
     domain = Domain.fit(samples, splits)
-    return RegressionModel(method, scalings[method], fits[method][1], domain, *columns)
+    return RegressionModel(method, scalings[method], predictor, domain, *columns)
 
 
 def _bounds(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

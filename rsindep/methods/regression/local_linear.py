@@ -6,15 +6,17 @@ any number of samples.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from rsindep.methods.regression.blend import Blend
 from rsindep.methods.regression.trend import ridge_trend
-from rsindep.methods.regression.tuning import Problem, condense
+from rsindep.methods.regression.tuning import Problem, Tuned, condense
 
 # These set the cost of a pixel. A plane in more axes would need more samples than a kernel has.
 MOST_KERNELS, _FEWEST_KERNELS, _MOST_AXES = 256, 96, 16
+_PILOT_KERNELS = 48  # these learn the metric as well as all would, in a fraction of the time
 _MOST_SAMPLES = 20_000  # bounds memory; the trend uses them all
 _ROUNDS = 4  # of learning the metric, which has settled by then
 # The held-out error is flat between these steps.
@@ -22,6 +24,13 @@ _FIRST_BANDWIDTHS = (0.04, 0.08, 0.15, 0.25, 0.4, 0.65, 1, 2)
 _NEXT_BANDWIDTHS = (0.45, 0.67, 1, 1.5)  # times the last round's best
 _RIDGES = (0.01, 0.1, 1, 10)
 _BLENDING = 0.7  # of the bandwidth: planes are mixed more narrowly than they are fitted
+
+
+class _Sample(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    trend: np.ndarray
+    seed: int
 
 
 class LocalPlanes:
@@ -32,14 +41,11 @@ class LocalPlanes:
     where samples are sparse.
     """
 
-    def __init__(
-        self, x: np.ndarray, y: np.ndarray, trend: np.ndarray, metric: np.ndarray, seed: int
-    ) -> None:
-        self._x, self._y, self._trend, self._seed = x, y, trend, seed
+    def __init__(self, sample: _Sample, metric: np.ndarray, kernels: int = _PILOT_KERNELS) -> None:
+        self._sample, self._metric = sample, metric
+        x, y, trend, seed = sample
         self._axes = _principal_axes(x, metric)
         z = x @ self._axes.T
-        # A plane is fitted to ten samples or more, so one for every second sample is plenty.
-        kernels = min(max(len(z) // 2, _FEWEST_KERNELS), MOST_KERNELS)
         self._centres, cells = condense(z, kernels, seed)
         self._shares = np.bincount(cells) / len(z)
 
@@ -72,48 +78,66 @@ class LocalPlanes:
         for ridge in ridges:
             slopes = np.linalg.solve(scatter[..., :d] + ridge * penalty, scatter[..., d:]).mT
             heights = means[:, d:] - np.einsum("ktd,kd->kt", slopes, means[:, :d])
-            width, equal = _BLENDING * bandwidth, np.zeros(k)
-            blends.append(
-                Blend(self._axes, self._centres, width, equal, heights, slopes, self._trend)
-            )
+            width, equal, trend = _BLENDING * bandwidth, np.zeros(k), self._sample.trend
+            blends.append(Blend(self._axes, self._centres, width, equal, heights, slopes, trend))
         return blends
 
     def in_metric_of(self, blend: Blend) -> "LocalPlanes":
         """Stretch the directions in which the fit changes, above all those in which it bends."""
-        gradients = blend.slopes @ self._axes + self._trend
+        gradients = blend.slopes @ self._axes + self._sample.trend
         gradients -= 0.8 * np.einsum("k,ktp->tp", self._shares, gradients)
-        rows = (gradients * np.sqrt(self._shares)[:, None, None]).reshape(-1, self._x.shape[1])
+        rows = (gradients * np.sqrt(self._shares)[:, None, None]).reshape(-1, len(self._metric))
         outer = rows.T @ rows
         # The diagonal tempers noisy directions, and the floor lets a dropped band return.
         floor = 0.003 * np.trace(outer) / len(outer) + 1e-30
         metric = 0.6 * outer + np.diag(0.4 * np.diag(outer) + floor)
-        return LocalPlanes(self._x, self._y, self._trend, metric, self._seed)
+        return LocalPlanes(self._sample, metric)
+
+    def in_full(self) -> "LocalPlanes":
+        """A plane is fitted to ten samples or more, so one for every second sample is plenty."""
+        kernels = min(max(len(self._sample.x) // 2, _FEWEST_KERNELS), MOST_KERNELS)
+        return LocalPlanes(self._sample, self._metric, kernels)
 
 
-def fit_local_linear(problem: Problem, bandwidth: float | None) -> tuple[float, Blend]:
-    """Return the held-out error and the model of the best round of learning the metric.
+class _Round(NamedTuple):
+    """The best bandwidth and ridge for each split's `planes`, with their blends and error."""
+
+    error: float
+    bandwidth: float
+    ridge: float
+    planes: Sequence[LocalPlanes]
+    blends: Sequence[Blend]
+
+
+def fit_local_linear(problem: Problem, bandwidth: float | None) -> Tuned:
+    """Learn the metric in rounds with few kernels, and tune all the kernels in the best one.
 
     Each split learns its own metric, so that held-out targets never shape the model they judge.
     """
-    splits = [_start(x, y, problem.seed) for x, y in problem.training_sets]
-    whole = _start(problem.x, problem.y, problem.seed)
-    widths: Sequence[float] = _FIRST_BANDWIDTHS
-    results = []
-    for rounds_left in reversed(range(_ROUNDS)):
-        trials = []
+
+    def tuned(planes: Sequence[LocalPlanes], last: _Round | None) -> _Round:
+        widths = [last.bandwidth * step for step in _NEXT_BANDWIDTHS] if last else _FIRST_BANDWIDTHS
+        tried = []
         for width in widths if bandwidth is None else [bandwidth]:
-            by_ridge = zip(*(split.fit(width, _RIDGES) for split in splits), strict=True)
+            by_ridge = zip(*(split.fit(width, _RIDGES) for split in planes), strict=True)
             for ridge, blends in zip(_RIDGES, by_ridge, strict=True):
-                trials.append((problem.error(blends), width, ridge, blends))
-        error, width, ridge, blends = min(trials, key=lambda trial: trial[0])
-        [blend] = whole.fit(width, [ridge])
-        results.append((error, blend))
-        if rounds_left == 0 or problem.x.shape[1] == 1:
-            break
-        whole, widths = whole.in_metric_of(blend), [width * step for step in _NEXT_BANDWIDTHS]
-        splits = [split.in_metric_of(own) for split, own in zip(splits, blends, strict=True)]
-    error, blend = min(results, key=lambda result: result[0])
-    return error, _in_fitting_units(blend)
+                tried.append(_Round(problem.error(blends), width, ridge, planes, blends))
+        return min(tried, key=lambda found: found.error)
+
+    rounds = [tuned([_start(x, y, problem.seed) for x, y in problem.training_sets], None)]
+    while len(rounds) < _ROUNDS and problem.x.shape[1] > 1:
+        last = rounds[-1]
+        rounds.append(tuned(list(map(LocalPlanes.in_metric_of, last.planes, last.blends)), last))
+    best = int(np.argmin([found.error for found in rounds]))
+    final = tuned([split.in_full() for split in rounds[best].planes], rounds[best])
+
+    def fit_all() -> Blend:
+        whole = _start(problem.x, problem.y, problem.seed)
+        for earlier in rounds[:best]:
+            whole = whole.in_metric_of(*whole.fit(earlier.bandwidth, [earlier.ridge]))
+        return _in_fitting_units(*whole.in_full().fit(final.bandwidth, [final.ridge]))
+
+    return Tuned(final.error, fit_all)
 
 
 def _in_fitting_units(blend: Blend) -> Blend:
@@ -137,7 +161,7 @@ def _start(x: np.ndarray, y: np.ndarray, seed: int) -> LocalPlanes:
         effect = (trend**2 + 4 * curvature).sum(axis=0)
         relevance += effect / (effect.mean() + 1e-30)
     kept = np.sort(np.random.default_rng(seed).permutation(len(x))[:_MOST_SAMPLES])
-    return LocalPlanes(x[kept], y[kept], trend, np.diag(relevance), seed)
+    return LocalPlanes(_Sample(x[kept], y[kept], trend, seed), np.diag(relevance))
 
 
 def _principal_axes(x: np.ndarray, metric: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A fitted regression, and what it takes to apply it to pixels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,11 +11,10 @@ from rsindep.methods.regression.domain import Domain
 from rsindep.methods.regression.mode import ConditionalMode
 from rsindep.methods.regression.scaling import FINITE, Scaling
 from rsindep.numerics.stored import read_array, read_count, read_record, record_arrays, require
-from rsindep.numerics.tiles import from_tiles, to_tiles
+from rsindep.numerics.tiles import by_tiles
 
 METHODS = ("auto", "local-linear", "nadaraya-watson", "support-points", "mode")
 
-_PIXELS_AT_ONCE = 4096  # keeps the intermediate tiles in the second-level cache
 _OF_TARGETS = ("mean", "spread", "low", "high")
 
 # Each takes tiles of scaled bands to tiles of standardised targets.
@@ -45,23 +44,15 @@ class RegressionModel:
 
     def predict(self, pixels: np.ndarray) -> np.ndarray:
         """Return the targets as float64, shaped (targets, n)."""
-        out = np.empty((len(self.mean), pixels.shape[-1]))
-        for part in self._parts(pixels):
-            tiles = self.scaling.of_tiles(to_tiles(pixels[:, part]))
-            if isinstance(self.predictor, Blend) and self.method == "local-linear":
-                # Neighbouring planes nearly agree, so rounding their weights hardly shows.
-                tiles = self.predictor.predict_tiles(tiles, quickly=True)
-            else:
-                tiles = self.predictor.predict_tiles(tiles)
-            out[:, part] = from_tiles(tiles, part.stop - part.start)
+        self._require_bands(pixels)
+        out = np.empty((len(self.mean), pixels.shape[1]))
+        by_tiles(self._predict_tiles, out, pixels, dtype=np.float64)
         return np.clip(out * self.spread + self.mean, self.low, self.high)
 
     def outside(self, pixels: np.ndarray) -> np.ndarray:
         """Mark the pixels that are unlike every training sample, where a prediction is a guess."""
-        out = np.empty(pixels.shape[-1], bool)
-        for part in self._parts(pixels):
-            out[part] = self.domain.outside(pixels[:, part])
-        return out
+        self._require_bands(pixels)
+        return self.domain.outside(pixels)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Return the model as named int64 and float64 arrays."""
@@ -93,9 +84,14 @@ class RegressionModel:
         predictor.check(len(scaling.bands), len(columns[0]))
         return cls(METHODS[number], scaling, predictor, domain, *columns)
 
-    def _parts(self, pixels: np.ndarray) -> Iterator[slice]:
-        n_bands, n = len(self.domain.low), pixels.shape[-1]
-        if pixels.shape != (n_bands, n):
+    def _predict_tiles(self, tiles: np.ndarray) -> np.ndarray:
+        tiles = self.scaling.of_tiles(tiles)
+        if isinstance(self.predictor, Blend) and self.method == "local-linear":
+            # Neighbouring planes nearly agree, so rounding their weights hardly shows.
+            return self.predictor.predict_tiles(tiles, quickly=True)
+        return self.predictor.predict_tiles(tiles)
+
+    def _require_bands(self, pixels: np.ndarray) -> None:
+        n_bands = len(self.domain.low)
+        if pixels.ndim != 2 or len(pixels) != n_bands:
             raise InputError(f"the model takes {n_bands} bands, not the shape {pixels.shape}")
-        for start in range(0, n, _PIXELS_AT_ONCE):
-            yield slice(start, min(start + _PIXELS_AT_ONCE, n))

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from rsindep.methods.regression.blend import Blend
-from rsindep.methods.regression.tuning import Problem, condense
+from rsindep.methods.regression.tuning import Problem, Tuned, condense
 from rsindep.numerics.kmeans import cluster_means
 
 
 def fit_nadaraya_watson(
     problem: Problem, bandwidth: float | None, most_kernels: int | None = None
-) -> tuple[float, Blend]:
-    """Return the held-out error and the model. Points past `most_kernels` merge into cells."""
+) -> Tuned:
+    """Points past `most_kernels` merge into cells."""
 
     def blend(x: np.ndarray, y: np.ndarray) -> Blend:
         (n, p), t, counts = x.shape, y.shape[1], np.ones(len(x))
@@ -24,4 +24,4 @@ def fit_nadaraya_watson(
         )
 
     error, bandwidth = problem.tune_bandwidth([blend(*s) for s in problem.training_sets], bandwidth)
-    return error, replace(blend(problem.x, problem.y), bandwidth=bandwidth)
+    return Tuned(error, lambda: replace(blend(problem.x, problem.y), bandwidth=bandwidth))

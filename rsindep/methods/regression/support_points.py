@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from rsindep.methods.regression.blend import Blend
-from rsindep.methods.regression.tuning import Problem
+from rsindep.methods.regression.tuning import Problem, Tuned
 
 _GREEDY_BANDWIDTHS = np.geomspace(0.05, 5, 25)[:, None]  # from one neighbour to the whole sample
 _EFFICIENCY_WIDTHS = (np.inf, 2, 1, 0.5, 0.25)  # in median misfits
@@ -60,17 +60,25 @@ class Planes:
         supports = [int(self.misfits.argmin())]
         rows = np.random.default_rng(seed).permutation(len(self.x))[: max(_CANDIDATES, 2 * most)]
         x, y, sizes, is_free = self.x[rows], self.y[rows], sizes[rows], rows != supports[0]
-        # A running weighted mean for every bandwidth at once.
-        log_total = np.full((len(_GREEDY_BANDWIDTHS), len(rows)), -np.inf)
-        fitted = np.zeros((len(_GREEDY_BANDWIDTHS), *y.shape))
+        # Running sums for every bandwidth at once, with weights relative to the nearest support's.
+        nearest, rates = np.full(len(rows), np.inf), -0.5 / _GREEDY_BANDWIDTHS**2
+        totals = np.zeros((len(rates), len(rows)))
+        sums = np.zeros((*totals.shape, y.shape[1]))
         while len(supports) < most and is_free.any():
             new = supports[-1]
-            log_weight = ((x - self.x[new]) ** 2).sum(axis=1) / (-2 * _GREEDY_BANDWIDTHS**2)
-            log_total = np.logaddexp(log_total, log_weight)
+            squares = ((x - self.x[new]) ** 2).sum(axis=1)
+            ratios = np.exp(
+                np.maximum(rates * np.abs(squares - nearest), -200)
+            )  # underflow is slow
+            fades, weights = (
+                np.where(squares < nearest, ratios, 1),
+                np.where(squares < nearest, 1, ratios),
+            )
+            nearest, totals = np.minimum(nearest, squares), totals * fades + weights
             plane = self.heights[new] + x @ self.slopes[new].T
-            fitted += np.exp(log_weight - log_total)[..., None] * (plane - fitted)
-            errors = (np.abs(fitted - y) / sizes).mean(axis=2)[:, is_free]
-            errors = errors[errors.mean(axis=1).argmin()]
+            sums = sums * fades[..., None] + weights[..., None] * plane
+            errors = (np.abs(sums / totals[..., None] - y) / sizes).sum(axis=2) / y.shape[1]
+            errors = errors[(errors @ is_free).argmin(), is_free]
             if errors.mean() < tolerance:
                 break
             worst = np.flatnonzero(is_free)[errors.argmax()]
@@ -81,8 +89,8 @@ class Planes:
 
 def fit_support_points(
     problem: Problem, bandwidth: float | None, most: int, tolerance: float, sizes: np.ndarray
-) -> tuple[float, Blend]:
-    """Return the held-out error and the model. `sizes`, shaped like the targets, divide errors."""
+) -> Tuned:
+    """`sizes`, shaped like the targets, divide errors."""
 
     def chosen(rows: np.ndarray) -> Blend:
         planes = Planes(problem.x[rows], problem.y[rows])
@@ -98,4 +106,4 @@ def fit_support_points(
         (problem.error([widened(blend, width, bandwidth) for blend in blends]), width)
         for width in _EFFICIENCY_WIDTHS
     )
-    return error, widened(chosen(np.arange(len(problem.x))), width, bandwidth)
+    return Tuned(error, lambda: widened(chosen(np.arange(len(problem.x))), width, bandwidth))

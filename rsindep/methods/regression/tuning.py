@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,13 @@ _FOLDS = 5  # each split then trains on nearly as much as the final model
 _ENOUGH_HELD_OUT = 1000  # further folds would cost time and hardly change a choice
 
 Indices = list[tuple[np.ndarray, np.ndarray]]
+
+
+class Tuned(NamedTuple):
+    """A method's held-out error, and how to fit it to all the samples, should it be the best."""
+
+    error: float
+    fit_all: Callable[[], Blend]
 
 
 def hold_out(groups: np.ndarray, seed: int) -> Indices:
