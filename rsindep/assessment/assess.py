@@ -89,7 +89,8 @@ def _tell_of_training_data(scene: Scene, labels: Labels) -> None:
         logger.warning(
             "%s holds %s of the training data of this map, so its figures flatter the map. "
             "Use other ground, or the held-out accuracy that train reports.",
-            *(labels.name, "all" if reused == 1 else f"about {reused:.0%}"),
+            labels.name,
+            "all" if reused == 1 else f"about {reused:.0%}",
         )
 
 

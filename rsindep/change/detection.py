@@ -2,23 +2,20 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from rsindep.change.scores import score_map
 from rsindep.change.transitions import Transitions, transitions
-from rsindep.engine.block import Block
-from rsindep.engine.blocks import blocks_of
 from rsindep.engine.class_maps import (
     CHANGE_BANDS,
     ClassMap,
     class_table,
     counting_classes,
+    distinct_values,
     lazy_classes,
 )
 from rsindep.engine.maps import BlockMap, FilePath
@@ -148,9 +145,16 @@ def _class_maps(
     """Both dates as class maps, or none if they are images."""
     if told is False:
         return []
-    maps = [_as_class_map(source, options, told) for source, options in dates]
-    if not told and not all(x and (x.stated or _has_few_codes(x.scene)) for x in maps):
-        if marked := [x.scene.title for x in maps if x and x.stated]:
+    maps = []
+    for source, options in dates:
+        try:
+            maps.append(_as_class_map(source, options))
+        except InputError:
+            if told:
+                raise
+    marked = [x.scene.title for x in maps if x.stated]
+    if not told and (len(maps) < 2 or not all(x.stated or _has_few_codes(x.scene) for x in maps)):
+        if marked:
             raise InputError(
                 f"{marked[0]} is a class map and the other date is an image; classify that "
                 "first, or give both images with --model"
@@ -158,32 +162,26 @@ def _class_maps(
         return []
     if unused := [key for _, given in dates for key in _OF_IMAGES if given.get(key) is not None]:
         raise InputError(f"the dates are class maps, and --{unused[0]} is for images")
-    if not told and not any(x and x.stated for x in maps):
+    if not told and not marked:
         logger.warning(
             "Both dates hold only a few whole values, so they are taken as class maps; "
             "--no-classes takes them as images."
         )
-    return [x.without_background() for x in maps if x]
+    return [x.without_background() for x in maps]
 
 
-def _as_class_map(source: SceneSource, options: SceneOptions, told: bool | None) -> ClassMap | None:
-    """The date as codes, if it is a single raster of one band."""
+def _as_class_map(source: SceneSource, options: SceneOptions) -> ClassMap:
+    """The date as codes. It must be a single raster of one band."""
     if isinstance(source, list | tuple) and len(source) == 1:
         source = source[0]
-    with suppress(*() if told else [InputError]):
-        if not isinstance(source, str | os.PathLike | xr.DataArray | xr.Dataset):
-            raise InputError("a class map is one file or one array")
-        found = ClassMap.open(source, options.get("nodata"))
-        scene = found.scene.with_bands(lambda x: replace(x, is_examined=True), found.scene.bands)
-        scene = parse_all_bands(scene, {"mask": options.get("mask"), "aoi": options.get("aoi")})
-        return replace(found, scene=replace(scene, files=tuple(files_of(scene, source))))
-    return None
+    if not isinstance(source, str | os.PathLike | xr.DataArray | xr.Dataset):
+        raise InputError("a class map is one file or one array")
+    found = ClassMap.open(source, options.get("nodata"))
+    scene = found.scene.with_bands(lambda x: replace(x, is_examined=True), found.scene.bands)
+    scene = parse_all_bands(scene, {"mask": options.get("mask"), "aoi": options.get("aoi")})
+    return replace(found, scene=scene)
 
 
 def _has_few_codes(scene: Scene) -> bool:
-    values: set[float] = blocks_of(scene).map(_some_values).fold(set.union, "Looking for classes")
+    values = distinct_values(scene, _MOST_BARE_CODES)
     return len(values) <= _MOST_BARE_CODES and all(value % 1 == 0 for value in values)
-
-
-def _some_values(block: Block) -> set[float]:
-    return set(pd.unique(block.pixels()[0])[: _MOST_BARE_CODES + 1].tolist())

@@ -69,7 +69,7 @@ def change(
 
 
 def _files_of_date(text: str) -> list[str]:
-    return [text] if os.path.exists(text) or "://" in text else text.split(",")  # noqa: PTH110
+    return [text] if os.path.exists(text) or "://" in text else text.split(",")
 
 
 def cluster(

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from rsindep.engine.block import Block
-from rsindep.engine.blocks import Blocks, account_for
+from rsindep.engine.blocks import Blocks, account_for, blocks_of
 from rsindep.engine.maps import BlockMap, MapBlock
 from rsindep.geo.cell_areas import CellAreas
 from rsindep.geo.grid import Window
@@ -103,6 +104,11 @@ class ClassMap:
         return legend, class_table(legend, tally)
 
 
+def distinct_values(scene: Scene, most: int) -> set[float]:
+    """The stored values of a scene's one band, or enough to show that there are over `most`."""
+    return blocks_of(scene).map(_some_values, most).fold(set.union, "Looking for classes")
+
+
 def class_table(legend: Legend, tally: Counter[str]) -> xr.Dataset:
     """Each class's `pixels`, their `share` of the valid ones, and `hectares`, NaN with no CRS."""
     pixels = np.array([tally[f"{_PIXELS} {code}"] for code in legend.codes])
@@ -128,6 +134,10 @@ def lazy_classes(source: object, block_map: BlockMap) -> xr.DataArray:
     codes = on_grid_of(like, slices, [block_map.band("classes")]).rename("classes")
     codes.attrs = class_map_attrs(codes, output.legend.to_json(), output.nodata) | dict(output.tags)
     return codes
+
+
+def _some_values(block: Block, most: int) -> set[float]:
+    return set(pd.unique(block.pixels()[0])[: most + 1].tolist())
 
 
 def _count_codes(block: Block, cells: CellAreas | None, title: str) -> Counter[str]:

@@ -3,18 +3,18 @@
 import os
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from rsindep.engine.block import Block
 from rsindep.engine.blocks import blocks_of
+from rsindep.engine.class_maps import distinct_values
 from rsindep.engine.maps import BlockMap, FilePath, MapBlock, Output
 from rsindep.errors import InputError
 from rsindep.labels.legend import Legend
 from rsindep.labels.rasters import legend_of
 from rsindep.numerics.rescaling import Rescaling
 from rsindep.output.paths import check_outputs
-from rsindep.scene.attributes import HISTORY_TAGS
+from rsindep.scene.attributes import history_tags
 from rsindep.scene.coordinates import require_crs_kept
 from rsindep.scene.evaluation import Recipe, physical
 from rsindep.scene.parsing import parse_layer
@@ -45,8 +45,7 @@ def write_map(result: xr.Dataset | xr.DataArray, path: FilePath, overwrite: bool
         raise InputError("a GeoTIFF holds one such map; pick one with .isel(band=0)")
     scene, legend = _as_class_map(scene)
     if legend:
-        tags = scene.bands[scene.names[0]].tags
-        output = Output(["class"], legend, {key: tags[key] for key in HISTORY_TAGS if key in tags})
+        output = Output(["class"], legend, history_tags(scene.first_band.tags))
     else:
         output = Output([*scene.names, *["dependent"] * decides], cog=not decides)
     # Each band is a layer, as one's gaps are not the others'.
@@ -64,13 +63,9 @@ def _as_class_map(scene: Scene) -> tuple[Scene, Legend | None]:
         return scene, legend_of(band)
     if band.dtype.kind == "f":
         return scene, None
-    codes: set[int] = blocks_of(scene).map(_some_codes).fold(set.union, "Finding the classes")
+    codes: set[int] = set(map(int, distinct_values(scene, _MOST_CODES)))
     fits = 0 < len(codes) <= _MOST_CODES and max(map(abs, codes)) < 2**31 - 1
     return scene, Legend.from_codes(codes, legend_of(band)) if fits else None
-
-
-def _some_codes(block: Block) -> set[int]:
-    return set(pd.unique(block.pixels()[0])[: _MOST_CODES + 1].tolist())
 
 
 def _map_block(block: Block, output: Output, rescalings: dict[str, np.ndarray]) -> MapBlock:

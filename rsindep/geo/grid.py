@@ -20,7 +20,8 @@ Bounds = tuple[float, float, float, float]
 Window = tuple[slice, slice]
 """Rows and columns, each with a start and a stop."""
 
-_METRES_A_DEGREE = 111_000
+_MAPPING_ATTRS = {"crs_wkt", "spatial_ref", "grid_mapping_name", "GeoTransform", "gcps"}
+_METRES_A_DEGREE = 111_000  # along a meridian
 _BACKDROP_AREAS = 100  # ten times as wide, which no two tiles or dates of a scene are
 _PIXEL_UNITS = "pixel"
 TO_CENTRE = "offset_to_pixel_centre"
@@ -50,10 +51,13 @@ class Grid:
     @classmethod
     def of(cls, scene: xr.Dataset | xr.DataArray) -> "Grid":
         """The grid of an object with dimensions `y` and `x`, also after slicing."""
-        holder = xr.Dataset(coords={k: x for k, x in scene.coords.variables.items() if not x.ndim})
-        gcps, rpcs = tuple(holder.rio.get_gcps() or ()), _stored_rpcs(holder)
-        stored = from_gcps(gcps) if gcps else _stored_transform(holder)
-        height, width, crs = scene.sizes["y"], scene.sizes["x"], _stored_crs(holder)
+        mapping = grid_mapping(scene.coords)
+        attrs = scene[mapping].attrs if mapping else {}
+        holder = xr.Dataset(coords={"spatial_ref": ((), 0, attrs)}).rio
+        gcps, crs = tuple(holder.get_gcps() or ()), holder.crs or None
+        rpcs = RPC(**json.loads(attrs["rpcs"])) if "rpcs" in attrs else None
+        stored = from_gcps(gcps) if gcps else _parsed_transform(attrs.get("GeoTransform"))
+        height, width = scene.sizes["y"], scene.sizes["x"]
         whole = cls(height, width, stored, crs, gcps, rpcs)
         if "x" not in scene.coords or "y" not in scene.coords:
             return whole
@@ -203,6 +207,22 @@ def transformed(t: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np
     return t.a * x + t.b * y + t.c, t.d * x + t.e * y + t.f
 
 
+def grid_mapping(raster: xr.Dataset | xr.DataArray | xr.Coordinates) -> str | None:
+    """The name of the variable that holds the CRS, as WKT or as CF's parameters."""
+    variables = raster.coords.variables if isinstance(raster, xr.DataArray) else raster.variables
+    found = (
+        str(name) for name, x in variables.items() if not x.ndim and _MAPPING_ATTRS & set(x.attrs)
+    )
+    return next(found, None)
+
+
+def from_middle(window: Window, side: int) -> Window:
+    """A square that starts in the middle of a window, as far as it lies within."""
+    middles = [(span.start + span.stop) // 2 for span in window]
+    rows, cols = (slice(x, min(x + side, y.stop)) for x, y in zip(middles, window, strict=True))
+    return rows, cols
+
+
 def describe_extent(bounds: Bounds, crs: Any) -> str:
     west, south, east, north = bounds
     return f"x {west:.8g} to {east:.8g}, y {south:.8g} to {north:.8g} ({describe_crs(crs)})"
@@ -237,26 +257,8 @@ def _resampled_rpcs(rpcs: RPC, to_old_pixels: Affine) -> RPC:
     return RPC(**rpcs.to_dict() | moved)
 
 
-def _stored_crs(holder: xr.Dataset) -> CRS | None:
-    """From WKT or CF's parameters, in a coordinate of any name."""
-    for coordinate in holder.coords.variables.values():
-        if {"crs_wkt", "spatial_ref", "grid_mapping_name"} & set(coordinate.attrs):
-            return xr.Dataset(coords={"spatial_ref": ((), 0, coordinate.attrs)}).rio.crs or None
-    return None
-
-
-def _stored_rpcs(holder: xr.Dataset) -> RPC | None:
-    for coordinate in holder.coords.values():
-        if "rpcs" in coordinate.attrs:
-            return RPC(**json.loads(coordinate.attrs["rpcs"]))
-    return None
-
-
-def _stored_transform(holder: xr.Dataset) -> Affine:
-    for coordinate in holder.coords.values():
-        if "GeoTransform" in coordinate.attrs:
-            return Affine.from_gdal(*map(float, coordinate.attrs["GeoTransform"].split()))
-    return Affine.identity()
+def _parsed_transform(text: str | None) -> Affine:
+    return Affine.from_gdal(*map(float, text.split())) if text else Affine.identity()
 
 
 def _start_and_step(centres: np.ndarray, start: float, step: float) -> tuple[float, float]:

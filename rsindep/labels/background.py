@@ -58,16 +58,17 @@ def find_background(
     title: str,
 ) -> int | None:
     """Which of the `suspects`, given with their names, is a background among the raster's codes."""
-    present = tuple(code for code in suspects if code in codes)
+    present = {code: name for code, name in suspects.items() if code in codes}
     ground = next((code for code in present if code < 0 and is_code(code)), None)
     # In a map of two values, both are classes.
     if ground is None and present and len(codes) > 2:
-        ground = _by_layout(values, valid, codes, {x: suspects[x] for x in present}, title)
+        ground = _by_layout(values, valid, codes, present, title)
     if ground is not None:
         logger.warning(
             "%s declares no nodata, and %s lies around its classes, so that is taken as "
             "unlabelled. Declare another nodata value to make it a class.",
-            *(title, suspects[ground]),
+            title,
+            suspects[ground],
         )
     return ground
 

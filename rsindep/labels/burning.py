@@ -17,7 +17,7 @@ from rsindep.labels.kinds import VectorLabels
 from rsindep.notices import logger
 from rsindep.phrases import counted
 
-UNLABELLED, DISPUTED = -1, -2
+UNLABELLED, DISPUTED = -1, -2  # negative, as a shape is known by its index
 
 
 @dataclass(frozen=True)

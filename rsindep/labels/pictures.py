@@ -16,7 +16,7 @@ from rsindep.scene.evaluation import Channels, Recipe, read_channels
 from rsindep.scene.parsing import parse_layer
 from rsindep.scene.scene import Scene
 
-_BLACK, _WHITE, _NO_COLOUR = 0, 0xFFFFFF, -1
+_BLACK, _WHITE, _NO_COLOUR = 0, 0xFFFFFF, -1  # as 0xRRGGBB
 # Bands of class codes, such as one a year, would make a nearly black picture. Nobody draws those.
 _DIMMEST = 100
 
@@ -38,7 +38,7 @@ def classes_of_picture(raster: Scene) -> tuple[Scene, Legend] | None:
             f"{raster.title} has over {MAX_CLASSES} colours; a picture of classes needs one colour "
             "for each, with no JPEG compression or smoothing"
         )
-    if max(b"".join(colour.to_bytes(3) for colour in colours), default=0) < _DIMMEST:
+    if all(max(colour.to_bytes(3)) < _DIMMEST for colour in colours):
         return None
     if not bands[0].nodata:
         valid, suspects = packed != _NO_COLOUR, {_BLACK: "black", _WHITE: "white"}

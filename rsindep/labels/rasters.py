@@ -24,6 +24,7 @@ from rsindep.scene.fill import with_fill_hidden
 from rsindep.scene.parsing import parse_layer
 from rsindep.scene.scene import Scene
 
+_USUAL_TILE = 512, 512  # the labels' blocks say nothing of the scene's grid, so assume a COG's
 _FILL_ADVICE = (
     "declare {0:g} as its nodata if they are fill, or another value if they were measured"
 )
@@ -35,11 +36,11 @@ def read_raster_labels(
     field: str | Sequence[str] | None,
     crs: CRS | None,
     continuous: bool,
-    encoding: str | None = None,
+    encoding: str | None,
 ) -> RasterLabels:
     """`field` picks among several bands, by name or number."""
     raster = parse_layer(source, grid, crs)
-    chunks = regular_chunks(grid.shape, chunk_shape(grid.width, (512, 512), 1))
+    chunks = regular_chunks(grid.shape, chunk_shape(grid.width, _USUAL_TILE, 1))
     raster = replace(raster, chunks=chunks).with_bands(_without_missing_labels, raster.bands)
     name, bands = raster.title, list(raster.names)
     if field and len(bands) > 1:
@@ -55,11 +56,12 @@ def read_raster_labels(
         return RasterLabels(name, grid, tuple(bands), None, measured)
     if len(bands) == 1:
         return RasterLabels(name, grid, tuple(bands), _legend_in_use(raster, encoding), raster)
-    if field or not (picture := classes_of_picture(raster)):
-        raise InputError(
-            f"say with --field which band of {name} holds the classes: {list_names(bands)}"
-        )
-    return RasterLabels(name, grid, picture[0].names, picture[1], picture[0])
+    if not field and (picture := classes_of_picture(raster)):
+        codes, legend = picture
+        return RasterLabels(name, grid, codes.names, legend, codes)
+    raise InputError(
+        f"say with --field which band of {name} holds the classes: {list_names(bands)}"
+    )
 
 
 def _without_missing_labels(band: Band) -> Band:

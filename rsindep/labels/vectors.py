@@ -27,8 +27,8 @@ def read_vector_labels(
     field: str | Sequence[str] | None,
     crs: CRS | None,
     continuous: bool,
-    encoding: str | None = None,
-    names: str | None = None,
+    encoding: str | None,
+    names: str | None,
 ) -> VectorLabels:
     frame, name = read_frame(source, crs, encoding)
     table = pd.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)

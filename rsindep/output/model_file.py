@@ -25,10 +25,8 @@ _MAX_HEADER_BYTES = 16 * 2**20
 # Booleans, numbers and text: the kinds of array that load without pickle.
 _ARRAY_KINDS = "biufU"
 # What zipfile, json and numpy raise on damaged bytes.
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(ValueError, KeyError, TypeError, OverflowError, SyntaxError, tokenize.TokenError),
-)
+_DAMAGED_ARCHIVE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
+_DAMAGED_TEXT = (ValueError, KeyError, TypeError, OverflowError, SyntaxError, tokenize.TokenError)
 
 
 def write_model(
@@ -58,7 +56,7 @@ def read_model(path: str | Path) -> tuple[int, dict[str, Any], dict[str, np.ndar
             return _read_archive(zipfile.ZipFile(file), path)
     except InputError:
         raise
-    except _DAMAGE as error:
+    except _DAMAGED_ARCHIVE + _DAMAGED_TEXT as error:
         raise InputError(f"{path} is damaged, or is not an rsindep model") from error
 
 

@@ -96,7 +96,7 @@ def _local_file(name: str) -> Path | None:
     """The file in a name such as `/vsizip/a.zip/b.tif`, `NETCDF:"a.nc":b` or `a.gpkg:layer`."""
     for part in (name, *re.split(r'/vsi\w+/|://|[:"|!{}]', name)):
         for path in (Path(part), *Path(part).parents):
-            if os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on a long URL)
+            if os.path.isfile(path):
                 return path
     return None
 

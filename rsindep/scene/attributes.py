@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from rsindep.numerics.rescaling import Rescaling
-from rsindep.scene.products.description import QUALITY as QUALITY
 
 Attributes = Mapping[Any, Any]
 
@@ -19,7 +18,6 @@ MADE_FROM_TAG = "RSINDEP_MADE_FROM"
 """In a class map's metadata: the JSON list of the bands that it was classified from."""
 TRAINED_ON_TAG = "RSINDEP_TRAINED_ON"
 """In a class map's metadata: the fingerprint of the labels that trained its model."""
-HISTORY_TAGS = (MADE_FROM_TAG, TRAINED_ON_TAG)
 
 
 def has_flags(attributes: Attributes) -> bool:
@@ -33,7 +31,7 @@ def legend_text(attributes: Attributes) -> str | None:
 
 
 def history_tags(attributes: Attributes) -> dict[str, str]:
-    return {key: attributes[key] for key in HISTORY_TAGS if key in attributes}
+    return {key: attributes[key] for key in (MADE_FROM_TAG, TRAINED_ON_TAG) if key in attributes}
 
 
 def missing_values(attributes: Attributes) -> tuple[float, ...]:

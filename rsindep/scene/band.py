@@ -12,6 +12,8 @@ from rsindep.numerics.rescaling import Rescaling
 
 COVERED = 0
 """The number of the channel that is true where a source has pixels. Bands count from 1."""
+QUALITY = "a quality layer"
+"""Why flags, such as those of clouds, are left out of the bands in use."""
 
 
 class Channel(NamedTuple):
@@ -19,6 +21,10 @@ class Channel(NamedTuple):
 
     source: str
     number: int
+
+    @property
+    def coverage(self) -> "Channel":
+        return Channel(self.source, COVERED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +62,7 @@ class Origin:
 
     @property
     def file_stems(self) -> list[str]:
-        return [PurePath(place.rpartition(":")[0]).stem for place in self.places]
+        return [PurePath(place.rpartition(":")[0]).stem for place in sorted(self.places)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,13 +103,12 @@ class Band:
 
     def within_coverage(self) -> "Band":
         """The band with its pixels past its source's edge hidden, as resampling needs."""
-        return self.with_masks(PixelMask((self.channel._replace(number=COVERED),)))
+        return self.with_masks(PixelMask((self.channel.coverage,)))
 
     @property
     def coverage(self) -> tuple[PixelMask, ...]:
         """The mask of where a resampled band has pixels at all."""
-        covered = (self.channel._replace(number=COVERED),)
-        return tuple(mask for mask in self.masks if mask.channels == covered)
+        return tuple(mask for mask in self.masks if mask.channels == (self.channel.coverage,))
 
     @property
     def to_physical(self) -> Rescaling:

@@ -8,6 +8,7 @@ import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.phrases import list_names
+from rsindep.scene.band import Band
 
 BandChoice = str | int | Sequence[str | int]
 
@@ -66,6 +67,11 @@ def unique_names(names: Iterable[str], taken: Iterable[Hashable] = ()) -> list[s
     ['red', 'red_2', 'x_2']
     """
     return distinct_names(names, ["x", "y", "spatial_ref", "time", *taken])
+
+
+def with_unique_names(named: Sequence[tuple[str, Band]]) -> dict[str, Band]:
+    names = unique_names(name for name, _ in named)
+    return {name: band for name, (_, band) in zip(names, named, strict=True)}
 
 
 def distinct_names(names: Iterable[str], taken: Iterable[Hashable] = ()) -> list[str]:
@@ -149,9 +155,8 @@ def position_of(names: Sequence[str], item: str | int) -> int | None:
         if not alike and (band_code(item) or is_quality_name(item)):
             word = re.compile(rf"(?<![^\W_]){re.escape(item)}(?![^\W_])", re.IGNORECASE)
             alike = [at for at, name in enumerate(names) if word.search(name)]
-        if (
-            not alike and (code := band_code(item)) and not re.search(r"[-:]", item)
-        ):  # B4 for B04, or a file's name for its code
+        # B4 stands for B04, and a file's name for its code.
+        if not alike and (code := band_code(item)) and not re.search(r"[-:]", item):
             alike = [at for at, x in enumerate(names) if _is_bare_code(x) and band_code(x) == code]
         if len(alike) == 1 or not item.isdecimal():
             return alike[0] if len(alike) == 1 else None

@@ -8,7 +8,7 @@ import numpy as np
 from rsindep.errors import InputError
 from rsindep.geo.chunks import window_of
 from rsindep.geo.resampling import Resampling
-from rsindep.scene.band import COVERED, Band
+from rsindep.scene.band import Band
 from rsindep.scene.evaluation import Recipe, look_at
 from rsindep.scene.scene import Scene
 
@@ -30,10 +30,8 @@ def compare(array: Scene, original: Scene) -> Comparison:
     rows, cols = (len(sizes) - 1 for sizes in array.chunks)
     places = {(0, 0), (0, cols), (rows // 2, cols // 2), (rows, 0), (rows, cols)}
     windows = [window_of(array.chunks, place) for place in places]
-    ours, theirs = (
-        Recipe.of(array),
-        Recipe.of(original.with_bands(Band.within_coverage, original.names)),
-    )
+    ours = Recipe.of(array)
+    theirs = Recipe.of(original.with_bands(Band.within_coverage, original.names))
     both = replace(array, sources={**array.sources, **original.sources})
     try:
         with dask.config.set(scheduler=dask.get):
@@ -45,7 +43,7 @@ def compare(array: Scene, original: Scene) -> Comparison:
         for name, known in zip(array.names, original.names, strict=True):
             found, channel = ours.only(name).evaluate(look), original.bands[known].channel
             values, valid, then = found.values[0], found.valid, look[channel]
-            covered = look[channel._replace(number=COVERED)]
+            covered = look[channel.coverage]
             was_valid = covered & ~np.isin(then, array.bands[name].nodata)
             marks = (
                 valid,

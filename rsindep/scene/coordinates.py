@@ -9,15 +9,14 @@ from affine import Affine
 from rasterio.errors import CRSError
 
 from rsindep.errors import InputError
-from rsindep.geo.grid import TO_CENTRE
+from rsindep.geo.grid import TO_CENTRE, grid_mapping
 
 Raster = xr.Dataset | xr.DataArray
 
 _SPATIAL_DIMS = [("y", "x"), ("latitude", "longitude"), ("lat", "lon"), ("row", "col")]
-_MAPPING_ATTRS = {"crs_wkt", "spatial_ref", "grid_mapping_name", "GeoTransform"}
 
 
-def spatial_dims(raster: xr.Dataset | xr.DataArray) -> tuple[str, str]:
+def spatial_dims(raster: Raster) -> tuple[str, str]:
     """The names of the row and column dimensions."""
     dims = {str(dim).lower(): str(dim) for dim in raster.dims}
     for y, x in _SPATIAL_DIMS:
@@ -28,15 +27,6 @@ def spatial_dims(raster: xr.Dataset | xr.DataArray) -> tuple[str, str]:
         return axes["Y"], axes["X"]
     found = ", ".join(dims.values()) or "none"
     raise InputError(f"a scene needs dimensions y and x, and this has {found}; use .rename()")
-
-
-def grid_mapping(raster: xr.Dataset | xr.DataArray | xr.Coordinates) -> str | None:
-    """The name of the variable that holds the CRS."""
-    variables = raster.coords.variables if isinstance(raster, xr.DataArray) else raster.variables
-    found = (
-        str(name) for name, x in variables.items() if not x.ndim and _MAPPING_ATTRS & set(x.attrs)
-    )
-    return next(found, None)
 
 
 @overload
@@ -57,7 +47,7 @@ def on_y_and_x(raster: Raster) -> Raster:
     return _with_corners_noted(raster)
 
 
-def require_crs_kept(raster: xr.Dataset | xr.DataArray) -> None:
+def require_crs_kept(raster: Raster) -> None:
     """Refuse an object that shows that it once had a CRS."""
     if grid_mapping(on_y_and_x(raster)):
         return
@@ -67,12 +57,12 @@ def require_crs_kept(raster: xr.Dataset | xr.DataArray) -> None:
         raise InputError("this has lost its CRS, as happens in xr.where; use .rio.write_crs()")
 
 
-def _crs_of_axes(raster: xr.Dataset | xr.DataArray) -> str:
+def _crs_of_axes(raster: Raster) -> str:
     """Some steps drop the CRS's coordinate, so `open_scene` notes it on `x` too."""
     if "x" not in raster.coords:
         return ""
-    in_degrees = raster["x"].attrs.get("units") == "degrees_east"
-    return str(raster["x"].encoding.get("crs") or "EPSG:4326" * in_degrees)
+    by_units = "EPSG:4326" if raster["x"].attrs.get("units") == "degrees_east" else ""
+    return str(raster["x"].encoding.get("crs") or by_units)
 
 
 def _with_corners_noted(raster: Raster) -> Raster:

@@ -11,7 +11,7 @@ _SPELLINGS = (
     rf"(?<=L[CEOT]\d{{7}}){_YEAR}(?P<day_of_year>\d{{3}})",  # Landsat, after its path and row
     rf"(?<!\d){_YEAR}[-_](?P<month>\d\d)(?![-_.]?\d)",  # a monthly composite
 )
-_MID_MONTH = 15
+_MID_MONTH = 15  # the day that stands for a monthly composite
 
 
 def split_date(text: str) -> tuple[datetime | None, str]:

@@ -173,7 +173,7 @@ def _rescale(values: np.ndarray, rescalings: np.ndarray) -> None:
             row[i] = np.float32(value) if is_single else value
 
 
-def _by_source(channels: Iterable[Channel]) -> dict[str, list[int]]:
+def by_source(channels: Iterable[Channel]) -> dict[str, list[int]]:
     numbers = defaultdict(list)
     for channel in dict.fromkeys(channels):
         numbers[channel.source].append(channel.number)
@@ -182,7 +182,7 @@ def _by_source(channels: Iterable[Channel]) -> dict[str, list[int]]:
 
 def read_channels(scene: Scene, channels: Iterable[Channel]) -> da.Array:
     """An array whose block for each chunk maps the channels to their images."""
-    numbers = _by_source(channels)
+    numbers = by_source(channels)
     # Layers are fused only with those that have the same annotations.
     with dask.annotate(apart=True) if len(numbers) > _MOST_FUSED_READS else nullcontext():
         reads = [scene.sources[x].read(numbers[x], scene.grid, scene.chunks) for x in numbers]
@@ -190,14 +190,14 @@ def read_channels(scene: Scene, channels: Iterable[Channel]) -> da.Array:
     return map_chunks(partial(as_channels, keys), *reads)
 
 
-def as_channels(keys: Sequence[Channel], *reads: Images) -> dict[Channel, np.ndarray]:
+def as_channels(keys: Iterable[Channel], *reads: Images) -> dict[Channel, np.ndarray]:
     return dict(zip(keys, (image for read in reads for image in read), strict=True))
 
 
 def read_window(scene: Scene, channels: Iterable[Channel], window: Window) -> Channels:
     """The channels' images in one window, now."""
     found: dict[Channel, np.ndarray] = {}
-    for key, numbers in _by_source(channels).items():
+    for key, numbers in by_source(channels).items():
         images = scene.sources[key].read_window(numbers, scene.grid, window)
         found |= as_channels([Channel(key, number) for number in numbers], images)
     return found
@@ -205,7 +205,7 @@ def read_window(scene: Scene, channels: Iterable[Channel], window: Window) -> Ch
 
 def look_at(scene: Scene, channels: Sequence[Channel], windows: Sequence[Window]) -> list[Channels]:
     """The channels in a few windows, now. A user's dask graph is run once for all of them."""
-    if any(scene.sources[key].is_lazy for key in _by_source(channels)):
+    if any(scene.sources[key].is_lazy for key in by_source(channels)):
         return list(dask.compute(*windows_lazily(scene, channels, windows)))
     if len(windows) > 1 and scene.grid.size <= chunk_pixels(len(channels)):  # one read is quicker
         whole = read_window(scene, channels, scene.grid.whole)

@@ -11,7 +11,7 @@ import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.geo.chunks import window_of
-from rsindep.geo.grid import Window
+from rsindep.geo.grid import Window, from_middle
 from rsindep.methods.fill import Fill, FillFindings, find_fill, sample_windows
 from rsindep.notices import logger
 from rsindep.phrases import list_names
@@ -53,7 +53,7 @@ def with_fill_hidden(
     for fill in found.certain + found.presumed:
         alone = replace(fill, bands=tuple(range(len(fill.bands))))
         mask = PixelMask(tuple(channels[at] for at in fill.bands), partial(_outside, [alone]), FILL)
-        is_everywhere = fill.bands[1:] and len(fill.group) in (0, len(names))
+        is_everywhere = len(fill.bands) > 1 and len(fill.group) in (0, len(names))
         hidden = scene.bands if is_everywhere else [names[at] for at in fill.group or fill.bands]
         for name in hidden:
             masks[name] += (mask,)
@@ -66,8 +66,8 @@ def without_empty_bands(scene: Scene) -> Scene:
     names = [x for x, band in scene.bands.items() if not (band.is_examined or band.left_out_as)]
     if len(names) < 2:
         return scene
-    rows, cols = (slice(n // 2, min(n // 2 + _PROBE_SIDE, n)) for n in scene.grid.shape)
-    empty = _empty_in(scene, [x for x in names if _may_be_empty(scene.bands[x])], [(rows, cols)])
+    empty = [name for name in names if _may_be_empty(scene.bands[name])]
+    empty = _empty_in(scene, empty, [from_middle(scene.grid.whole, _PROBE_SIDE)])
     empty = _empty_in(scene, empty, sample_windows(scene.grid.shape, len(empty)))
     if len(empty) == len(names):
         return scene

@@ -18,7 +18,7 @@ from rsindep.limits import MAX_BANDS, refuse_above
 from rsindep.notices import logger
 from rsindep.phrases import counted, without_secrets
 from rsindep.scene.band import Band
-from rsindep.scene.band_names import is_positional, positional_name, unique_names
+from rsindep.scene.band_names import is_positional, positional_name, with_unique_names
 from rsindep.scene.from_products import (
     file_part,
     pointing_to_product,
@@ -70,21 +70,19 @@ def stacked(parts: Sequence[Part], title: str) -> Scene:
     finest = finest_of(parts)
     grid = common_grid(finest, parts)
     origin = Resampling(finest.grid, grid).offset or (0, 0)
-    named = _named_bands(parts, grid)
-    names = unique_names(name for name, _ in named)
+    bands = with_unique_names(_named_bands(parts, grid))
     dates = {part.date for part in parts} - {None}
-    scene = Scene(
+    return Scene(
         title=title,
         grid=grid,
         chunks=file_chunks(grid.shape, origin, finest.layout, count),
-        bands={name: band for name, (_, band) in zip(names, named, strict=True)},
-        names=(),
+        bands=bands,
+        names=tuple(bands),
         sources={key: source for part in parts for key, source in part.sources.items()},
         files=tuple(dict.fromkeys(file for part in parts for file in part.files)),
         file_block=finest.layout[0],
         date=dates.pop() if len(dates) == 1 else None,
     )
-    return scene.select(scene.all_names)
 
 
 def _split_name(source: FileName) -> tuple[str | None, FileName]:
@@ -113,8 +111,8 @@ def _parts(name: str | None, path: FileName, masked: bool) -> list[Part]:
 def _variable_part(part: Part) -> Part:
     """A variable of a NetCDF or HDF file is known by its own name."""
     name = re.split(r"[:/]", part.title)[-1].strip('"')
-    numbers = [f"_{at}" for at in range(1, len(part.bands) + 1)] if part.bands[1:] else [""]
-    return replace(part, descriptions=tuple(name + number for number in numbers))
+    numbered = tuple(f"{name}_{at}" for at in range(1, len(part.bands) + 1))
+    return replace(part, descriptions=numbered if len(numbered) > 1 else (name,))
 
 
 def finest_of(parts: Sequence[Placed]) -> Placed:

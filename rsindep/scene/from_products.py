@@ -87,6 +87,7 @@ def pointing_to_product(path: str | os.PathLike[str]) -> Iterator[None]:
 def _part(
     product: Product, file: RasterFile, listed: Sequence[ProductBand], clouds: Clouds
 ) -> Part:
+    masks, mask_sources = clouds
     bands, names = [], []
     for entry in listed:
         if entry.index is not None and entry.index not in file.bands:
@@ -94,7 +95,7 @@ def _part(
                 f"{file.source.title} has no band {entry.index}, as {product.title} says"
             )
         numbers = list(file.bands) if entry.index is None else [entry.index]
-        bands += [_band(file.bands[number], entry, clouds[0]) for number in numbers]
+        bands += [_band(file.bands[number], entry, masks) for number in numbers]
         names += [f"{entry.name}_{number}" if numbers[1:] else entry.name for number in numbers]
     plain = Part.of_file(file)
     return replace(
@@ -102,16 +103,16 @@ def _part(
         title=f"{product.title}.product",  # a stem that keeps the title's own full stops
         bands=tuple(bands),
         descriptions=tuple(names),
-        sources={**plain.sources, **clouds[1]},
+        sources={**plain.sources, **mask_sources},
         files=(*plain.files, *map(str, product.files)),
         date=product.date,
     )
 
 
 def _band(band: Band, entry: ProductBand, clouds: tuple[PixelMask, ...]) -> Band:
-    stated = entry.scale, entry.offset
     rescaling = Rescaling(
-        *(own if x is None else x for x, own in zip(stated, band.tagged, strict=True))
+        band.tagged.scale if entry.scale is None else entry.scale,
+        band.tagged.offset if entry.offset is None else entry.offset,
     )
     nodata = band.nodata if entry.nodata is None else tuple({entry.nodata, *band.nodata})
     return replace(

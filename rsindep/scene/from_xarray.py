@@ -10,14 +10,10 @@ from rsindep.geo.chunks import Chunks, chunk_shape, regular_chunks
 from rsindep.geo.grid import Grid
 from rsindep.limits import MAX_BANDS, refuse_above
 from rsindep.scene.band import Band, PixelMask, is_positive
-from rsindep.scene.band_names import unique_names
+from rsindep.scene.band_names import unique_names, with_unique_names
 from rsindep.scene.features import Feature
 from rsindep.scene.options import OPERAND
-from rsindep.scene.provenance import (
-    OPENED,
-    Opened,
-    files_of,
-)
+from rsindep.scene.provenance import OPENED, Opened, files_of
 from rsindep.scene.scene import Scene
 from rsindep.scene.sources import Source
 from rsindep.scene.stale_attributes import with_trusted_attributes
@@ -63,13 +59,17 @@ def scene_from_xarray(raster: xr.Dataset | xr.DataArray, trusts_nodata: bool) ->
             part = with_trusted_attributes(VariableBands.of(array, grid, chunks), trusts_nodata)
             named += part.bands.items()
             sources |= part.sources
-    bands = dict(
-        zip(unique_names(name for name, _ in named), (band for _, band in named), strict=True)
-    )
+    bands = with_unique_names(named)
     features = tuple(_features(records, bands))
     dates = {record.scene.date for record in records.values()} - {None}
     scene = Scene(
-        *(str(raster.attrs.get("title", "the scene")), grid, chunks, bands, (), sources, features),
+        title=str(raster.attrs.get("title", "the scene")),
+        grid=grid,
+        chunks=chunks,
+        bands=bands,
+        names=(),
+        sources=sources,
+        features=features,
         files=tuple(files_of(raster, *{record.scene for record in records.values()})),
         date=dates.pop() if len(dates) == 1 else None,
         knows_its_files=all(
@@ -122,7 +122,6 @@ def _with_alpha_as_mask(scene: Scene) -> Scene:
             others = {
                 x: replace(b, declares_nodata=True) for x, b in scene.bands.items() if x != name
             }
-            scene = replace(scene, bands=others).with_mask(
-                PixelMask((band.channel,), is_positive), {}
-            )
+            opaque = PixelMask((band.channel,), is_positive)
+            scene = replace(scene, bands=others).with_mask(opaque, {})
     return scene

@@ -62,7 +62,7 @@ def absolute_name(name: str) -> str:
 
     The file may stand inside one of GDAL's forms, such as `/vsizip/a.zip/b.tif` or `NETCDF:a.nc:b`.
     """
-    if os.path.exists(name):  # noqa: PTH110 (Path.exists raises on a long URL)
+    if os.path.exists(name):
         return str(Path(name).absolute())
     inner = r'(?:/vsi(?:zip|tar|gzip|7z|rar)/\{?|(?:zip|tar|gzip|vrt|file)://|\w\w+:"?)+'
     found = re.match(rf'({inner})([^/:"!?}}]+)', name)

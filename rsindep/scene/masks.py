@@ -11,15 +11,16 @@ import xarray as xr
 
 from rsindep.errors import InputError
 from rsindep.phrases import list_names
-from rsindep.scene.band import COVERED, Band, PixelMask
+from rsindep.scene.band import Band, PixelMask
 
 LayerSource = str | os.PathLike[str] | xr.DataArray
 
 MASKED = "masked"
 CLOUDS = "hidden by the product's cloud mask"
 
-_ALL_BUT_ZERO = -1
-_PRESETS = {
+_ALL_BUT_ZERO = -1  # a pattern with every bit set
+# The values, and the bits, that hide a pixel.
+PRESETS = {
     # No data, defective, cloud shadow, cloud of medium and high probability, thin cirrus.
     "scl": ((0, 1, 3, 8, 9, 10), ()),
     # Fill, dilated cloud, cirrus, cloud, cloud shadow (Landsat Collection 2).
@@ -48,7 +49,7 @@ class Mask:
     def preset_for(self, name: str) -> str | None:
         if self.preset or np.size(self.values) or np.size(self.bits):
             return self.preset and self.preset.lower()
-        named = (x for x in _PRESETS if re.search(rf"(^|[\W_]){x}([\W_]|$)", name.lower()))
+        named = (x for x in PRESETS if re.search(rf"(^|[\W_]){x}([\W_]|$)", name.lower()))
         # The Fmask program itself writes classes, not bits. HLS spells its layer this way.
         return next((x for x in named if x != "fmask" or re.search(r"(^|[. ])Fmask", name)), None)
 
@@ -56,17 +57,17 @@ class Mask:
 def flag_mask(mask: Mask, name: str, flags: Band, hides: str) -> PixelMask:
     """The mask that a band of `flags` called `name` stands for. Pixels past its edge are kept."""
     preset = mask.preset_for(name)
-    if preset and preset not in _PRESETS:
-        raise InputError(f"there is no mask preset {preset!r}; use one of {list_names(_PRESETS)}")
+    if preset and preset not in PRESETS:
+        raise InputError(f"there is no mask preset {preset!r}; use one of {list_names(PRESETS)}")
     given_values, given_bits = np.ravel(mask.values).tolist(), np.ravel(mask.bits).tolist()
     if any(bit not in range(8 * flags.dtype.itemsize) for bit in given_bits):
         raise InputError(f"{name} has bits 0 to {8 * flags.dtype.itemsize - 1}, not {given_bits}")
-    values, bits = _PRESETS[preset] if preset else ((), ())
+    values, bits = PRESETS[preset] if preset else ((), ())
     pattern = sum(1 << int(bit) for bit in {*bits, *given_bits})
     if not (preset or given_values or given_bits):
         pattern = _ALL_BUT_ZERO
     keeps = partial(_unflagged, (*values, *given_values), pattern)
-    return PixelMask((flags.channel, flags.channel._replace(number=COVERED)), keeps, hides)
+    return PixelMask((flags.channel, flags.channel.coverage), keeps, hides)
 
 
 def _unflagged(

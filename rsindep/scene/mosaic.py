@@ -8,7 +8,7 @@ import numpy as np
 from affine import Affine
 
 from rsindep.errors import InputError
-from rsindep.geo.grid import Grid, Window
+from rsindep.geo.grid import Grid, Window, from_middle
 from rsindep.geo.resampling import Resampling
 from rsindep.notices import logger
 from rsindep.phrases import list_names
@@ -89,13 +89,12 @@ def _joined(tiles: list[Part], grids: list[Grid], options: SceneOptions) -> Part
     """The tiles on the first one's pixels, over all of the `grids`."""
     first = tiles[0]
     boxes = boxes_on(first.grid, grids).round().astype(int)
-    (left, top), (right, bottom) = (
-        boxes[:, :2].min(axis=0).tolist(),
-        boxes[:, 2:].max(axis=0).tolist(),
-    )
+    left, top = boxes[:, :2].min(axis=0).tolist()
+    right, bottom = boxes[:, 2:].max(axis=0).tolist()
     scenes = _with_shared_fill([_tile_scene(tile, first, options) for tile in tiles])
-    if not all(map(all, map(band_keys, tiles))) or len({x.bands[0].dtype for x in tiles}) > 1:
-        _require_like_values(scenes)
+    are_named = all(key for tile in tiles for key in band_keys(tile))
+    if len(tiles) > 1 and (not are_named or len({x.bands[0].dtype for x in tiles}) > 1):
+        _require_like_values(scenes[0].select(["1"]), scenes[1].select(["1"]))
     source = MosaicSource(tuple(scenes))
     bands = [
         _mosaic_band(source, number, [scene.bands[str(number)] for scene in scenes])
@@ -134,19 +133,14 @@ def _with_shared_fill(tiles: list[Scene]) -> list[Scene]:
     return tiles
 
 
-def _require_like_values(tiles: list[Scene]) -> None:
+def _require_like_values(first: Scene, second: Scene) -> None:
     """Where no names vouch for two tiles, their overlap must show that they hold one quantity."""
-    first, second = (tile.select(["1"]) for tile in (tiles * 2)[:2])
     if (overlap := Resampling(second.grid, first.grid).overlap()) is None:
         return
-    rows, cols = (
-        slice((x.start + x.stop) // 2, min((x.start + x.stop) // 2 + _PROBE_SIDE, x.stop))
-        for x in overlap
-    )
-    values = []
+    probe, values = from_middle(overlap, _PROBE_SIDE), []
     for tile in first, replace(second, grid=first.grid):
         recipe = Recipe.of(tile)
-        values += recipe.decode(read_window(tile, recipe.channels, (rows, cols)))
+        values += recipe.decode(read_window(tile, recipe.channels, probe))
     ours, theirs = (x[np.isfinite(values).all(axis=0)] for x in values)
     if len(ours) >= _PROBE_SIDE and (ours.min() > theirs.max() or theirs.min() > ours.max()):
         raise InputError(

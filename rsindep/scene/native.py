@@ -48,7 +48,7 @@ class _VirtualFile:
 @contextmanager
 def bytes_of(name: str) -> Iterator[Bytes | None]:
     """A file by GDAL's name for it, also in an archive or at a URL. None if it is out of reach."""
-    if os.path.isfile(name):  # noqa: PTH113 (Path raises on a name as long as a signed URL)
+    if os.path.isfile(name):
         with open(name, "rb") as file:  # noqa: PTH123
             yield file
         return

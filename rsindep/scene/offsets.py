@@ -1,7 +1,7 @@
 """Refusing an offset that the values no longer hold, as after a tool has subtracted it."""
 
+import math
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 
@@ -23,16 +23,17 @@ _FEWEST_PIXELS = 100  # a share of fewer tells little
 
 
 def require_offsets_to_fit(scene: Scene) -> None:
-    names = [name for name, band in scene.bands.items() if _has_untried_offset(band)]
-    of_tiles = defaultdict(list)
-    for band in map(scene.bands.__getitem__, names):
-        of_tiles[band.channel.source].append(str(band.channel.number))
-    for key, numbers in of_tiles.items():
-        # Each tile of a mosaic has a history of its own.
-        if isinstance(source := scene.sources[key], MosaicSource):
-            names = [name for name in names if scene.bands[name].channel.source != key]
-            for tile in source.tiles:
-                _require_fit(tile, [x for x in numbers if _has_untried_offset(tile.bands[x])])
+    names, of_mosaics = [], defaultdict(list)
+    for name, band in scene.bands.items():
+        if not _has_untried_offset(band):
+            continue
+        if isinstance(source := scene.sources[band.channel.source], MosaicSource):
+            of_mosaics[source].append(str(band.channel.number))
+        else:
+            names.append(name)
+    for mosaic, numbers in of_mosaics.items():
+        for tile in mosaic.tiles:  # each may have been through other tools
+            _require_fit(tile, [x for x in numbers if _has_untried_offset(tile.bands[x])])
     _require_fit(scene, names)
 
 
@@ -42,7 +43,7 @@ def _require_fit(scene: Scene, names: list[str]) -> None:
     # The coarsest bands cost least to read, and all bands share their fate.
     side = max(map(scene.pixel_side, names))
     names = [name for name in names if scene.pixel_side(name) == side]
-    recipe = Recipe.of(scene.with_bands(_unmasked, names).select(names))
+    recipe = Recipe.of(scene.without_masks(lambda x: x.hides == CLOUDS).select(names))
     windows = sample_windows(scene.grid.shape, len(names))
     valid, below = 0, np.zeros(len(names), int)
     # One window clears a scene. Only all of them condemn it, as one may lie in a deep shadow.
@@ -64,9 +65,5 @@ def _require_fit(scene: Scene, names: list[str]) -> None:
 
 def _has_untried_offset(band: Band) -> bool:
     is_new = band.is_from_file or not band.is_examined
-    is_usual = bool(np.isclose(band.rescaling.offset, _SENTINEL2_OFFSET))
+    is_usual = math.isclose(band.rescaling.offset, _SENTINEL2_OFFSET, rel_tol=1e-5)  # as a float32
     return is_new and is_usual and "offset" not in band.given and not band.left_out_as
-
-
-def _unmasked(band: Band) -> Band:
-    return replace(band, masks=tuple(mask for mask in band.masks if mask.hides != CLOUDS))

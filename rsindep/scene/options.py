@@ -65,11 +65,10 @@ def with_nodata(scene: Scene, nodata: float | Literal["none"] | None) -> Scene:
 
     def declared(band: Band) -> Band:
         scale, offset = band.applied  # the value is a stored one
-        masks = tuple(mask for mask in band.masks if mask.hides != FILL)
         value = stored * scale + offset
-        return replace(band, nodata=(value,), valid_range=None, masks=masks, declares_nodata=True)
+        return replace(band, nodata=(value,), valid_range=None, declares_nodata=True)
 
-    return scene.with_bands(declared, scene.bands)
+    return scene.without_masks(lambda mask: mask.hides == FILL).with_bands(declared, scene.bands)
 
 
 def with_rescaling(scene: Scene, part: str, values: float | Sequence[float] | None) -> Scene:

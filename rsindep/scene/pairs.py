@@ -1,8 +1,7 @@
 """Two scenes, such as two dates, as one scene on the ground that both cover."""
 
-from dataclasses import replace
-
 from rsindep.geo.chunks import cropped_chunks
+from rsindep.geo.grid import Grid
 from rsindep.geo.resampling import Resampling
 from rsindep.notices import logger
 from rsindep.scene.band import Band
@@ -18,10 +17,8 @@ def paired(first: Scene, second: Scene) -> Scene:
         logger.warning("Using the area that both cover: %s.", grid.describe())
     top, left = Resampling(finest.grid, grid).offset or (0, 0)
     window = slice(top, top + grid.height), slice(left, left + grid.width)
-    one, other = (
-        _renamed(scene, prefix, is_resampled=Resampling(scene.grid, grid).offset is None)
-        for scene, prefix in ((first, "first "), (second, "second "))
-    )
+    one = _placed(first, grid).renamed(lambda name: f"first {name}")
+    other = _placed(second, grid).renamed(lambda name: f"second {name}")
     return Scene(
         title=f"{first.title} and {second.title}",
         grid=grid,
@@ -34,17 +31,6 @@ def paired(first: Scene, second: Scene) -> Scene:
     )
 
 
-def _renamed(scene: Scene, prefix: str, is_resampled: bool) -> Scene:
-    if is_resampled:
-        scene = scene.with_bands(Band.within_coverage, scene.bands)
-    new = {name: prefix + name for name in scene.all_names}
-    features = (
-        replace(feature.reading(new), outputs=tuple(new[name] for name in feature.outputs))
-        for feature in scene.features
-    )
-    return replace(
-        scene,
-        bands={new[name]: band for name, band in scene.bands.items()},
-        names=tuple(new[name] for name in scene.names),
-        features=tuple(features),
-    )
+def _placed(scene: Scene, grid: Grid) -> Scene:
+    is_resampled = Resampling(scene.grid, grid).offset is None
+    return scene.with_bands(Band.within_coverage, scene.bands) if is_resampled else scene

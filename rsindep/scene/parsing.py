@@ -1,7 +1,7 @@
 """The one parser: files or any xarray object, with the options, as a `Scene`."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
@@ -15,8 +15,7 @@ from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
 from rsindep.geo.resampling import Resampling
 from rsindep.scene.areas import within_area
-from rsindep.scene.attributes import QUALITY
-from rsindep.scene.band import Band, PixelMask
+from rsindep.scene.band import QUALITY, Band
 from rsindep.scene.band_names import is_quality_name, position_of
 from rsindep.scene.coordinates import on_y_and_x
 from rsindep.scene.fill import with_fill_hidden, without_empty_bands
@@ -127,11 +126,9 @@ def parse_layer(
         layer = replace(layer, title=f"the array {name!r}" if name else "the array")
     else:
         file = describe_file(source)
-        file = (
-            replace(file, source=replace(file.source, grid=replace(file.source.grid, crs=crs)))
-            if crs
-            else file
-        )
+        if crs:
+            placed = replace(file.source, grid=replace(file.source.grid, crs=crs))
+            file = replace(file, source=placed)
         layer = stacked([Part.of_file(file)], file.source.title)
     if grid is None:
         return layer
@@ -160,7 +157,7 @@ def _with_options(scene: Scene, options: SceneOptions, lazy: bool) -> Scene:
     scene = with_nodata(scene, options.get("nodata"))
     mask, area = options.get("mask"), options.get("aoi")
     if not wants_product_mask(options):
-        scene = _without_masks(scene, lambda own: own.hides == CLOUDS)
+        scene = scene.without_masks(lambda x: x.hides == CLOUDS)
     elif mask is not None:
         scene = _with_mask(scene, mask if isinstance(mask, Mask) else Mask(mask))  # type: ignore[arg-type]
     if not (lazy and scene.is_lazy):
@@ -205,17 +202,8 @@ def _with_mask(scene: Scene, mask: Mask) -> Scene:
         raise InputError(f"the mask {name} is an index; give a condition, such as {name} < 0")
     hidden = flag_mask(mask, name, layer.first_band, MASKED)
     # The user's own reading of a product's quality layer replaces the usual one.
-    scene = _without_masks(
-        scene, lambda own: own.hides == CLOUDS and own.channels == hidden.channels
-    )
+    scene = scene.without_masks(lambda x: x.hides == CLOUDS and x.channels == hidden.channels)
     return replace(scene.with_mask(hidden, layer.sources), files=tuple(files_of(scene, layer)))
-
-
-def _without_masks(scene: Scene, is_dropped: Callable[[PixelMask], bool]) -> Scene:
-    def unmasked(band: Band) -> Band:
-        return replace(band, masks=tuple(mask for mask in band.masks if not is_dropped(mask)))
-
-    return scene.with_bands(unmasked, scene.bands)
 
 
 def _mask_name(source: LayerSource) -> str:
@@ -235,15 +223,15 @@ def _mask_slice(
     """The part of a mask with dates of its own that belongs to the slice `at` of a scene."""
     if isinstance(mask, Mask):
         return replace(mask, source=_mask_slice(mask.source, raster, at))  # type: ignore[arg-type]
-    for dim in (x for x in at if isinstance(mask, xr.DataArray) and x in mask.dims):
-        assert isinstance(mask, xr.DataArray)
-        labelled = dim in raster.indexes and dim in mask.indexes
-        if labelled and not raster.indexes[dim].equals(mask.indexes[dim]):
-            if raster.indexes[dim][at[dim]] not in mask.indexes[dim]:
-                raise InputError(f"the mask lacks a slice for some {dim} of the scene")
-            mask = mask.sel({dim: raster.indexes[dim][at[dim]]})
-        elif mask.sizes[dim] == raster.sizes[dim]:
-            mask = mask.isel({dim: at[dim]})
+    for dim, index in at.items():
+        if not isinstance(mask, xr.DataArray) or dim not in mask.dims:
+            continue
+        ours, theirs = raster.get_index(dim), mask.get_index(dim)
+        by_label = dim in raster.indexes and dim in mask.indexes and not ours.equals(theirs)
+        if by_label and ours[index] in theirs:
+            mask = mask.sel({dim: ours[index]})
+        elif not by_label and mask.sizes[dim] == raster.sizes[dim]:
+            mask = mask.isel({dim: index})
         else:
             raise InputError(f"the mask lacks a slice for some {dim} of the scene")
     return mask

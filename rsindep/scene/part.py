@@ -36,7 +36,9 @@ class Part:
     def of_file(cls, file: RasterFile) -> "Part":
         source = file.source
         return cls(
-            *(source.title, source.grid, source.layout),
+            title=source.title,
+            grid=source.grid,
+            layout=source.layout,
             bands=tuple(file.bands.values()),
             descriptions=tuple(file.descriptions.values()),
             sources={source.key: source},

@@ -72,9 +72,8 @@ class TracedLegend(_Shared, str):
 
     def is_of(self, dask_name: str) -> bool:
         """Whether a dask array is a map with this legend, as the other dates of one model are."""
-        return dask_name == self.original.data.name or self._hash_by_dask_name.get(
-            dask_name
-        ) == hash(self)
+        has_this_legend = self._hash_by_dask_name.get(dask_name) == hash(self)
+        return has_this_legend or dask_name == self.original.data.name
 
     def maps(self) -> list[xr.DataArray]:
         """The maps with this legend that are still in use, its own first."""
@@ -97,7 +96,7 @@ def only_moved(variable: xr.Variable, is_start: Callable[[str], bool], joins: bo
     """Whether dask only slices a variable's values, or also `joins` them, after some layers."""
     if variable.chunks is None:
         return False
-    dependencies, allowed = variable.data.dask.dependencies, _MOVES + _JOINS * joins
+    dependencies, allowed = variable.data.dask.dependencies, _MOVES + _JOINS if joins else _MOVES
     pending, seen = [variable.data.name], set()
     while pending:
         if (layer := pending.pop()) not in seen and not is_start(layer):

@@ -26,14 +26,13 @@ from rsindep.numerics.rescaling import Rescaling
 from rsindep.phrases import without_secrets
 from rsindep.scene.attributes import (
     LEGEND_TAG,
-    QUALITY,
     has_flags,
     history_tags,
     legend_text,
     missing_values,
     valid_range,
 )
-from rsindep.scene.band import COVERED, Band, Channel, Origin, PixelMask, is_positive
+from rsindep.scene.band import COVERED, QUALITY, Band, Channel, Origin, PixelMask, is_positive
 from rsindep.scene.gdal import absolute_name, gdal_settings, reading
 from rsindep.scene.other_resolution import picked_on_chunks
 from rsindep.scene.remote import watched
@@ -83,10 +82,10 @@ class FileSource(Source):
             return Source.read(here, numbers, grid, chunks)
         window, rows, cols = picked
         part = self.grid.crop(window)
-        own_chunks = file_chunks(
+        read_chunks = file_chunks(
             part.shape, (window[0].start, window[1].start), self.layout, len(numbers)
         )
-        return picked_on_chunks(Source.read(here, numbers, part, own_chunks), rows, cols, chunks)
+        return picked_on_chunks(Source.read(here, numbers, part, read_chunks), rows, cols, chunks)
 
     def read_window(self, numbers: Sequence[int], grid: Grid, window: Window) -> Images:
         def read(needed: Window) -> Images:
@@ -179,13 +178,17 @@ def _described(
         raise InputError(f"{title} holds complex values; convert them to amplitude or phase first")
     parts = tuple(file.files)
     # QGIS rewrites statistics and overviews while a run goes on, which changes no pixel.
-    watched = (part for part in parts if not part.endswith((".aux.xml", ".ovr")))
-    stamps = {part: stamp for part in watched if (stamp := _stamp(part))}
+    with_pixels = (part for part in parts if not part.endswith((".aux.xml", ".ovr")))
+    stamps = {part: stamp for part in with_pixels if (stamp := _stamp(part))}
     require_whole(file, title)
     refuse_unread_metadata(file, title)
     mask_path, mask_bands = signed_mask(file)
     source = FileSource(
-        *(path, title, _grid(file), stamps, settings),
+        path=path,
+        title=title,
+        grid=_grid(file),
+        stamps=stamps,
+        settings=settings,
         layout=_layout(file),
         decodes_bands_apart=file.interleaving == Interleaving.band,
         mask_path=mask_path,
@@ -214,10 +217,9 @@ def _grid(file: DatasetReader) -> Grid:
     """CF files often state no CRS beside their axes in degrees."""
     grid = Grid.of_file(file)
     in_degrees = any(k.endswith("#units") and v == "degrees_east" for k, v in file.tags().items())
-    placed = not grid.transform.is_identity
-    return (
-        replace(grid, crs=CRS.from_epsg(4326)) if in_degrees and placed and not grid.crs else grid
-    )
+    if in_degrees and not grid.crs and not grid.transform.is_identity:
+        return replace(grid, crs=CRS.from_epsg(4326))
+    return grid
 
 
 def _bands(
@@ -244,7 +246,7 @@ def _bands(
             shown.setdefault(mask, PixelMask((Channel(source.key, mask),), is_positive))
         attributes, rescaling = file.tags(number), Rescaling(scale, offset)
         missing = missing_values({**attributes, "_FillValue": nodata})
-        left_out_as = "bad by the ENVI header" if number in bad else QUALITY * has_flags(attributes)
+        left_out_as = QUALITY if has_flags(attributes) else ""
         yield Band(
             channel=source.channel(number),
             dtype=np.dtype(dtype),
@@ -256,7 +258,7 @@ def _bands(
             is_from_file=True,
             rescaling=rescaling,
             tagged=rescaling,
-            left_out_as=left_out_as,
+            left_out_as="bad by the ENVI header" if number in bad else left_out_as,
             holds_codes=bool(legend) or meaning == ColorInterp.palette,
             legend=legend,
             file=source.path,

@@ -108,6 +108,12 @@ class Scene:
         masked = self.with_bands(lambda band: band.with_masks(mask), self.bands)
         return replace(masked, sources={**self.sources, **sources})
 
+    def without_masks(self, is_dropped: Callable[[PixelMask], bool]) -> "Scene":
+        def unmasked(band: Band) -> Band:
+            return replace(band, masks=tuple(mask for mask in band.masks if not is_dropped(mask)))
+
+        return self.with_bands(unmasked, self.bands)
+
     def on_grid_of(self, other: "Scene") -> "Scene":
         return replace(self, grid=other.grid, chunks=other.chunks)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 from rsindep.errors import InputError
@@ -71,18 +71,15 @@ class Season:
         widest = max(series.scenes, key=lambda scene: _area(scene.grid, series.scenes[0].grid))
         bands: dict[str, Band] = {}
         features: list[Feature] = []
-        for at, scene in enumerate(series.scenes):
+        dates = [x.renamed(partial(_on_date, at)) for at, x in enumerate(series.scenes)]
+        for scene in dates:
             read, made = scene.needed_for(scene.names)
-            tagged = {name: _on_date(name, at) for name in scene.all_names}
             static = [x for x, name in zip(scene.names, names, strict=True) if name in self.static]
             placed = _placed(scene.with_bands(_without_clouds, static), read, widest.grid)
-            bands |= {tagged[name]: band for name, band in zip(read, placed, strict=True)}
-            features += [
-                replace(x.reading(tagged), outputs=tuple(map(tagged.__getitem__, x.outputs)))
-                for x in made
-            ]
+            bands |= zip(read, placed, strict=True)
+            features += made
         for position, name in enumerate(names):
-            dated = [_on_date(scene.names[position], at) for at, scene in enumerate(series.scenes)]
+            dated = [scene.names[position] for scene in dates]
             timing = ((0,), (0,)) if name in self.static else (days, steps)
             inputs = tuple(dated[: len(timing[0])])
             features.append(AtSteps(inputs, tuple(self._columns_of(name)), *timing))
@@ -163,7 +160,7 @@ def _months_after(day: date, months: int) -> date:
     return date(day.year + years, month + 1, 1) + timedelta(day.day - 1)
 
 
-def _on_date(name: str, at: int) -> str:
+def _on_date(at: int, name: str) -> str:
     return f"{name} on date {at + 1}"
 
 

@@ -51,9 +51,7 @@ def parse_series(source: SeriesSource, options: SceneOptions, lazy: bool = False
     if isinstance(source, xr.Dataset | xr.DataArray) and "time" in extra_dims(source):
         series = _of_cube(source, options, lazy)
     else:
-        series, options = (
-            (source, options) if isinstance(source, Series) else _dated(source, options)
-        )
+        series, options = _dated(source, options)
         series = replace(series, scenes=[parse_all_bands(x, options, lazy) for x in series.scenes])
     if len({date.date() for date in series.dates}) < 2:
         raise InputError(f"a series needs two dates or more, and {series.title} has only one")
@@ -79,8 +77,10 @@ def _of_cube(cube: xr.Dataset | xr.DataArray, options: SceneOptions, lazy: bool)
     )
 
 
-def _dated(source: SceneSource, options: SceneOptions) -> tuple[Series, SceneOptions]:
+def _dated(source: SeriesSource, options: SceneOptions) -> tuple[Series, SceneOptions]:
     """The dates of anything but a cube, and the options that are still to apply to each."""
+    if isinstance(source, Series):
+        return source, options
     if isinstance(source, Scene):
         return _of_dated_bands(source), options
     if isinstance(source, xr.Dataset | xr.DataArray):
@@ -114,8 +114,10 @@ def _date_of_file(name: str | None, path: FileName) -> datetime | None:
     """From DATE=PATH, a product's metadata, the file's name, or else its folder's."""
     if date := split_date(name or "")[0]:
         return date
-    product = find_product(path, False) or (product_of_band_file(os.fspath(path)) or [None])[0]
-    if product and product.date:
+    product = find_product(path, False)
+    if not product and (found := product_of_band_file(path)):
+        product, _ = found
+    if product:
         return datetime.combine(product.date, datetime.min.time())
     *_, folder, file = ["", *re.split(r"[/\\]", without_secrets(os.fspath(path)).rstrip("/\\"))]
     return split_date(file)[0] or (None if name else split_date(folder)[0])
@@ -171,9 +173,9 @@ def _of_dated_bands(scene: Scene) -> Series:
     static = {}
     for name, band in scene.bands.items():
         date, rest = split_date(name)
-        places = [Path(place.rpartition(":")[0]).stem for place in sorted(band.origin.places)]
         if date:
-            by_date[date][rest or split_date([*places, ""][0])[1] or positional_name(1)] = band
+            _, file_name = split_date(next(iter(band.origin.file_stems), ""))
+            by_date[date][rest or file_name or positional_name(1)] = band
         else:
             static[name] = band
     if not by_date:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from rsindep.geo.grid import Grid, transformed
+from rsindep.geo.grid import Grid
 from rsindep.geo.resampling import Resampling, outline
 from rsindep.scene.band_names import band_code, differences, is_positional
 from rsindep.scene.part import Part
@@ -23,10 +23,9 @@ def layers_of(parts: Sequence[Part]) -> list[list[Part]]:
     if smallest.transform.is_identity or all(part.grid == smallest for part in parts):
         return [[part] for part in parts]
     boxes = boxes_on(smallest, [part.grid for part in parts])
-    overlaps = np.minimum(boxes[:, None, 2:], boxes[:, 2:]) - np.maximum(
-        boxes[:, None, :2], boxes[:, :2]
-    )
-    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    starts, ends = boxes[:, :2], boxes[:, 2:]
+    overlaps = np.minimum(ends[:, None], ends) - np.maximum(starts[:, None], starts)
+    areas = (ends - starts).prod(axis=1)
     apart = overlaps.clip(0).prod(axis=2) < _MOST_SHARED * np.minimum.outer(areas, areas)
     words = _telling_words(parts, boxes)
     layers: list[list[int]] = []
@@ -50,11 +49,10 @@ def boxes_on(reference: Grid, grids: Sequence[Grid]) -> np.ndarray:
     boxes, turns = np.full((len(grids), 4), np.nan), np.zeros((len(grids), 4))
     for at, grid in enumerate(grids):
         if grid.crs == reference.crs and grid.is_affine and reference.is_affine:
-            cols, rows = transformed(~reference.transform * grid.transform, *outline(grid))
+            cols, rows = ~reference.transform * grid.transform * outline(grid)
             middle = np.array(grid.bounds[::2]).mean()
-            turns[at, ::2] = (reference.nearest_longitudes(middle) - middle) / reference.resolution[
-                0
-            ]
+            degrees = reference.nearest_longitudes(middle) - middle
+            turns[at, ::2] = degrees / reference.resolution[0]
         elif not grid.is_backdrop_to(reference):
             cols, rows = Resampling(reference, grid).to_source(*outline(grid))
         else:
@@ -93,9 +91,8 @@ def _telling_words(parts: Sequence[Part], boxes: np.ndarray) -> list[tuple[str, 
             places[len(part.bands), boxes[at].round().tobytes()].append(at)
     words: list[tuple[str, ...]] = [() for _ in parts]
     for members in (x for x in places.values() if len(x) > 1):
-        for at, found in zip(
-            members, differences([PurePath(parts[x].title).stem for x in members]), strict=True
-        ):
+        stems = [PurePath(parts[at].title).stem for at in members]
+        for at, found in zip(members, differences(stems), strict=True):
             words[at] = found
     uses = Counter(words)
     tells = (uses[x] > 1 or re.fullmatch(r"[^\d]+\d{0,2}a?", "".join(x)) for x in words)

@@ -1,9 +1,9 @@
 """Scenes and lazy maps as xarray objects, by xarray's convention: floats, and NaN for nodata."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Unpack
 
 import dask.array as da
@@ -11,14 +11,13 @@ import numpy as np
 import xarray as xr
 
 from rsindep.geo.chunks import ChunkChoice, chosen_chunks, map_chunks
-from rsindep.geo.grid import Grid
+from rsindep.geo.grid import Grid, grid_mapping
 from rsindep.geo.resampling import Resampling
 from rsindep.numerics.rescaling import Rescaling
-from rsindep.scene.attributes import QUALITY
-from rsindep.scene.band import Band, Channel
+from rsindep.scene.band import QUALITY, Band, Channel
 from rsindep.scene.band_names import is_quality_name
-from rsindep.scene.coordinates import grid_mapping, on_y_and_x, spatial_dims
-from rsindep.scene.evaluation import Recipe, as_channels, read_channels
+from rsindep.scene.coordinates import on_y_and_x, spatial_dims
+from rsindep.scene.evaluation import Recipe, as_channels, by_source, read_channels
 from rsindep.scene.from_files import Files, scene_from_files
 from rsindep.scene.options import THE_MASK, SceneOptions, with_chosen_bands
 from rsindep.scene.parsing import SceneSource, Slices, parse_all_bands, parse_slices
@@ -151,11 +150,8 @@ def _encoding(dtype: np.dtype, mapping: str | None) -> dict[str, object]:
 
 
 def _shared_reads(scene: Scene) -> Reads:
-    numbers = defaultdict(list)
-    for channel in Recipe.of(scene).channels:
-        numbers[channel.source].append(channel.number)
     reads: Reads = {}
-    for key, wanted in numbers.items():
+    for key, wanted in by_source(Recipe.of(scene).channels).items():
         for group in scene.sources[key].reads_for(wanted):
             channels = tuple(Channel(key, number) for number in group)
             read = scene.sources[key].read(group, scene.grid, scene.chunks)
@@ -165,16 +161,15 @@ def _shared_reads(scene: Scene) -> Reads:
 
 def _variable(scene: Scene, name: str, reads: Reads) -> xr.Variable:
     band, recipe = scene.bands.get(name), Recipe.of(scene.select([name]))
-    needed = {id(reads[channel]): reads[channel] for channel in recipe.channels}.values()
-    keys, arrays = [channels for channels, _ in needed], [read for _, read in needed]
+    needed = {read.name: (group, read) for group, read in map(reads.__getitem__, recipe.channels)}
+    keys, arrays = zip(*needed.values(), strict=True)
     attrs: dict[str, object] = {}
     if band and _stays_integer(name, band):
         fill = band.nodata[0] if band.nodata and band.holds_codes else None
         data = map_chunks(partial(_codes, recipe, fill, keys), *arrays, dtype=band.dtype)
-        attrs = {
-            **band.tags,
-            **({"_FillValue": band.dtype.type(band.nodata[0])} if band.nodata else {}),
-        }
+        attrs |= band.tags
+        if band.nodata:
+            attrs["_FillValue"] = band.dtype.type(band.nodata[0])
         if band.legend:
             codes = xr.DataArray(data, scene.grid.coords(), ("y", "x"))
             attrs["legend"] = TracedLegend.of(band.legend, codes)
@@ -200,14 +195,14 @@ def _physical_dtype(scene: Scene, name: str) -> np.dtype:
     return scene.bands[name].physical_dtype if name in scene.bands else np.dtype(np.float32)
 
 
-def _decoded(recipe: Recipe, keys: list[tuple[Channel, ...]], *reads: Images) -> np.ndarray:
-    return recipe.decode(as_channels([key for group in keys for key in group], *reads))[0]
+def _decoded(recipe: Recipe, keys: Iterable[tuple[Channel, ...]], *reads: Images) -> np.ndarray:
+    return recipe.decode(as_channels(chain(*keys), *reads))[0]
 
 
 def _codes(
-    recipe: Recipe, fill: float | None, keys: list[tuple[Channel, ...]], *reads: Images
+    recipe: Recipe, fill: float | None, keys: Iterable[tuple[Channel, ...]], *reads: Images
 ) -> np.ndarray:
-    found = recipe.evaluate(as_channels([key for group in keys for key in group], *reads))
+    found = recipe.evaluate(as_channels(chain(*keys), *reads))
     [codes] = found.values
     return codes if fill is None else np.where(found.valid, codes, codes.dtype.type(fill))
 

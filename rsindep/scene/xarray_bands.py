@@ -13,15 +13,9 @@ from rsindep.geo.chunks import Chunks
 from rsindep.geo.grid import Grid
 from rsindep.numerics.rescaling import Rescaling
 from rsindep.scene import attributes
-from rsindep.scene.band import Band, Origin
+from rsindep.scene.band import QUALITY, Band, Origin
 from rsindep.scene.band_names import is_positional, is_quality_name, positional_name, unique_names
-from rsindep.scene.provenance import (
-    OPENED,
-    Lineage,
-    Opened,
-    history_of,
-    only_moved,
-)
+from rsindep.scene.provenance import OPENED, Lineage, Opened, history_of, only_moved
 from rsindep.scene.raster_file import RasterFile, describe_file
 from rsindep.scene.scene import Scene
 from rsindep.scene.sources import ArraySource
@@ -71,7 +65,7 @@ def _file_behind(array: xr.DataArray) -> RasterFile | None:
     if not (source := array.encoding.get("source")):
         return None
     if "rasterio_dtype" not in array.encoding:
-        if not (attributes.legend_text(array.attrs) and os.path.isfile(source)):  # noqa: PTH113
+        if not (attributes.legend_text(array.attrs) and os.path.isfile(source)):
             return None
         source = f'NETCDF:"{source}":{array.name}'
     try:
@@ -138,7 +132,7 @@ def _band(array: xr.DataArray, source: ArraySource, at: int, attrs: dict[str, ob
         rescaling=rescaling,
         applied=decoded_by if stated == Rescaling() else Rescaling(),
         tagged=rescaling,
-        left_out_as=attributes.QUALITY * is_quality,
+        left_out_as=QUALITY if is_quality else "",
         holds_codes=bool(legend) or array.dtype == bool,
         legend=legend,
         tags=attributes.history_tags(attrs),

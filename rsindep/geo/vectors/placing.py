@@ -1,7 +1,5 @@
 """Putting points and polygons on a pixel grid."""
 
-import logging
-
 import numpy as np
 import pandas as pd
 import pyproj
@@ -10,9 +8,8 @@ import shapely
 from rsindep.errors import InputError
 from rsindep.geo.grid import Grid, describe_extent
 from rsindep.geo.vectors.longitudes import between, unwrapped, whole_turn
+from rsindep.notices import logger
 from rsindep.phrases import counted, list_names
-
-log = logging.getLogger("rsindep")
 
 # Coordinates are multiples of this, so moving a shape to a chunk's corner rounds nothing.
 _PIXEL_STEP = 2.0**-20
@@ -28,7 +25,7 @@ def tell_of_features(what: str, features: pd.Index, source: str) -> None:
     """Give a notice that lists features. `what` has a gap for their count: "Skipped {}"."""
     if len(features := features.unique()):
         count, called = counted(len(features), "feature"), features.name or "index"
-        log.warning(
+        logger.warning(
             "%s in %s: %s %s.", what.replace("{}", count, 1), source, called, list_names(features)
         )
 
@@ -97,7 +94,9 @@ def to_pixels(shapes: np.ndarray, crs: object, grid: Grid, source: str) -> np.nd
             f"which covers {grid.describe()}; {hint} set --labels-crs"
         )
     if impossible:
-        log.warning("The coordinates in %s cannot be degrees, and are taken as they are.", source)
+        logger.warning(
+            "The coordinates in %s cannot be degrees, and are taken as they are.", source
+        )
     return placed
 
 

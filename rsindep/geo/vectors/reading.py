@@ -117,7 +117,7 @@ def _split_layers(source: str) -> tuple[str, str | None]:
         named = re.fullmatch(r"([^?]*[^/?]/[^/?]+\.\w+):([^?@]+)", source)
         return (named[1], named[2]) if named else (source, None)
     for colon in reversed(list(re.finditer(":|$", source))):
-        if os.path.exists(path := source[: colon.start()]):  # noqa: PTH110  (never raises)
+        if os.path.exists(path := source[: colon.start()]):
             return path, source[colon.end() :] or None
     return source, None
 

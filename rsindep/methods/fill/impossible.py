@@ -20,16 +20,16 @@ _HIGH_CODES = (32767, 65535, 2**31 - 1, 2**32 - 1)
 _LOW_MARGIN, _HIGH_MARGIN = 10, 2
 
 
-def shared_zeros(bands: list[SampledBand], group: Sequence[int]) -> tuple[Fill, bool] | None:
+def shared_zeros(bands: list[SampledBand], group: Sequence[int]) -> tuple[Fill | None, bool]:
     """0 in all of a group's bands, if no ground comes near that, and whether it was seen."""
     measured = [at for at in group if bands[at].extremes and not bands[at].holds_classes]
     if len(measured) < 2:
-        return None
+        return None, False
     held = Fill(tuple(measured), (0,) * len(measured)).pixels([band.values for band in bands])
     held &= np.logical_and.reduce([bands[at].valid for at in measured])
     far = next((at for at in measured if _keeps_from_zero(bands[at], held)), None)
     if far is None:
-        return None
+        return None, False
     if not (is_seen := bool(held.any())):
         spread = far, measured[-1], measured[0], measured[len(measured) // 2]
         measured = list(dict.fromkeys(spread))[:_MOST_WITNESSES]
@@ -39,7 +39,7 @@ def shared_zeros(bands: list[SampledBand], group: Sequence[int]) -> tuple[Fill, 
         near &= band.valid & (band.values <= bound) & (band.values >= -bound)
         if not near.any():
             return Fill(tuple(measured), (0,) * len(measured), tuple(group)), is_seen
-    return None
+    return None, False
 
 
 def far_codes(band: SampledBand, at: int) -> FarCodes | None:

@@ -61,15 +61,19 @@ def find_fill(
     certain: list[Fill] = []
     presumed: list[Fill] = []
     for group in groups or [range(len(bands))]:
-        if found := shared_zeros(bands, group):
-            fill, is_seen = found
-            (certain if is_seen else presumed).append(fill)
+        fill, is_seen = shared_zeros(bands, group)
+        if fill and is_seen:
+            certain.append(fill)
             held = fill.pixels([band.values for band in bands])
-            for at in group if is_seen else ():
+            for at in group:
                 bands[at].drop(held)
+        elif fill:
+            presumed.append(fill)
     doubtful = _search(bands, certain)
-    presumed += filter(None, map(far_codes, bands, range(len(bands)))) if not is_whole else ()
-    return FillFindings(tuple(certain), tuple(doubtful), () if is_whole else tuple(presumed))
+    if is_whole:
+        return FillFindings(tuple(certain), tuple(doubtful))
+    presumed += filter(None, map(far_codes, bands, range(len(bands))))
+    return FillFindings(tuple(certain), tuple(doubtful), tuple(presumed))
 
 
 def _search(bands: list[SampledBand], certain: list[Fill]) -> list[Fill]:

@@ -6,8 +6,6 @@ from pathlib import Path
 
 Ring = tuple[tuple[float, float], ...]
 
-QUALITY = "a quality layer"
-
 
 @dataclass(frozen=True)
 class ProductBand:

@@ -68,7 +68,7 @@ def product_of_band_file(path: str | os.PathLike[str]) -> tuple[Product, Product
         files = storage.open_archive(archive)
         name = files.gdal_name(inner)
         products = _products_around(files, inner)
-    elif os.path.isfile(name):  # noqa: PTH113 (Path raises on a name as long as a signed URL)
+    elif os.path.isfile(name):
         name = str(storage.absolute(name))
         products = _products_beside(Path(name))
     else:
@@ -81,7 +81,7 @@ def product_of_band_file(path: str | os.PathLike[str]) -> tuple[Product, Product
 
 def folder_of_product_around(source: str | os.PathLike[str]) -> Path | None:
     """The folder of the product that a local file or folder lies in, if any."""
-    if not os.path.exists(source):  # noqa: PTH110 (as above)
+    if not os.path.exists(source):
         return None
     path = storage.absolute(os.fspath(source))
     if safe := next((x for x in path.parents[:_SAFE_DEPTH] if x.suffix == ".SAFE"), None):
@@ -100,9 +100,9 @@ def _described(name: str) -> Product | None:
         if not archive.is_file() or inner.lower().endswith((".tif", ".tiff", ".jp2")):
             return None
         return _only_product(storage.open_archive(archive), inner)
-    if os.path.isdir(name):  # noqa: PTH112 (as above)
+    if os.path.isdir(name):
         return _in_folder(storage.absolute(name))
-    if not os.path.isfile(name):  # noqa: PTH113 (as above)
+    if not os.path.isfile(name):
         return None
     path = storage.absolute(name)
     if path.name.lower().endswith(storage.ARCHIVE_SUFFIXES):

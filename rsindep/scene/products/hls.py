@@ -5,8 +5,9 @@ import re
 from pathlib import PurePosixPath
 
 from rsindep.errors import InputError
+from rsindep.scene.band import QUALITY
 from rsindep.scene.products import landsat, sentinel2
-from rsindep.scene.products.description import QUALITY, CloudMask, Product, ProductBand
+from rsindep.scene.products.description import CloudMask, Product, ProductBand
 from rsindep.scene.products.storage import Storage
 
 BAND_FILE_NAME = re.compile(

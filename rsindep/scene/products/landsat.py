@@ -12,7 +12,8 @@ from pathlib import PurePosixPath
 
 from rsindep.errors import InputError
 from rsindep.phrases import list_names
-from rsindep.scene.products.description import QUALITY, CloudMask, Product, ProductBand
+from rsindep.scene.band import QUALITY
+from rsindep.scene.products.description import CloudMask, Product, ProductBand
 from rsindep.scene.products.metadata import Fields, members, parse_json, parse_xml
 from rsindep.scene.products.storage import Storage
 
@@ -22,7 +23,7 @@ BAND_FILE_NAME = re.compile(r"(L[COTEM]\d\d_L[12]\w\w_\d{6}_\d{8}_\d{8}_02_\w\w)
 
 _TM = {1: "blue", 2: "green", 3: "red", 4: "nir", 5: "swir16", 7: "swir22"}
 _OLI = {1: "coastal", 2: "blue", 3: "green", 4: "red", 5: "nir", 6: "swir16", 7: "swir22"}
-# The reflective bands of each sensor. Level 2 has those up to 7.
+# The reflective bands of each sensor.
 REFLECTIVE_BANDS = {
     "MSS": {1: "green", 2: "red", 3: "rededge", 4: "nir"},
     "TM": _TM,
@@ -31,7 +32,7 @@ REFLECTIVE_BANDS = {
     "OLI_TIRS": _OLI | {8: "pan", 9: "cirrus"},
     "TIRS": {},
 }
-_LAST_LEVEL_2_BAND = 7
+_LAST_LEVEL_2_BAND = 7  # the panchromatic and cirrus bands get no surface reflectance
 # The MTL file does not state it; the product guides do, for every band of both levels.
 NODATA = 0.0
 _ROOT = "LANDSAT_METADATA_FILE"
@@ -135,9 +136,9 @@ def _band(
 
 
 def _groups(content: bytes, name: str, title: str) -> _Groups:
-    groups: _Groups = defaultdict(list)
     if name.endswith(".txt"):
         return _text_groups(content.decode("latin-1"), title)
+    groups: _Groups = defaultdict(list)
     if name.endswith(".xml"):
         for group in parse_xml(content, title):
             groups[group.tag] += [(element.tag, element.text) for element in group]

@@ -3,7 +3,8 @@
 import re
 from pathlib import PurePosixPath
 
-from rsindep.scene.products.description import QUALITY, CloudMask, Product, ProductBand
+from rsindep.scene.band import QUALITY
+from rsindep.scene.products.description import CloudMask, Product, ProductBand
 from rsindep.scene.products.metadata import Fields
 from rsindep.scene.products.storage import Storage
 

@@ -10,7 +10,8 @@ from xml.etree.ElementTree import Element
 
 from rsindep.errors import InputError
 from rsindep.phrases import list_names
-from rsindep.scene.products.description import QUALITY, CloudMask, Product, ProductBand, Ring
+from rsindep.scene.band import QUALITY
+from rsindep.scene.products.description import CloudMask, Product, ProductBand, Ring
 from rsindep.scene.products.metadata import Fields, parse_xml
 from rsindep.scene.products.storage import Storage
 
@@ -34,10 +35,9 @@ SPECTRAL_BANDS = {
     "B11": (20, "swir16"),
     "B12": (20, "swir22"),
 }
-# Sen2Cor works all three out at 20 m.
 OTHER_LAYERS = {"SCL": QUALITY, "AOT": "aerosol", "WVP": "water vapour"}
-_OTHER_RESOLUTION = 20
-FIRST_BASELINE_WITH_OFFSET = 4.0
+_OTHER_RESOLUTION = 20  # metres, at which Sen2Cor works out all three
+FIRST_BASELINE_WITH_OFFSET = 4.0  # of January 2022
 # Sen2Cor writes this when users run it themselves, on a product of any baseline.
 _UNOFFICIAL_BASELINE = 99.99
 _CODE = re.compile(rf"_({'|'.join(SPECTRAL_BANDS | OTHER_LAYERS)})(?:_|$)")

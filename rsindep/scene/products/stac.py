@@ -10,12 +10,13 @@ from pathlib import Path
 
 from rsindep.errors import InputError
 from rsindep.phrases import list_names
+from rsindep.scene.band import QUALITY
+from rsindep.scene.masks import PRESETS
 from rsindep.scene.products import hls, landsat, sentinel2
-from rsindep.scene.products.description import QUALITY, CloudMask, Product, ProductBand
+from rsindep.scene.products.description import CloudMask, Product, ProductBand
 from rsindep.scene.products.metadata import Fields, members, parse_json
 from rsindep.scene.products.stac_assets import Asset, raster_assets
 
-_MASK_PRESETS = ("scl", "qa_pixel", "fmask", "udm2")
 _PICTURE_ROLES = {"thumbnail", "overview", "visual"}
 _QUALITY_ROLES = {"metadata", "cloud", "cloud-shadow", "snow-ice", "saturation", "data-mask", "qa"}
 _ANGLE_ROLES = {"azimuth", "incidence-angle", "local-incidence-angle", "sun-azimuth"}
@@ -57,7 +58,7 @@ def read_stac(location: Path | str, title: str, content: bytes) -> Product | Non
 
 def _mask_preset(name: str) -> str | None:
     name = name.lower().removeprefix("ortho_")  # Planet's name for its asset
-    return name if name in _MASK_PRESETS else None
+    return name if name in PRESETS else None
 
 
 def _declared(asset: Asset, fields: Fields, name: str, index: int | None = 1) -> ProductBand:

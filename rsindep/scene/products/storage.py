@@ -18,6 +18,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from rsindep.errors import InputError
+from rsindep.geo.http import TEMPORARY_STATUSES
 from rsindep.phrases import tidy_name, without_secrets
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz")
@@ -28,7 +29,6 @@ _IN_ARCHIVE = re.compile(
 _MOST_BYTES = 64 * 2**20
 # Three tries of 15 s, a second apart, report a stalled server within a minute.
 _TRIES, _TIMEOUT_SECONDS, _PAUSE_SECONDS = 3, 15, 1
-_TEMPORARY_STATUSES = (429, 500, 502, 503, 504)
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def read_url(url: str) -> bytes:
         except urllib.error.HTTPError as error:
             error.close()
             cause = f"HTTP status {error.code}"
-            if error.code not in _TEMPORARY_STATUSES:
+            if error.code not in TEMPORARY_STATUSES:
                 break
         except (ValueError, http.client.InvalidURL):  # their text repeats the whole URL
             cause = "it is not a valid URL"
