@@ -23,7 +23,7 @@ def best_bandwidth(
     best, best_value = high, np.inf
     for _ in range(rounds):
         grid = _grid(low, high, points).copy()
-        values = np.nan_to_num(criterion(grid), nan=np.inf)
+        values = np.fmin(criterion(grid), np.inf)  # a NaN counts as the worst
         at = int(np.argmin(values))
         if values[at] < best_value:
             best, best_value = float(grid[at]), values[at]
