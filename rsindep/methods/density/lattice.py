@@ -5,6 +5,7 @@ evenly over it. The Epanechnikov kernel is reflected at 0 and 1.
 """
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from rsindep.numerics.search import Evaluator, best_bandwidth
 
 RANK_SD = 12**-0.5  # of the even distribution on [0, 1]
 WIDEST = 1.0  # a wider kernel would need more than one reflection
+_NARROWEST = 0.05  # of a level; the estimate is by then the table itself
+_GRID_POINTS = 20  # two such grids find the width to a few percent
+_KEPT_BANDS = 512  # more than an imaging spectrometer has
+_KEPT_GRIDS = 4  # of widths, for each band: the first, and the usual second ones
 _STRIP = 16  # rows of a kernel multiplied at once: few, and enough to repay a call of BLAS
 
 Categorical = tuple[bool, bool]
@@ -23,7 +28,8 @@ Categorical = tuple[bool, bool]
 def best_width(table: np.ndarray, categorical: Categorical = (False, False)) -> float:
     """The kernel's half-width that minimises the least-squares cross-validation criterion."""
     modes = level_count(int(table.sum()))
-    return best_bandwidth(criterion(table, modes, categorical), 0.05 / modes, WIDEST, points=20)
+    loss = criterion(table, modes, categorical)
+    return best_bandwidth(loss, _NARROWEST / modes, WIDEST, _GRID_POINTS)
 
 
 def criterion(
@@ -39,23 +45,54 @@ def criterion(
     so the table is transformed once, however many widths are tried.
     """
     rows, columns = margins(table)
-    a, b = (
-        _indicators(counts) if is_classes else _mean_cosines(counts.tobytes(), modes)
-        for counts, is_classes in zip((rows, columns), categorical, strict=True)
-    )
-    shares, power = _cosine_power(table, a, b)
+    a = _Margin(rows.tobytes(), 0 if categorical[0] else modes)
+    b = _Margin(columns.tobytes(), 0 if categorical[1] else modes)
+    shares, power = _cosine_power(table, _patterns(a), _patterns(b))
     n = int(rows.sum())
 
     def evaluate(widths: np.ndarray) -> np.ndarray:
-        of_a, of_b = (
-            np.ones((len(widths), size), np.float32)
-            if is_classes
-            else _damping(widths.tobytes(), modes)
-            for size, is_classes in zip(power.shape, categorical, strict=True)
-        )
-        return _criterion_values(shares, power, n, (a, b), (of_a, of_b))
+        grid = widths.tobytes()
+        return _criterion_values(shares, power, n, *_kernels(a, grid), *_kernels(b, grid))
 
     return evaluate
+
+
+class _Margin(NamedTuple):
+    """A band's counts, as a key for what all of its pairs share. Classes have no `modes`."""
+
+    counts: bytes
+    modes: int
+
+
+@lru_cache(maxsize=_KEPT_BANDS)
+def _patterns(margin: _Margin) -> np.ndarray:
+    """The mean of each orthonormal cosine over each level, or the indicators of classes."""
+    counts = np.frombuffer(margin.counts, np.int64)
+    if not margin.modes:
+        return np.diag(np.sqrt(counts.sum() / counts)).astype(np.float32)
+    edges = np.r_[0, np.cumsum(counts)] / counts.sum()
+    frequencies = np.pi * np.arange(1, margin.modes)
+    integrals = np.diff(np.sin(np.outer(edges, frequencies)), axis=0) * np.sqrt(2) / frequencies
+    means = np.column_stack([np.ones(len(counts)), integrals / np.diff(edges)[:, None]])
+    return means.astype(np.float32)
+
+
+@lru_cache(maxsize=_KEPT_GRIDS * _KEPT_BANDS)
+def _kernels(margin: _Margin, widths: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """For each width: s at each mode, and the kernel's mean between each level and itself."""
+    patterns = _patterns(margin)
+    damping = _damping(widths, patterns.shape[1])
+    damping = damping if margin.modes else np.ones_like(damping)
+    return damping, damping @ (patterns**2).T
+
+
+@lru_cache(maxsize=_KEPT_BANDS)
+def _damping(widths: bytes, modes: int) -> np.ndarray:
+    """The kernel's Fourier transform, by its series near 0."""
+    t = np.pi * np.frombuffer(widths)[:, None] * np.arange(modes)
+    with np.errstate(all="ignore"):
+        s = np.where(t < 0.01, 1 - t * t / 10, 3 * (np.sin(t) - t * np.cos(t)) / (t * t * t))
+    return s.astype(np.float32)
 
 
 @compiled
@@ -86,14 +123,15 @@ def _criterion_values(
     shares: np.ndarray,
     power: np.ndarray,
     n: int,
-    cosines: tuple[np.ndarray, np.ndarray],
-    dampings: tuple[np.ndarray, np.ndarray],
+    damping_a: np.ndarray,
+    diagonal_a: np.ndarray,
+    damping_b: np.ndarray,
+    diagonal_b: np.ndarray,
 ) -> np.ndarray:
     """The sum of s_k s_l S_kl is the mean of the kernel between each pixel and itself."""
-    (a, b), (of_a, of_b) = cosines, dampings
-    squared = _row_products((of_a * of_a) @ power, of_b * of_b) + 1
-    between = _row_products(of_a @ power, of_b) + 1
-    with_itself = _row_products(of_a @ (a * a).T @ shares, of_b @ (b * b).T)
+    squared = _row_products((damping_a * damping_a) @ power, damping_b * damping_b) + 1
+    between = _row_products(damping_a @ power, damping_b) + 1
+    with_itself = _row_products(diagonal_a @ shares, diagonal_b)
     return squared - 2 * (n * between - with_itself) / (n - 1)
 
 
@@ -155,31 +193,6 @@ def _less_own_terms(
             # A reflected kernel leaves the ranks' even density as it is.
             product[i, j] = max(n - ka[i, i], 0) * max(n - of_b[j], 0) / (n - 1.0) ** 2
     return sums, product
-
-
-@lru_cache(maxsize=256)
-def _damping(widths: bytes, modes: int) -> np.ndarray:
-    """The kernel's Fourier transform at each width and mode. Searches try the same few grids."""
-    t = np.pi * np.frombuffer(widths)[:, None] * np.arange(modes)
-    with np.errstate(all="ignore"):
-        s = np.where(t < 0.01, 1 - t * t / 10, 3 * (np.sin(t) - t * np.cos(t)) / (t * t * t))
-    return s.astype(np.float32)
-
-
-def _indicators(counts: np.ndarray) -> np.ndarray:
-    """Orthonormal patterns over classes, which play the part of the cosines."""
-    return np.diag(np.sqrt(counts.sum() / counts)).astype(np.float32)
-
-
-@lru_cache(maxsize=256)
-def _mean_cosines(level_counts: bytes, modes: int) -> np.ndarray:
-    """The mean of each orthonormal cosine over each level. A band's pairs all share it."""
-    counts = np.frombuffer(level_counts, np.int64)
-    edges = np.r_[0, np.cumsum(counts)] / counts.sum()
-    frequencies = np.pi * np.arange(1, modes)
-    integrals = np.diff(np.sin(np.outer(edges, frequencies)), axis=0) * np.sqrt(2) / frequencies
-    means = np.column_stack([np.ones(len(counts)), integrals / np.diff(edges)[:, None]])
-    return means.astype(np.float32)
 
 
 @vectorised

@@ -1,8 +1,8 @@
 """How well the smoothed table of two bands' classes predicts each block from the other blocks.
 
 A pixel's score is the log of (S + c) / (E + c), for the smoothed table S, the table E that its
-margins alone would give, and c = `_PRIOR_PIXELS`. The kernel is the binomial 1, 2, 1, and does not
-reach across class codes. Indices are unsigned, which spares numba its check for negative ones.
+margins alone would give, and c = `_PRIOR_PIXELS`. No kernel reaches across class codes.
+Indices are unsigned, which spares numba its check for negative ones.
 """
 
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from rsindep.numerics.logarithms import take_logs
 
 _STRIPS = 4  # fewer give a loose interval; more make blocks too small to hold ground out
 BLOCKS = _STRIPS**2
+_SPREAD = 0.25  # the kernel's weight on each neighbouring class: the binomial 1, 2, 1
 _PRIOR_PIXELS = 0.1  # in each cell, so that one pixel where none was seen costs a few nats only
 
 
@@ -130,22 +131,14 @@ def _add(cells: BlockCounts, sign: int, table: _Table) -> None:
 
 @vectorised
 def _mean_score(cells: BlockCounts, table: _Table, categorical: Categorical) -> float:
-    """Smoothed counts are whole numbers of sixteenths, and smoothed margins of quarters."""
-    down, across = int(not categorical[0]), int(not categorical[1])
-    of_rows, of_columns = np.empty(len(table.rows)), np.empty(len(table.columns))
-    scale = 1 / (16 * table.rows.sum())
-    for at in range(1, len(of_rows) - 1):
-        of_rows[at] = scale * _smoothed(table.rows, at, down)
-    for at in range(1, len(of_columns) - 1):
-        of_columns[at] = _smoothed(table.columns, at, across)
-    flat, width = table.counts.reshape(-1), len(of_columns)
-    ratios = np.empty(len(cells.counts))
+    down, across = _SPREAD * (not categorical[0]), _SPREAD * (not categorical[1])
+    of_rows, of_columns = _smoothed(table.rows, down), _smoothed(table.columns, across)
+    of_rows /= table.rows.sum()
+    ratios, expected = _smoothed_cells(cells, table.counts, down, across), np.empty(len(cells.rows))
     for at in range(len(ratios)):
-        row, column = np.uint32(cells.rows[at] + 1), np.uint32(cells.columns[at] + 1)
-        cell = int(row) * width + int(column)
-        beside = _smoothed(flat, cell - width, across) + _smoothed(flat, cell + width, across)
-        joint = ((4 - 2 * down) * _smoothed(flat, cell, across) + down * beside) / 16
-        ratios[at] = (joint + _PRIOR_PIXELS) / (of_rows[row] * of_columns[column] + _PRIOR_PIXELS)
+        expected[at] = of_rows[cells.rows[at]] * of_columns[cells.columns[at]]
+    for at in range(len(ratios)):  # by itself, this loop is vectorised
+        ratios[at] = (ratios[at] + _PRIOR_PIXELS) / (expected[at] + _PRIOR_PIXELS)
     take_logs(ratios)
     score, pixels = 0.0, 0
     for at in range(len(ratios)):
@@ -154,7 +147,27 @@ def _mean_score(cells: BlockCounts, table: _Table, categorical: Categorical) -> 
     return score / pixels
 
 
-@compiled
-def _smoothed(counts: np.ndarray, at: int, side_weight: int) -> int:
-    beside = counts[np.uint64(at - 1)] + counts[np.uint64(at + 1)]
-    return (4 - 2 * side_weight) * counts[np.uint64(at)] + side_weight * beside
+@vectorised
+def _smoothed(margin: np.ndarray, spread: float) -> np.ndarray:
+    """Without its border."""
+    smoothed = np.empty(len(margin) - 2)
+    for at in range(len(smoothed)):
+        smoothed[at] = (1 - 2 * spread) * margin[at + 1] + spread * (margin[at] + margin[at + 2])
+    return smoothed
+
+
+@vectorised
+def _smoothed_cells(
+    cells: BlockCounts, counts: np.ndarray, down: float, across: float
+) -> np.ndarray:
+    flat, width = counts.reshape(-1), np.uint64(counts.shape[1])
+    upper, middle, lower = flat, flat[width:], flat[width + width :]
+    smoothed = np.empty(len(cells.rows))
+    for at in range(len(smoothed)):
+        left = np.uint64(cells.rows[at] * width + cells.columns[at])
+        centre, right = left + np.uint64(1), left + np.uint64(2)
+        level = (1 - 2 * across) * middle[centre] + across * (middle[left] + middle[right])
+        corners = upper[left] + upper[right] + lower[left] + lower[right]
+        beside = (1 - 2 * across) * (upper[centre] + lower[centre]) + across * corners
+        smoothed[at] = (1 - 2 * down) * level + down * beside
+    return smoothed

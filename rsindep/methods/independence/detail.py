@@ -27,12 +27,7 @@ _LOCAL_MEAN = 5  # pixels on a side; a sign that is steady over more is curvatur
 class Detail:
     """A band's `layers` of detail, (2, H, W): of narrow and wide squares, and 0 in gaps."""
 
-    def __init__(
-        self,
-        ranks: np.ndarray,
-        valid: np.ndarray,
-        squares: np.ndarray | None,
-    ) -> None:
+    def __init__(self, ranks: np.ndarray, valid: np.ndarray, squares: np.ndarray | None) -> None:
         plane = _plane(ranks, valid)
         narrow = _corners(plane, 1) if squares is None else _ranked(squares, valid)
         wide = _corners(plane, _WIDE_SQUARE)
@@ -40,7 +35,7 @@ class Detail:
         coins = np.random.default_rng(zlib.crc32(ranks.tobytes())).random(valid.shape) < 0.5
         self.layers = np.stack([_signs(narrow, coins), _signs(wide, coins)])
         self.norms = np.sqrt(np.maximum(_products(self.layers, self.layers), 1))
-        self.squares = np.count_nonzero(self.layers, axis=(1, 2))
+        self.squares = np.count_nonzero(self.layers, axis=(1, 2)).tolist()
         self._spectra: dict[int, np.ndarray] = {}
 
     def spectrum(self, layer: int, shifts: AllShifts) -> np.ndarray:
@@ -60,7 +55,7 @@ def detail_test(a: Detail, b: Detail, shifts: AllShifts) -> tuple[float, float, 
     observed = float(correlations[layer]) - max(MARGIN, _MARGIN_ERRORS / math.sqrt(squares))
     if observed <= 0:
         return 1.0, observed, np.empty(0, np.float32)
-    null = shifts.matches(a.spectrum(layer, shifts) * b.spectrum(layer, shifts).conj())
+    null = shifts.matches(a.spectrum(layer, shifts), b.spectrum(layer, shifts))
     share = int(np.count_nonzero(null >= observed)) / len(null)
     return min(len(correlations) * share, 1.0), observed, null[1:]
 

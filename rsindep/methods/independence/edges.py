@@ -17,7 +17,7 @@ def edge_p_value(a: np.ndarray, b: np.ndarray, valid: np.ndarray, shifts: AllShi
     keeps a straight edge in place on a grid of 64 x 64, and a sample would blur that share.
     """
     of_a, of_b = (shifts.spectrum(sharp_steps(ranks, valid)) for ranks in (a, b))
-    matches = shifts.matches((of_a * of_b.conj()).sum(axis=0))
+    matches = shifts.matches(of_a, of_b)
     return float(np.mean(matches >= matches[0] - TIE))
 
 

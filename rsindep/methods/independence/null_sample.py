@@ -23,6 +23,7 @@ from rsindep.methods.independence.shifts import (
     Moves,
     Permutations,
     Shifts,
+    largest_z,
     rank_observed,
     shifts_for,
 )
@@ -168,10 +169,10 @@ class NullSample:
         p_value = min(max(p_value * len(tests), finest), 1.0)
         if p_value > alpha:
             return Verdict(p_value, False, None)
-        shown = null[:: len(null) // DEFAULT_SHIFTS + 1]
-        mean, spread = shown.mean(), max(shown.std(), np.float32(1e-6))
-        scores = float((observed - mean) / spread), (shown - mean) / spread
-        return Verdict(p_value, True, None, *scores, unbeaten=p_value == finest, by_detail=True)
+        shown = np.append(observed, null[:: len(null) // DEFAULT_SHIFTS + 1])[:, None]
+        scores, _ = largest_z(shown, shown[1:])
+        unbeaten = p_value == finest
+        return Verdict(p_value, True, None, float(scores[0]), scores[1:], unbeaten, by_detail=True)
 
     def _on_values(
         self, indices: Sequence[int], alpha: float, shifts: int

@@ -122,10 +122,22 @@ class AllShifts:
     def spectrum(self, image: np.ndarray) -> np.ndarray:
         return np.fft.rfft2(image.astype(np.float32), self._shape)
 
-    def matches(self, cross_spectrum: np.ndarray) -> np.ndarray:
-        """|sum| / sqrt(share of the pixels that overlap) for each shift; the first is no shift."""
-        sums = np.fft.irfft2(cross_spectrum, self._shape).ravel()
-        return np.abs(sums.take(self._enough)) * self._scales
+    def matches(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """|sum| / sqrt(share of the pixels that overlap) for each shift; the first is no shift.
+
+        `a` and `b` are the spectra of two images, or of two stacks whose sums are added.
+        """
+        cross = a * b.conj() if a.ndim == 2 else (a * b.conj()).sum(axis=0)
+        sums = np.fft.irfft(np.fft.ifft(cross, axis=0, out=cross), self._shape[1])
+        return _scaled_sizes(sums.ravel(), self._enough, self._scales)
+
+
+@compiled
+def _scaled_sizes(values: np.ndarray, kept: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    sizes = np.empty(len(kept), values.dtype)
+    for at in range(len(kept)):
+        sizes[at] = abs(values[np.uint64(kept[at])]) * scales[at]
+    return sizes
 
 
 def _quick_length(length: int) -> int:
@@ -198,7 +210,7 @@ def rank_observed(
     statistics = statistics[overlaps >= typical / 2]
     while True:
         # The unmoved bands count in the mean and spread, which keeps the rows exchangeable.
-        scores, strongest = _largest_z(statistics, statistics)
+        scores, strongest = largest_z(statistics, statistics)
         exceedances = int(np.count_nonzero(scores[1:] >= scores[0] - TIE))
         p_value = (1 + exceedances) / len(scores)
         wanted = min(shifts + 1 - len(scores), max((used - 1) // 2, 1), _SHIFTS_A_BATCH)
@@ -225,7 +237,7 @@ def _plainly_dependent(
     null = statistics[1:]
     if len(null) < _FIRST_SHIFTS or overlaps.min() < overlaps[0] / 2:
         return None
-    scores, strongest = _largest_z(statistics, null)
+    scores, strongest = largest_z(statistics, null)
     if scores[0] < _SAFETY * math.sqrt(shifts + 1):
         return None
     verdict = Verdict(1 / (shifts + 1), True, None, float(scores[0]), scores[1:], unbeaten=True)
@@ -233,7 +245,7 @@ def _plainly_dependent(
 
 
 @compiled
-def _largest_z(statistics: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, int]:
+def largest_z(statistics: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray, int]:
     """Each row's largest z-score among the rows of `reference`, and its column in the first row."""
     scores, strongest = np.full(len(statistics), -np.inf), 0
     for column in range(statistics.shape[1]):

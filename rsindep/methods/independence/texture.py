@@ -36,12 +36,13 @@ class Texture:
         self.power = power / max(power.sum(), 1)
         self.pixels = len(ranks)
         both_ways = (self._plane, valid), (self._plane.T, valid.T)
+        # As the bits of Python integers, which each of many pairs can compare at little cost.
         self.repeats = [
-            np.packbits((plane[1:] == plane[:-1])[mask[1:] & mask[:-1]])
+            int.from_bytes(np.packbits((plane[1:] == plane[:-1])[mask[1:] & mask[:-1]]).tobytes())
             for plane, mask in both_ways
         ]
         self.neighbours = [int(np.sum(mask[1:] & mask[:-1])) for _, mask in both_ways]
-        self.repeat_counts = [int(np.bitwise_count(bits).sum()) for bits in self.repeats]
+        self.repeat_counts = [bits.bit_count() for bits in self.repeats]
         self.tie_chance = float(np.sum((np.bincount(ranks) / len(ranks)) ** 2))
 
     @cached_property
@@ -138,7 +139,7 @@ def repeat_steps(a: Texture, b: Texture) -> tuple[int, int]:
     for axis in (0, 1):
         neighbours = max(a.neighbours[axis], 1)
         of_a, of_b = a.repeat_counts[axis] / neighbours, b.repeat_counts[axis] / neighbours
-        of_both = int(np.bitwise_count(a.repeats[axis] & b.repeats[axis]).sum()) / neighbours
+        of_both = (a.repeats[axis] & b.repeats[axis]).bit_count() / neighbours
         spread = math.sqrt(of_a * (1 - of_a) * of_b * (1 - of_b))
         together = of_both - of_a * of_b >= _REPEATS_CORRELATION * spread
         share = (of_both - chance) / (1 - chance)
