@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 import rsindep
 from rsindep.errors import InputError
 from rsindep.output.paths import atomic_path, check_outputs
+from rsindep.report.canvas import SLATE
 from rsindep.report.kinds import kind_of
 from rsindep.report.records import summarise
 from rsindep.report.summary import Picture, Summary, listed
@@ -34,7 +35,8 @@ _STYLE = {
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "font.size": 9.5,
     "axes.titlesize": 10.5,
-    "axes.edgecolor": "#6b7480",
+    "axes.titley": 1.0,  # spares a search for room, which takes a sixth of the drawing
+    "axes.edgecolor": SLATE,
     "savefig.dpi": 170,
     "savefig.bbox": "tight",
     "savefig.pad_inches": 0.03,
