@@ -17,8 +17,8 @@ def main():
     hump, chance, image, classes = figure.subplots(1, 4)
     result = rsindep.independence_test(SAMPLE / "mongon.tif")
     plots.joint_density(result, ("dem", "ndvi"), ax=(hump, chance))
-    hump.set_title("test: NDVI against elevation, r = 0.02")
-    chance.set_title("if they were independent")
+    hump.set(title="test: dependent, though r = 0.02", xlabel="elevation (m)", ylabel="NDVI")
+    chance.set(title="if they were independent", xlabel="elevation (m)")
 
     scene = rsindep.open_scene(SAMPLE / "raleigh.tif")
     model = rsindep.train(scene, SAMPLE / "training.gpkg")

@@ -11,8 +11,11 @@ from pathlib import Path
 
 import nbformat
 import pytest
+import typer
 from nbclient import NotebookClient
 
+import rsindep
+from rsindep.cli.main import app
 from tests.cli.running import cli
 from tests.docs.downloads import write_downloads
 from tests.shared_data import ROOT, SAMPLE
@@ -69,6 +72,17 @@ def test_the_notebook_runs_and_shows_pages(clone):
     shown = [out.get("data", {}) for cell in notebook.cells for out in cell.get("outputs", ())]
     assert any("Dependence found" in data.get("text/html", "") for data in shown)
     assert any("image/png" in data for data in shown)
+
+
+def test_the_reference_names_every_option_function_and_picture():
+    def missing(names, page):
+        return set(names) - set(re.findall(r"[\w-]+", (ROOT / "docs" / page).read_text("utf-8")))
+
+    commands = typer.main.get_command(app).commands
+    flags = [x for command in commands.values() for given in command.params for x in given.opts]
+    assert not missing([*commands, *(x for x in flags if x.startswith("-"))], "cli.md")
+    assert not missing([x for x in rsindep.__all__ if x.islower() and x != "plots"], "python.md")
+    assert not missing(rsindep.plots.__all__, "reports.md")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
