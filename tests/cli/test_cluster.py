@@ -20,8 +20,6 @@ from tests.shared_data import SAMPLE
 RALEIGH = SAMPLE / "raleigh.tif"
 POLYGONS, POINTS = SAMPLE / "training.gpkg", SAMPLE / "reference.gpkg"
 
-pytestmark = pytest.mark.xdist_group("cluster")
-
 
 @pytest.fixture(scope="module")
 def cluster():

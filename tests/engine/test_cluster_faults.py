@@ -12,8 +12,6 @@ from rsindep.engine.execute import compute
 from rsindep.errors import ClusterError
 from tests.local_cluster import local_cluster
 
-pytestmark = pytest.mark.xdist_group("cluster")
-
 
 @pytest.fixture
 def empty():
