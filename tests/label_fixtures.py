@@ -9,7 +9,7 @@ from affine import Affine
 from rasterio.crs import CRS
 
 from rsindep.geo.grid import Grid
-from rsindep.scene.to_xarray import class_map_attrs
+from rsindep.scene.to_xarray import with_legend
 
 UTM = CRS.from_epsg(32632)
 GRID = Grid(40, 50, Affine(10, 0, 500_000, 0, -10, 5_000_000), UTM)
@@ -34,8 +34,7 @@ def array_of(values, grid=GRID, **attrs):
 
 def class_map_of(values, legend, grid=GRID):
     """A map as rsindep gives it. A legend that was only put into the attributes is not trusted."""
-    codes = array_of(values, grid).chunk()
-    return codes.assign_attrs(class_map_attrs(codes, legend.to_json(), legend.nodata))
+    return with_legend(array_of(values, grid).chunk(), legend.to_json(), legend.nodata)
 
 
 def write_raster(path, values, grid=GRID, nodata=None):

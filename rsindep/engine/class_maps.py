@@ -27,7 +27,7 @@ from rsindep.scene.options import with_nodata
 from rsindep.scene.parsing import Slices, extra_dims, only_band, parse_layer
 from rsindep.scene.provenance import files_of
 from rsindep.scene.scene import Scene
-from rsindep.scene.to_xarray import class_map_attrs, on_grid_of
+from rsindep.scene.to_xarray import on_grid_of, with_legend
 
 ClassMapSource: TypeAlias = LayerSource | xr.Dataset
 """A file, an array of codes, or a result with the variable `classes`."""
@@ -132,7 +132,8 @@ def lazy_classes(source: object, block_map: BlockMap) -> xr.DataArray:
     like = source if isinstance(source, xr.DataArray | xr.Dataset) else block_map.scene
     slices = Slices(dict.fromkeys(extra_dims(like), 1), [block_map.scene])
     codes = on_grid_of(like, slices, [block_map.band("classes")]).rename("classes")
-    codes.attrs = class_map_attrs(codes, output.legend.to_json(), output.nodata) | dict(output.tags)
+    codes = with_legend(codes, output.legend.to_json(), output.nodata)
+    codes.attrs.update(output.tags)
     return codes
 
 

@@ -27,7 +27,7 @@ from rsindep.scene.attributes import MADE_FROM_TAG, TRAINED_ON_TAG
 from rsindep.scene.options import SceneOptions
 from rsindep.scene.scene import Scene
 from rsindep.scene.series import SeriesSource
-from rsindep.scene.to_xarray import class_map_attrs, on_grid_of
+from rsindep.scene.to_xarray import on_grid_of, with_legend
 
 if TYPE_CHECKING:
     from rsindep.rules.reading import Rules, RulesSource
@@ -134,9 +134,8 @@ def classify(
 
     legend, classes = job.model.legend, job.model.classes
     codes = on_grid_of(scene, slices, [x.band("classes") for x in maps]).rename("classes")
-    codes.attrs = (
-        class_map_attrs(codes, legend.to_json(), legend.nodata) | maps[0].outputs["classes"].tags
-    )
+    codes = with_legend(codes, legend.to_json(), legend.nodata)
+    codes.attrs |= maps[0].outputs["classes"].tags
     layers = {"classes": codes if rules is None else with_facts(codes, rules=statements[0])}
     if confidence:
         layers["confidence"] = on_grid_of(scene, slices, [x.band("confidence") for x in maps])

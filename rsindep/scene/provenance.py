@@ -5,14 +5,19 @@ too. Neither is written to a file.
 """
 
 import os
+import uuid
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 from weakref import WeakValueDictionary
 
+import numpy as np
 import xarray as xr
 from dask.utils import key_split
 
+from rsindep.geo.chunks import chunk_windows, map_chunks, window_of
+from rsindep.geo.grid import Window
 from rsindep.phrases import without_secrets
 from rsindep.scene.band import Band, Origin
 from rsindep.scene.scene import Scene
@@ -57,18 +62,33 @@ class Lineage(_Shared):
 
 
 class TracedLegend(_Shared, str):
-    """A legend's JSON that remembers the map it was made for. A file gets the plain text."""
+    """A legend's JSON that remembers the map it was made for. A file gets the plain text.
+
+    `checksums` are those of the map's chunks that this process has computed, by their corners.
+    """
 
     original: xr.DataArray
-    _alive: ClassVar[WeakValueDictionary[int, "TracedLegend"]] = WeakValueDictionary()
+    checksums: dict[tuple[int, int], int]
+    _alive: ClassVar[WeakValueDictionary[str, "TracedLegend"]] = WeakValueDictionary()
     _hash_by_dask_name: ClassVar[dict[str, int]] = {}
 
     @classmethod
-    def of(cls, text: str, original: xr.DataArray) -> Self:
-        legend = cls(text)
-        legend.original = original
-        cls._alive[id(legend)], cls._hash_by_dask_name[original.data.name] = legend, hash(text)
+    def of(cls, text: str, codes: xr.DataArray) -> Self:
+        """Its `original` holds the lazy codes to hand out with it."""
+        legend, key, data = cls(text), uuid.uuid4().hex, codes.data
+        if data.ndim == 2:
+            data = map_chunks(_noted, data, chunk_windows(data.chunks), key, dtype=data.dtype)
+        legend.original, legend.checksums = xr.DataArray(data, codes.coords, codes.dims), {}
+        cls._alive[key], cls._hash_by_dask_name[data.name] = legend, hash(text)
         return legend
+
+    def was_computed_as(self, values: np.ndarray) -> bool:
+        """Whether these are the whole map, which is then known without computing it again."""
+        data = self.original.data
+        if values.ndim != 2 or (values.shape, values.dtype) != (data.shape, data.dtype):
+            return False
+        windows = (window_of(data.chunks, at) for at in np.ndindex(data.numblocks))
+        return all(self.checksums.get(_corner(x)) == _checksum(values[x]) for x in windows)
 
     def is_of(self, dask_name: str) -> bool:
         """Whether a dask array is a map with this legend, as the other dates of one model are."""
@@ -79,6 +99,20 @@ class TracedLegend(_Shared, str):
         """The maps with this legend that are still in use, its own first."""
         others = [x for x in self._alive.values() if x == self and x is not self]
         return [legend.original for legend in (self, *others)]
+
+
+def _noted(codes: np.ndarray, window: Window, key: str) -> np.ndarray:
+    if legend := TracedLegend._alive.get(key):
+        legend.checksums[_corner(window)] = _checksum(codes)
+    return codes
+
+
+def _corner(window: Window) -> tuple[int, int]:
+    return window[0].start, window[1].start
+
+
+def _checksum(codes: np.ndarray) -> int:
+    return zlib.crc32(np.ascontiguousarray(codes).data)
 
 
 def history_of(scene: Scene, name: str) -> Band:

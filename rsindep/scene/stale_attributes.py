@@ -108,7 +108,10 @@ def _with_trusted_legend(variable: VariableBands, trusts_nodata: bool) -> Scene:
 
 
 def _compared_with_maps(variable: VariableBands, legend: TracedLegend) -> Comparison:
-    if only_moved(variable.array.variable, legend.is_of, joins=True):
+    values = variable.array.variable
+    if only_moved(values, legend.is_of, joins=True) or (
+        values.chunks is None and legend.was_computed_as(values.values)
+    ):
         return Comparison(same_values=True, same_gaps=True)
     comparisons = []
     for codes in map(on_y_and_x, legend.maps() if len(variable.scene.names) == 1 else ()):

@@ -110,10 +110,12 @@ def on_grid_of(
     return array.rename(names)
 
 
-def class_map_attrs(codes: xr.DataArray, legend: str, nodata: float) -> dict[str, object]:
-    """A class map's nodata, and its legend, which holds only while the codes are unchanged."""
-    original = xr.DataArray(codes.data, codes.coords, codes.dims)
-    return {"legend": TracedLegend.of(legend, original), "_FillValue": codes.dtype.type(nodata)}
+def with_legend(codes: xr.DataArray, legend: str, nodata: float) -> xr.DataArray:
+    """Lazy codes as a class map. The legend holds only while they are unchanged."""
+    traced = TracedLegend.of(legend, codes)
+    classes = codes.copy(deep=False, data=traced.original.data)
+    classes.attrs = {"legend": traced, "_FillValue": codes.dtype.type(nodata)}
+    return classes
 
 
 def _coords_of(
@@ -172,7 +174,8 @@ def _variable(scene: Scene, name: str, reads: Reads) -> xr.Variable:
             attrs["_FillValue"] = band.dtype.type(band.nodata[0])
         if band.legend:
             codes = xr.DataArray(data, scene.grid.coords(), ("y", "x"))
-            attrs["legend"] = TracedLegend.of(band.legend, codes)
+            attrs["legend"] = legend = TracedLegend.of(band.legend, codes)
+            data = legend.original.data
     else:
         data = map_chunks(
             partial(_decoded, recipe, keys), *arrays, dtype=_physical_dtype(scene, name)

@@ -153,6 +153,23 @@ def test_a_map_keeps_its_names_while_its_codes_are_unchanged(trained, tmp_path):
     assert legend_of_file(tmp_path / "c.tif").names == ("forest", "water")
 
 
+def test_a_computed_map_is_known_again_without_classifying_anew(trained):
+    reads = []
+
+    def counted(block):
+        reads.append(block.shape)
+        return block
+
+    scene = open_scene(trained[0], chunks=25).to_dataarray("band")
+    classes = classify(scene.copy(data=scene.data.map_blocks(counted, meta=scene.data)), trained[2])
+    classes = classes.compute()
+    reads.clear()
+    assert ClassMap.open(classes).stated == trained[2].legend
+    assert not reads
+    classes[:] = 3 - classes
+    assert ClassMap.open(classes).stated is None
+
+
 def test_numbers_in_band_groups_count_as_in_bands(trained):
     model = train(*trained[:2], bands="2,3", band_groups=["3"], kernel="class")
     assert [term.bands.tolist() for term in model.predictor.terms] == [[1], [0]]
