@@ -14,7 +14,7 @@ from scipy import stats
 from benchmarks import conditional_scenes
 from benchmarks.calibration import ALPHA, draws, print_header, print_row
 from rsindep.methods.independence.discovery import benjamini_hochberg
-from rsindep.methods.independence.pairs import GivenSample
+from rsindep.methods.independence.given import GivenSample
 from rsindep.methods.independence.points import point_finding, shifted_places
 
 CASES = [

@@ -19,6 +19,7 @@ from rsindep.engine.block import Block, as_image
 from rsindep.engine.blocks import account_for, blocks_of
 from rsindep.errors import InputError
 from rsindep.geo.chunks import map_chunks
+from rsindep.methods.density.lattice import Categorical
 from rsindep.methods.density.levels import add_cell_values
 from rsindep.methods.independence.information import score_moments
 from rsindep.methods.independence.lattice import lattice_ratio
@@ -156,7 +157,7 @@ def _window_strengths(
     return values, replace(scene, grid=grid, chunks=(rows, columns))
 
 
-def _in_windows(block: Block, pairs: list[tuple[Pair, tuple[bool, bool]]], side: int) -> np.ndarray:
+def _in_windows(block: Block, pairs: list[tuple[Pair, Categorical]], side: int) -> np.ndarray:
     strengths = [
         window_strengths(block.bands[a], block.bands[b], block.valid, side, kinds)
         for (a, b), kinds in pairs

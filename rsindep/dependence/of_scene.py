@@ -26,6 +26,7 @@ from rsindep.dependence.records import (
 )
 from rsindep.dependence.survey import BandSurvey, Stratum
 from rsindep.engine.execute import run_tasks, step_of
+from rsindep.methods.density.lattice import Categorical
 from rsindep.methods.independence.exact import MAX_EXACT_PIXELS
 from rsindep.methods.independence.information import ScoreMoments, score_moments
 from rsindep.methods.independence.ratio import Ratio
@@ -160,7 +161,7 @@ def _from_tables(
 
 
 def _finish_tables(
-    settings: Settings, work: list[tuple[np.ndarray, tuple[bool, bool], bool]]
+    settings: Settings, work: list[tuple[np.ndarray, Categorical, bool]]
 ) -> list[_FromTable]:
     finished = []
     for table, kinds, is_thinned in work:

@@ -7,24 +7,22 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import combinations
 from threading import Lock
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from rsindep.dependence.question import Pair, Question, Settings
-from rsindep.dependence.records import (
-    TestedPair,
-    information_record,
-    record_of_values,
-)
+from rsindep.dependence.records import TestedPair, information_record, record_of_values
 from rsindep.dependence.survey import Stratum
 from rsindep.engine.execute import run_tasks
+from rsindep.methods.independence.given import GivenSample
 from rsindep.methods.independence.information import NO_INFORMATION, ScoreMoments
-from rsindep.methods.independence.pairs import Finding, GivenSample, PairSample
+from rsindep.methods.independence.pairs import Finding, PairSample
 from rsindep.methods.independence.verdict import DETERMINED, Verdict, undecided
 from rsindep.scene.evaluation import physical
 
 Bands = tuple[int, ...]
+Work = TypeVar("Work")
 Outcome = TypeVar("Outcome")
 
 _TASKS = 256  # enough to share out evenly, and few enough that their overhead is small
@@ -76,9 +74,8 @@ class PairTester:
         for key, pair, result in zip(keys, pairs, tested, strict=True):
             for band in (band for band in pair if (key, band) not in values):
                 found = self._sample(pair)
-                values[key, band] = found.sample.values[found.bands.index(band)][
-                    found.shown[:shown]
-                ]
+                of_band = found.sample.values[found.bands.index(band)]
+                values[key, band] = of_band[found.shown[:shown]]
             result.shown = [values[key, band] for band in pair]
         return tested
 
@@ -119,8 +116,8 @@ class PairTester:
 
     def _in_tasks(
         self,
-        function: Callable[["PairTester", list[Any]], list[Outcome]],
-        jobs: Sequence[object],
+        function: Callable[["PairTester", list[Work]], list[Outcome]],
+        jobs: Sequence[Work],
         keys: Sequence[Hashable],
     ) -> list[Outcome]:
         """Jobs on the same pixels are run together, so that each sample is made once."""
@@ -132,9 +129,8 @@ class PairTester:
         parts = [
             [jobs[at] for at in order[start : start + size]] for start in range(0, len(order), size)
         ]
-        done = [
-            x for part in run_tasks(function, self, parts, "Testing against the null") for x in part
-        ]
+        finished = run_tasks(function, self, parts, "Testing against the null")
+        done = [outcome for part in finished for outcome in part]
         return [done[at] for at in np.argsort(order).astype(int)]
 
     def _key(self, bands: Bands) -> Hashable:

@@ -110,13 +110,12 @@ class Reading:
 
     def _both_at_once(self, plan: CountPlan, keep_codes: bool) -> tuple[BandSurvey, PairTables]:
         both = self.blocks.map(_survey_and_code, self.plan, plan)
+        coded = self.blocks.map(code_block, plan)
         if self._keeps(plan, keep_codes):
             both = both.persist()
+            coded = both.map(_codes)
         counted = both.map(_count_beside, np.array(plan.batches[0]), plan.missing + 1)
         survey, first = counted.fold(partial(_merged_both, self.plan.most), "Counting pixels")
-        coded = (
-            both.map(_codes) if self._keeps(plan, keep_codes) else self.blocks.map(code_block, plan)
-        )
         return self._refined(survey), PairTables(plan, coded, first)
 
     def _keeps(self, plan: CountPlan, asked: bool) -> bool:
@@ -126,10 +125,8 @@ class Reading:
     def _refined(self, survey: BandSurvey) -> BandSurvey:
         """With a stratum for every class, also one without pixels."""
         survey = refined(survey, self.blocks, self.plan, self.question.tested)
-        nothing, strata = (
-            Stratum.empty(len(self.question.names)),
-            range(self.plan.ground.classes or 1),
-        )
+        nothing = Stratum.empty(len(self.question.names))
+        strata = range(self.plan.ground.classes or 1)
         return BandSurvey({at: survey.strata.get(at, nothing) for at in strata}, survey.tally)
 
     def _codings_from_windows(self, merge_combs: bool) -> dict[int, Coding]:
@@ -141,14 +138,10 @@ class Reading:
             for piece in blocks.map(_values_in_window, window).array.to_delayed().ravel()
         ]
         samples = map(np.concatenate, zip(*compute(pieces, "Sampling pixels"), strict=True))
-        return self._new_codings(
-            {
-                band: (x, MAX_LEVELS)
-                for band, x in enumerate(samples)
-                if len(x) >= _LEAST_IN_WINDOWS
-            },
-            merge_combs,
-        )
+        enough = {
+            at: (x, MAX_LEVELS) for at, x in enumerate(samples) if len(x) >= _LEAST_IN_WINDOWS
+        }
+        return self._new_codings(enough, merge_combs)
 
     def _codings(
         self, stratum: Stratum, guessed: dict[int, Coding], merge_combs: bool

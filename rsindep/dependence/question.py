@@ -9,6 +9,7 @@ from rsindep.errors import InputError
 from rsindep.labels.legend import Legend
 from rsindep.labels.rasters import legend_of
 from rsindep.limits import refuse_above
+from rsindep.methods.density.lattice import Categorical
 from rsindep.methods.independence.joint import MAX_JOINT_BANDS
 from rsindep.methods.independence.residuals import MAX_GIVEN
 from rsindep.scene.band_names import BandChoice, choose_bands
@@ -91,7 +92,7 @@ class Question:
     def given_for(self, pair: Sequence[int]) -> tuple[int, ...]:
         return tuple(band for band in self.given if band not in pair)
 
-    def kinds(self, pair: Sequence[int]) -> tuple[bool, bool]:
+    def kinds(self, pair: Sequence[int]) -> Categorical:
         """Whether each of two bands is categorical."""
         return pair[0] in self.categorical, pair[1] in self.categorical
 

@@ -17,12 +17,16 @@ from rsindep.methods.density.quantum import copies, on_spike, quantum
 from rsindep.numerics.search import best_bandwidth
 
 _GRID = pair_sums.TABLE_WIDTH // 2  # a table row holds K and K*K for each bandwidth
-_LOOK_UPS = 60_000_000  # pairs times bands in one sweep over three or more bands
+_LOOK_UPS = 60_000_000  # pairs times bands in one sweep: a few tenths of a second
 _CLASS_LIKE = 0.5  # a band whose quantum is more standard deviations than this holds classes
 _FEW_VALUES = 1000  # up to here, one band without ties gets the closed form
 _SEARCHED_ROWS = 50_000  # more are sampled, and the bandwidth follows the asymptotic rate
 _ISOLATED_SHARE = 0.05  # of the points may lack a neighbour, so that outliers set no bandwidth
-_PROBES = 1000  # points whose nearest neighbours are looked up
+_PROBES = 1000  # points whose nearest neighbours are looked up; fifty lie beyond that share
+_NORMAL_QUARTER = 0.64  # standard deviations: the width of a normal band's densest quarter
+_LEAST_QUANTA = 1.2  # in a kernel's support, so that it reaches the adjacent values
+_BELOW_REFERENCE = 20  # times; sharp peaks need far less smoothing than a normal density
+_ABOVE_REFERENCE = 1.5  # times; no density needs much more
 
 
 def cross_validated_bandwidth(
@@ -67,18 +71,17 @@ def _search_range(values: np.ndarray, quanta: np.ndarray, kernel: Kernel) -> tup
     """Bracket the normal reference, but keep adjacent values, and most points, in touch."""
     n, n_bands = values.shape
     reference = kernel.gaussian_equivalent * (4 / (n_bands + 2) / n) ** (1 / (n_bands + 4))
-    # Clouds inflate a standard deviation, so the scale comes from each band's densest quarter,
-    # which for a normal band is 0.64 standard deviations wide.
+    # Clouds inflate a standard deviation, so the scale comes from each band's densest quarter.
     ordered, quarter = np.sort(values, axis=0), max(n // 4, 1)
-    densest = np.maximum((ordered[quarter:] - ordered[:-quarter]).min(axis=0), quanta) / 0.64
-    scale = min(float(np.exp(np.log(densest).mean())), 1.0)
+    densest = np.maximum((ordered[quarter:] - ordered[:-quarter]).min(axis=0), quanta)
+    scale = min(float(np.exp(np.log(densest / _NORMAL_QUARTER).mean())), 1.0)
     measured = quanta[quanta <= _CLASS_LIKE]
-    support = 1.2 * measured.max(initial=0)
+    support = _LEAST_QUANTA * measured.max(initial=0)
     if n_bands > 1:
         support = max(support, 1.01 * _isolation_radius(values))
     floor = support * kernel.gaussian_equivalent / EPANECHNIKOV.gaussian_equivalent
-    low = max(reference * scale / 20, floor)
-    return low, max(1.5 * reference * min(4 * scale, 1), 2 * low)
+    low = max(reference * scale / _BELOW_REFERENCE, floor)
+    return low, max(_ABOVE_REFERENCE * reference * min(4 * scale, 1), 2 * low)
 
 
 def _isolation_radius(values: np.ndarray) -> float:

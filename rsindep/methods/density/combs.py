@@ -12,6 +12,8 @@ from rsindep.methods.density.quantum import quantum
 
 _NARROWEST_PERIOD = 4  # smallest gaps; closer clusters have no inside to speak of
 _FEWEST_VALUES = 32  # eight such clusters; fewer show no period
+_NEARBY_GAPS = 4  # to each side; some of them lie within a cluster
+_LONGEST_GAP = 200  # in smallest gaps, which bounds the histogram if there are outliers
 
 
 def cluster_starts(values: np.ndarray, ties: np.ndarray) -> np.ndarray:
@@ -26,8 +28,9 @@ def cluster_starts(values: np.ndarray, ties: np.ndarray) -> np.ndarray:
         return every
     # Counted in the smallest gap nearby, positions survive any smooth monotone transform.
     gaps = np.diff(values)
-    smallest = sliding_window_view(np.pad(gaps, 4, "edge"), 9).min(axis=1)
-    steps = np.r_[0, np.cumsum(np.rint(np.minimum(gaps / smallest, 200)))].astype(np.int64)
+    nearby = sliding_window_view(np.pad(gaps, _NEARBY_GAPS, "edge"), 2 * _NEARBY_GAPS + 1)
+    smallest = nearby.min(axis=1)
+    steps = np.r_[0, np.cumsum(np.rint(np.minimum(gaps / smallest, _LONGEST_GAP)))].astype(np.int64)
     period = quantum(np.repeat(steps.astype(np.float64), ties))
     if period < _NARROWEST_PERIOD:
         return every

@@ -11,7 +11,10 @@ from rsindep.numerics.jit import vectorised
 from rsindep.numerics.search import best_bandwidth
 
 _TERMS_AT_ONCE = 2**16  # half a megabyte, which stays in the cache
-_HELD_OUT, _TUNED_ON = 400, 4000  # the most points used to tune the adaptive kernels
+_LEAST_EXPONENT = -700  # below, the exponential underflows, which is slow
+_HELD_OUT, _TUNED_ON = 400, 4000  # the most points that tune the adaptive kernels; bounds the time
+_WIDEST_FACTOR = 256.0  # by then a kernel of a few neighbours covers all the points
+_OUTLIER_NATS = 20  # below the typical score; a few such points would widen every kernel
 
 
 class _ProductDensity:
@@ -60,7 +63,7 @@ class GaussianDensity(_ProductDensity):
             _gaussian_exponents(self._bands, self.widths, block, terms)
             largest = terms.max(axis=1)
             terms -= largest[:, None]
-            np.exp(np.maximum(terms, -700, out=terms), out=terms)  # underflow is slow
+            np.exp(np.maximum(terms, _LEAST_EXPONENT, out=terms), out=terms)
             out[start : start + step] = largest + np.log(terms @ self._shares)
         return out - np.log(np.sqrt(2 * np.pi) * self.widths).sum()
 
@@ -118,7 +121,7 @@ class AdaptiveDensity:
 
         def loss(factors: np.ndarray) -> np.ndarray:
             scores = np.array([log_mixture(held_out, rest, f * f * covariances) for f in factors])
-            # A few outliers would otherwise widen every kernel.
-            return -np.maximum(scores, np.median(scores, axis=1).max() - 20).mean(axis=1)
+            floor = np.median(scores, axis=1).max() - _OUTLIER_NATS
+            return -np.maximum(scores, floor).mean(axis=1)
 
-        return best_bandwidth(loss, 1.0, 256.0, points=9)
+        return best_bandwidth(loss, 1.0, _WIDEST_FACTOR, points=9)

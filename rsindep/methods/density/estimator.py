@@ -14,8 +14,10 @@ from rsindep.methods.density.densities import AdaptiveDensity, EpanechnikovDensi
 
 KERNELS = ("epanechnikov", "gaussian", "adaptive")
 
+RandomState = int | np.random.RandomState | None
 
-def seed_of(random_state: Any) -> int:
+
+def seed_of(random_state: RandomState) -> int:
     """Any of scikit-learn's forms of `random_state` as a seed."""
     if isinstance(random_state, Integral):
         return int(random_state)
@@ -63,7 +65,7 @@ class KernelDensity(DensityMixin, BaseEstimator):
         self.bandwidth = bandwidth
         self.min_neighbours = min_neighbours
 
-    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Keep the points, and choose the bandwidth unless it was given."""
         points = validate_data(self, X, dtype=np.float64)
         if self.kernel not in KERNELS:
@@ -97,11 +99,11 @@ class KernelDensity(DensityMixin, BaseEstimator):
             scores += self._density.log_density(np.ascontiguousarray(queries[:, self._varies]))
         return scores
 
-    def score(self, X: ArrayLike, y: Any = None) -> float:
+    def score(self, X: ArrayLike, y: object = None) -> float:
         """The total log density of the rows."""
         return float(self.score_samples(X).sum())
 
-    def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
+    def sample(self, n_samples: int = 1, random_state: RandomState = None) -> np.ndarray:
         """Draw rows from the estimated density."""
         check_is_fitted(self)
         generator = np.random.default_rng(seed_of(random_state))

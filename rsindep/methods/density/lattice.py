@@ -47,8 +47,11 @@ def criterion(
     rows, columns = margins(table)
     a = _Margin(rows.tobytes(), 0 if categorical[0] else modes)
     b = _Margin(columns.tobytes(), 0 if categorical[1] else modes)
-    shares, power = _cosine_power(table, _patterns(a), _patterns(b))
     n = int(rows.sum())
+    # Single precision halves the work, and is ample for finding a minimum.
+    shares = np.divide(table, n, dtype=np.float32)
+    power = (_patterns(a).T @ shares @ _patterns(b)) ** 2
+    power[0, 0] -= 1  # the constant's part, which would swamp the digits of the rest
 
     def evaluate(widths: np.ndarray) -> np.ndarray:
         grid = widths.tobytes()
@@ -106,16 +109,6 @@ def margins(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             columns[j] += table[i, j]
         rows[i] = in_row
     return rows, columns
-
-
-@compiled
-def _cosine_power(table: np.ndarray, a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The table's shares, and C^2. Single precision halves the work, and is ample for a minimum."""
-    shares = table.astype(np.float32) / np.float32(table.sum())
-    coefficients = a.T @ shares @ b
-    power = coefficients * coefficients
-    power[0, 0] -= 1  # the constant's part, which would swamp the digits of the rest
-    return shares, power
 
 
 @vectorised
@@ -183,7 +176,9 @@ def _banded_product(kernel: np.ndarray, table: np.ndarray) -> np.ndarray:
 def _less_own_terms(
     sums: np.ndarray, ka: np.ndarray, kb: np.ndarray, n: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    product, of_b = np.empty_like(sums), np.diag(kb).copy()
+    product, of_b = np.empty_like(sums), np.empty(len(kb))
+    for j in range(len(kb)):
+        of_b[j] = kb[j, j]
     for i in range(len(ka)):
         for j in range(len(kb)):
             own_term = ka[i, i] * of_b[j]

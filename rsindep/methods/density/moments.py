@@ -1,11 +1,12 @@
 """Sums of products of bands, which add up over blocks to the correlation of each two."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from rsindep.numerics.jit import vectorised
+from rsindep.numerics.jit import compiled, vectorised
 
 _TILE = 512  # pixels: ten bands of them stay in the first-level cache
 _SLAB_VALUES = 2**19  # copied together at a time, so that they stay in the second-level cache
@@ -87,3 +88,15 @@ def _add_products(
                     total += centred[i] * other[i]
                 products[a, b] += total
                 products[b, a] = products[a, b]
+
+
+@compiled
+def mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
+    """For compiled code, where numba's own take half a second more to compile."""
+    mean = squares = 0.0
+    for value in values:
+        mean += value
+    mean /= len(values)
+    for value in values:
+        squares += (value - mean) ** 2
+    return mean, math.sqrt(squares / len(values))

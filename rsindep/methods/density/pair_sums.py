@@ -16,9 +16,9 @@ from rsindep.numerics.jit import compiled, vectorised
 Run = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], list[Any]]
 """`run(function, shared, items)` gives `function(shared, item)` for each item, in order."""
 
-Block = tuple[int, int]
+PointRange = tuple[int, int]
 
-BLOCKS = 8  # tasks of equal work; fixed, so that the sums do not depend on the workers
+_BLOCKS = 8  # tasks of equal work; fixed, so that the sums do not depend on the workers
 TABLE_WIDTH = 32  # float32 entries: two vector registers
 _TILE = 1024  # partners handled at once, so that their products stay in the first-level cache
 
@@ -57,10 +57,10 @@ class Sweep:
     def partners(self) -> np.ndarray:
         return self.ends - np.arange(1, len(self.ends) + 1)
 
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[PointRange]:
         """Ranges of points that hold about equally many pairs."""
         work = np.cumsum(self.partners + 1)
-        cuts = np.searchsorted(work, work[-1] * np.arange(1, BLOCKS) / BLOCKS)
+        cuts = np.searchsorted(work, work[-1] * np.arange(1, _BLOCKS) / _BLOCKS)
         return list(pairwise([0, *cuts.tolist(), len(work)]))
 
 
@@ -88,7 +88,7 @@ def neighbour_sums(
 
 
 def _neighbour_blocks(
-    sweeps: list[tuple[Sweep, np.ndarray]], blocks: Sequence[Block]
+    sweeps: list[tuple[Sweep, np.ndarray]], blocks: Sequence[PointRange]
 ) -> list[np.ndarray]:
     return [
         _add_neighbours(sweep.bands, sweep.weights, sweep.ends, widths, *block)
@@ -128,10 +128,9 @@ def epanechnikov_sums(
     sums = np.zeros(len(queries))
     products = np.empty(_TILE)
     for i in range(len(queries)):
-        end = _count_up_to(bands[0], queries[i, 0] + widths[0])
-        for start in range(
-            max(_count_up_to(bands[0], queries[i, 0] - widths[0]) - 1, 0), end, _TILE
-        ):
+        first = np.searchsorted(bands[0], queries[i, 0] - widths[0])
+        end = np.searchsorted(bands[0], queries[i, 0] + widths[0], side="right")
+        for start in range(first, end, _TILE):
             stop = min(start + _TILE, end)
             _products(bands, start, stop, queries[i], widths, products)
             their_weights = weights[start:stop]
@@ -140,18 +139,6 @@ def epanechnikov_sums(
                 total += products[j] * their_weights[j]
             sums[i] += total
     return sums
-
-
-@compiled
-def _count_up_to(ascending: np.ndarray, limit: float) -> int:
-    low, high = 0, len(ascending)
-    while low < high:
-        middle = (low + high) // 2
-        if ascending[middle] <= limit:
-            low = middle + 1
-        else:
-            high = middle
-    return low
 
 
 @vectorised
@@ -189,7 +176,7 @@ def nearest_distances(bands: np.ndarray, probes: np.ndarray) -> np.ndarray:
     return nearest
 
 
-def distance_counts(shared: tuple[Sweep, tuple[int, int]], block: Block) -> np.ndarray:
+def distance_counts(shared: tuple[Sweep, tuple[int, int]], block: PointRange) -> np.ndarray:
     """Tabulate a block's pairs by their distances in two integer-coded bands."""
     sweep, shape = shared
     counts = np.zeros(shape)
@@ -217,7 +204,7 @@ def _count_distances(
                 counts[np.uint64(leading[j] - x), np.uint64(across)] += weight * weights[j]
 
 
-def table_sums(shared: tuple[Sweep, np.ndarray, int], block: Block) -> np.ndarray:
+def table_sums(shared: tuple[Sweep, np.ndarray, int], block: PointRange) -> np.ndarray:
     """Sum over a block's pairs the product over bands of `tables[band, distance]`.
 
     A table's rows have TABLE_WIDTH entries, and its last row stands for any greater distance. With

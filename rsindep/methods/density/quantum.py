@@ -5,6 +5,8 @@ import numpy as np
 _BINS = 2**13  # of the histogram; the bulk of the values takes a quarter of them
 _COMB_CONTRAST = 1.15  # pairs at the period over pairs half-way; a smooth density gives 1
 _NEIGHBOURS = 8  # distinct values, on each side, that a value's count is compared with
+_PERIODS = 800  # tried on a logarithmic grid, which then has steps of under a percent
+_SPIKE = 8  # times its neighbours' counts; far more than chance or a slope gives
 
 
 def quantum(column: np.ndarray) -> float:
@@ -37,7 +39,7 @@ def _comb_period(histogram: np.ndarray, longest: float) -> float | None:
     if longest <= 2:
         return None
     pairs = np.rint(np.fft.irfft(np.abs(np.fft.rfft(histogram, 2 * _BINS)) ** 2))
-    periods = np.geomspace(2, longest, 800)
+    periods = np.geomspace(2, longest, _PERIODS)
     edges = np.multiply.outer(periods, np.arange(0.25, 3.3, 0.5))
     between = np.diff(np.interp(edges, np.arange(len(pairs)) + 0.5, np.cumsum(pairs)))
     on, off = between[:, 1::2], between[:, ::2]
@@ -64,7 +66,7 @@ def on_spike(column: np.ndarray) -> np.ndarray:
     )
     around = np.delete(windows, _NEIGHBOURS, axis=1).max(axis=1)
     peer = np.sort(counts)[-4]
-    return (counts > 8 * np.maximum(around, peer))[level_of]
+    return (counts > _SPIKE * np.maximum(around, peer))[level_of]
 
 
 def copies(counts: np.ndarray) -> int:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from rsindep.methods.independence.detail import Detail
-from rsindep.methods.independence.ranks import CLASSES, by_frequency, mid_ranks, rank_classes
+from rsindep.methods.independence.ranks import by_frequency, common_classes, mid_ranks, rank_classes
 from rsindep.methods.independence.texture import Texture
 
 
@@ -35,9 +35,7 @@ class RankedBand:
     @cached_property
     def classes(self) -> np.ndarray:
         """Classes of rank, or the band's own classes, of which the rarest share the last one."""
-        if self.categorical:
-            return np.minimum(self.values, CLASSES - 1).astype(np.uint8)
-        return rank_classes(self.ranks)
+        return common_classes(self.values) if self.categorical else rank_classes(self.ranks)
 
     @cached_property
     def texture(self) -> Texture:

@@ -93,7 +93,7 @@ def fitted_score(cells: BlockCounts, categorical: Categorical) -> float:
     return _mean_score(cells, _whole_table(cells), categorical)
 
 
-class _Table(NamedTuple):
+class _BorderedCounts(NamedTuple):
     """Counts and their margins, with an empty border for the kernel to reach into."""
 
     counts: np.ndarray
@@ -102,10 +102,10 @@ class _Table(NamedTuple):
 
 
 @compiled
-def _whole_table(cells: BlockCounts) -> _Table:
+def _whole_table(cells: BlockCounts) -> _BorderedCounts:
     height, width = _largest(cells.rows) + 3, _largest(cells.columns) + 3
     counts = np.zeros((height, width), np.int32)
-    table = _Table(counts, np.zeros(height, np.int32), np.zeros(width, np.int32))
+    table = _BorderedCounts(counts, np.zeros(height, np.int32), np.zeros(width, np.int32))
     _add(cells, 1, table)
     return table
 
@@ -120,7 +120,7 @@ def _largest(classes: np.ndarray) -> int:
 
 
 @compiled
-def _add(cells: BlockCounts, sign: int, table: _Table) -> None:
+def _add(cells: BlockCounts, sign: int, table: _BorderedCounts) -> None:
     for at in range(len(cells.counts)):
         row, column = np.uint32(cells.rows[at] + 1), np.uint32(cells.columns[at] + 1)
         count = sign * cells.counts[at]
@@ -130,7 +130,7 @@ def _add(cells: BlockCounts, sign: int, table: _Table) -> None:
 
 
 @vectorised
-def _mean_score(cells: BlockCounts, table: _Table, categorical: Categorical) -> float:
+def _mean_score(cells: BlockCounts, table: _BorderedCounts, categorical: Categorical) -> float:
     down, across = _SPREAD * (not categorical[0]), _SPREAD * (not categorical[1])
     of_rows, of_columns = _smoothed(table.rows, down), _smoothed(table.columns, across)
     of_rows /= table.rows.sum()

@@ -15,9 +15,7 @@ from rsindep.methods.independence.ranks import mid_ranks
 from rsindep.methods.independence.shifts import AllShifts
 from rsindep.numerics.jit import compiled
 
-MARGIN = 0.1
-"""Shared processing, such as resampling, correlates unrelated details by up to about this much."""
-
+_MARGIN = 0.1  # shared processing, such as resampling, correlates unrelated details up to this
 _MARGIN_ERRORS = 3  # standard errors: the margin on a grid so small that chance exceeds it
 _WIDE_SQUARE = 3  # pixels on a side, for bands whose finest detail is noise or was interpolated
 _CELLS_A_STEP = 48  # of the grid, for each step to a neighbour; the border is lost to them
@@ -45,14 +43,14 @@ class Detail:
 
 
 def detail_test(a: Detail, b: Detail, shifts: AllShifts) -> tuple[float, float, np.ndarray]:
-    """The p-value, the larger of the two layers' correlations less `MARGIN`, and its null.
+    """The p-value, the larger of the two layers' correlations less `_MARGIN`, and its null.
 
     The p-value is doubled for the choice of layer.
     """
     correlations = np.abs(_products(a.layers, b.layers)) / (a.norms * b.norms)
     layer = int(correlations.argmax())
     squares = max(min(a.squares[layer], b.squares[layer]), 1)
-    observed = float(correlations[layer]) - max(MARGIN, _MARGIN_ERRORS / math.sqrt(squares))
+    observed = float(correlations[layer]) - max(_MARGIN, _MARGIN_ERRORS / math.sqrt(squares))
     if observed <= 0:
         return 1.0, observed, np.empty(0, np.float32)
     null = shifts.matches(a.spectrum(layer, shifts), b.spectrum(layer, shifts))

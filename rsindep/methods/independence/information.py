@@ -12,7 +12,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rsindep.methods.density.lattice import Categorical
 from rsindep.methods.density.levels import MAX_LEVELS, Levels
+from rsindep.methods.density.moments import mean_and_deviation
 from rsindep.methods.independence.block_scores import (
     BLOCKS,
     fitted_score,
@@ -112,8 +114,8 @@ def held_out_information(
     if len(a.levels) < 2 * BLOCKS or 1 in (a.shares[-1], b.shares[-1]):
         return NO_INFORMATION
     categorical = a.categorical, b.categorical
-    unseen, *figures = _table_information(a.levels, b.levels, (a.shares, b.shares), categorical)
-    by_table = Information(figures[0], figures[1], figures[2], math.nan)
+    unseen, interval = _table_information(a.levels, b.levels, (a.shares, b.shares), categorical)
+    by_table = Information(*interval, of_correlation=math.nan)
     if any(categorical):
         return by_table
     if moments is None:
@@ -162,8 +164,8 @@ def _table_information(
     a: np.ndarray,
     b: np.ndarray,
     shares: tuple[np.ndarray, np.ndarray],
-    categorical: tuple[bool, bool],
-) -> tuple[float, float, float, float]:
+    categorical: Categorical,
+) -> tuple[float, tuple[float, float, float]]:
     """The best held-out score of a smoothed table, and the estimate, low end and high end.
 
     The classes are halved for as long as that score rises. The best table for predicting is too
@@ -183,8 +185,8 @@ def _table_information(
         else:  # classes are nested, and the middle table has far fewer cells than there are pixels
             tables.append(merged(middle, _between(middle_a, of_a), _between(middle_b, of_b)))
         of_blocks = held_out_scores(tables[last], categorical)
-        held_out[last] = of_blocks.mean()
-        errors[last] = _STUDENT * of_blocks.std() / math.sqrt(BLOCKS - 1)
+        held_out[last], deviation = mean_and_deviation(of_blocks)
+        errors[last] = _STUDENT * deviation / math.sqrt(BLOCKS - 1)
         best = last if held_out[last] > held_out[best] else best
         if best < last and classes >= _ALWAYS_TRIED:
             break
@@ -195,7 +197,8 @@ def _table_information(
     estimate = max((held_out[finer] + fitted) / 2, unseen, 0.0)
     # Where the score was still rising fast, about half as much again may lie in finer detail.
     rise = unseen - held_out[max(best - 1, 0)]
-    return unseen, estimate, max(unseen - error, 0.0), max(fitted + error + rise / 2, estimate)
+    low, high = max(unseen - error, 0.0), max(fitted + error + rise / 2, estimate)
+    return unseen, (estimate, low, high)
 
 
 @compiled

@@ -37,12 +37,10 @@ def lattice_ratio(
     width = best_width(counts, kinds) if bandwidth is None else min(bandwidth * RANK_SD, WIDEST)
     joint, product = held_out_densities(counts, width, kinds)
     logs = _log_ratios(joint, product, 1 / n)
-    cells = np.full(table.shape, -math.log(n), np.float32)
-    larger, isolated, total = _tally(
-        counts, joint, logs, rows, columns, cells.T if turned else cells
-    )
+    cells = np.full(table.shape[::-1] if turned else table.shape, -math.log(n), np.float32)
+    larger, isolated, total = _tally(counts, joint, logs, rows, columns, cells)
     information = total / (n - isolated) if isolated < n else math.nan
-    return Ratio(larger / n, information, width / RANK_SD, isolated), cells
+    return Ratio(larger / n, information, width / RANK_SD, isolated), cells.T if turned else cells
 
 
 @compiled

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from rsindep.methods.density.lattice import Categorical
 from rsindep.methods.independence.block_scores import spatial_blocks
 from rsindep.methods.independence.information import (
     NO_INFORMATION,
@@ -19,7 +20,7 @@ from rsindep.methods.independence.information import (
     held_out_information,
 )
 from rsindep.methods.independence.pairs import Finding
-from rsindep.methods.independence.ranks import CLASSES, by_frequency
+from rsindep.methods.independence.ranks import by_frequency, common_classes
 from rsindep.methods.independence.residuals import Conditioning, ordered_classes
 from rsindep.methods.independence.shifts import TIE
 from rsindep.methods.independence.verdict import (
@@ -114,14 +115,14 @@ def _residuals(
 
 
 def _against_shifts(
-    field: np.ndarray, band: np.ndarray, is_classes: tuple[bool, bool], alpha: float
+    field: np.ndarray, band: np.ndarray, is_classes: Categorical, alpha: float
 ) -> tuple[Verdict, float]:
     """The verdict, and the variance of a correlation by chance."""
     known, band = np.isfinite(band), np.array(band, float, order="C")
     if is_classes[0]:
-        field = np.minimum(by_frequency(field), CLASSES - 1)
+        field = common_classes(field)
     if is_classes[1]:
-        band[known] = np.minimum(by_frequency(band[known]), CLASSES - 1)
+        band[known] = common_classes(band[known])
     overlaps = known.sum(axis=1)
     # NumPy sorts many times faster than numba, as long as it meets no NaN.
     orders = np.argsort(field), np.argsort(np.where(known, band, np.inf))
@@ -145,7 +146,7 @@ def _scores(
     field: np.ndarray,
     band: np.ndarray,
     orders: tuple[np.ndarray, np.ndarray],
-    is_classes: tuple[bool, bool],
+    is_classes: Categorical,
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each shift, on the points that it keeps: the score, and the first terms' correlation.
 

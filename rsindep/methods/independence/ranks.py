@@ -5,6 +5,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from rsindep.methods.density.levels import ClassLevels
+
 RANK_LEVELS = 2**16  # ranks are stored as uint16
 CLASSES = 32  # of rank, in the null's tables: 4 pixels a cell on a scene of 64 x 64
 
@@ -37,8 +39,13 @@ def by_frequency(codes: np.ndarray) -> np.ndarray:
     >>> by_frequency(np.array([42, 7, 11, 11, 7, 11, 42]))
     array([1, 2, 0, 0, 2, 0, 1])
     """
-    _, first, inverse, counts = np.unique(codes, True, True, True)
-    return np.argsort(np.lexsort((first, -counts)))[inverse]
+    classes = ClassLevels.of(codes)
+    return classes.levels[np.searchsorted(classes.codes, codes)]
+
+
+def common_classes(codes: np.ndarray) -> np.ndarray:
+    """As `by_frequency`, but the rarest share the last of `CLASSES` numbers."""
+    return np.minimum(by_frequency(codes), CLASSES - 1).astype(np.uint8)
 
 
 def normal_scores(shares: np.ndarray) -> np.ndarray:

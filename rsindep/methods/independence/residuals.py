@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rsindep.methods.independence.ranks import CLASSES, by_frequency, tied_scores
+from rsindep.methods.independence.ranks import by_frequency, common_classes, tied_scores
 
 MAX_GIVEN = 10  # with more, kernels are too sparse to follow interactions
 _KERNELS_A_BAND = 24  # follow a curve of about five turns
@@ -51,7 +51,7 @@ class Conditioning:
     def on(cls, given: Sequence[np.ndarray], categorical: Collection[int] = ()) -> "Conditioning":
         """On the `given` bands, each (n,), of which those numbered `categorical` hold classes."""
         numbers = [band for at, band in enumerate(given) if at not in categorical]
-        classes = [np.minimum(by_frequency(given[at]), CLASSES - 1) for at in categorical]
+        classes = [common_classes(given[at]) for at in categorical]
         return cls(_terms(numbers, classes, len(given[0])))
 
     def between_neighbours(self, valid: np.ndarray) -> "Conditioning":
@@ -172,9 +172,8 @@ def ordered_classes(codes: np.ndarray, partner: np.ndarray | None) -> np.ndarray
         return numbers
     counts = np.bincount(numbers)
     means = np.bincount(numbers, _standardised(tied_scores(partner))) / counts
-    is_plain = counts @ means**2 / len(codes) > _PLAIN_SHARE + _GAIN_ERRORS * len(counts) / len(
-        codes
-    )
+    explained = counts @ means**2 / len(codes)
+    is_plain = explained > _PLAIN_SHARE + _GAIN_ERRORS * len(counts) / len(codes)
     return np.argsort(np.argsort(means))[numbers] if is_plain else numbers
 
 

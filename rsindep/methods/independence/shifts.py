@@ -9,6 +9,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
+from rsindep.methods.density.moments import mean_and_deviation
 from rsindep.methods.independence.ranks import CLASSES
 from rsindep.methods.independence.verdict import TOO_FEW_PIXELS, TOO_SCATTERED, Verdict, undecided
 from rsindep.numerics.jit import compiled
@@ -18,8 +19,8 @@ DEFAULT_SHIFTS = 199  # p then moves in tenths of the usual alpha
 MAX_SHIFTS = 99_999  # several seconds for one pair
 _FIRST_SHIFTS = 23  # give the deviation to about a quarter; with the unmoved, a multiple of four
 _SAFETY = 1.5  # allows for that error
-ENOUGH_EXCEEDANCES = 30  # p is then known to a fifth of itself
-LEAST_OVERLAP = 0.05  # of the observed pixels, for the typical shift
+_ENOUGH_EXCEEDANCES = 30  # p is then known to a fifth of itself
+_LEAST_OVERLAP = 0.05  # of the observed pixels; if the typical shift has less, its table is noise
 _SHIFTS_A_BATCH = 2000  # 8 MB of tables
 _KEPT_SCORES = 999  # of the null, for a picture of it
 _LEAST_SPREAD = 1e-4  # of a statistic over the shifts; less is rounding
@@ -205,7 +206,7 @@ def rank_observed(
             np.concatenate, zip((statistics, overlaps), measure(rest), strict=True)
         )
     typical = np.sort(overlaps)[len(overlaps) // 2]
-    if typical < LEAST_OVERLAP * overlaps[0]:
+    if typical < _LEAST_OVERLAP * overlaps[0]:
         return undecided(TOO_SCATTERED), 0
     statistics = statistics[overlaps >= typical / 2]
     while True:
@@ -215,7 +216,7 @@ def rank_observed(
         p_value = (1 + exceedances) / len(scores)
         wanted = min(shifts + 1 - len(scores), max((used - 1) // 2, 1), _SHIFTS_A_BATCH)
         batch = offsets[used : used + wanted]
-        if len(batch) == 0 or (exceedances >= ENOUGH_EXCEEDANCES and p_value > alpha):
+        if len(batch) == 0 or (exceedances >= _ENOUGH_EXCEEDANCES and p_value > alpha):
             break
         more, overlaps = measure(batch)
         statistics = np.concatenate([statistics, more[overlaps >= typical / 2]])
@@ -249,7 +250,8 @@ def largest_z(statistics: np.ndarray, reference: np.ndarray) -> tuple[np.ndarray
     """Each row's largest z-score among the rows of `reference`, and its column in the first row."""
     scores, strongest = np.full(len(statistics), -np.inf), 0
     for column in range(statistics.shape[1]):
-        mean, spread = reference[:, column].mean(), max(reference[:, column].std(), _LEAST_SPREAD)
+        mean, spread = mean_and_deviation(reference[:, column])
+        spread = max(spread, _LEAST_SPREAD)
         if (statistics[0, column] - mean) / spread > scores[0]:
             strongest = column
         for row in range(len(statistics)):

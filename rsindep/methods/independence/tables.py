@@ -10,7 +10,7 @@ from rsindep.methods.independence.shifts import Moves
 from rsindep.numerics.jit import compiled, vectorised
 from rsindep.numerics.logarithms import take_logs
 
-SMOOTHING = 2.5  # standard deviation of the kernel, in classes
+_SMOOTHING = 2.5  # the kernel's deviation in classes; quietens noise, and keeps a curve's bends
 PAIR_STATISTICS = 3  # as `pair_statistics` gives
 _SMOOTHED_CLASSES = 12  # about one for each standard deviation of the kernel
 _TINY = np.float32(1e-12)  # keeps empty cells out of logarithms and divisions
@@ -19,7 +19,7 @@ _TINY = np.float32(1e-12)  # keeps empty cells out of logarithms and divisions
 def _smoother() -> np.ndarray:
     """Spreads each class over a few nodes. The smoothed table has no detail between them."""
     nodes = (np.arange(_SMOOTHED_CLASSES) + 0.5) * CLASSES / _SMOOTHED_CLASSES
-    weights = np.exp(-0.5 * ((np.arange(CLASSES)[:, None] + 0.5 - nodes) / SMOOTHING) ** 2)
+    weights = np.exp(-0.5 * ((np.arange(CLASSES)[:, None] + 0.5 - nodes) / _SMOOTHING) ** 2)
     return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 

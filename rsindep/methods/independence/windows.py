@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from rsindep.methods.density.lattice import Categorical
 from rsindep.methods.independence.ranks import normal_scores
 from rsindep.numerics.jit import compiled, vectorised
 
@@ -27,7 +28,7 @@ def window_strengths(
     b: np.ndarray,
     valid: np.ndarray,
     side: int,
-    categorical: tuple[bool, bool] = (False, False),
+    categorical: Categorical = (False, False),
 ) -> np.ndarray:
     """Nats in each window of two images. NaN where under half of a window is valid.
 
@@ -56,7 +57,7 @@ def _fill_row(
     images: np.ndarray,
     valid: np.ndarray,
     side: int,
-    categorical: tuple[bool, bool],
+    categorical: Categorical,
     classes: int,
     of_ranks: np.ndarray,
     entropies: np.ndarray,

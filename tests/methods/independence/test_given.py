@@ -9,7 +9,8 @@ from scipy import stats
 from benchmarks import conditional, conditional_scenes
 from benchmarks import null_scenes as scenes
 from benchmarks.calibration import draws
-from rsindep.methods.independence.pairs import GivenSample, PairSample
+from rsindep.methods.independence.given import GivenSample
+from rsindep.methods.independence.pairs import PairSample
 from rsindep.methods.independence.points import point_finding, shifted_places
 from rsindep.methods.independence.residuals import Conditioning
 from rsindep.methods.independence.verdict import DETERMINED, TOO_FEW_PIXELS, TOO_FEW_POINTS
