@@ -1,5 +1,6 @@
 """Whole-process times and peak memory."""
 
+import compileall
 import subprocess
 import sys
 import time
@@ -8,6 +9,8 @@ from dataclasses import dataclass
 from benchmarks.scenes import ROOT, SCRATCH
 
 OUTPUT = SCRATCH / "output.tif"
+
+compileall.compile_dir(ROOT / "rsindep", quiet=1)  # as pip does when it installs a package
 
 # A small process in between, since a child's peak memory starts from its parent's.
 _MEASURE = """

@@ -64,7 +64,7 @@ class Blocks:
 
     def persist(self) -> "Blocks":
         """The same blocks, kept in memory: the workers' on a cluster."""
-        return replace(self, array=persist(self.array, "Reading"))
+        return replace(self, array=persist([self.array], "Reading")[0])
 
     def kept_if_small(self, nbytes: int) -> "Blocks":
         """Spare later passes a read, if the blocks' `nbytes` may stay in memory."""

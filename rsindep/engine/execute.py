@@ -88,11 +88,11 @@ def compute_locally(results: Sequence[Any], label: str) -> list[Any]:
         )
 
 
-def persist(collection: Any, label: str) -> Any:
+def persist(collections: Sequence[Any], label: str) -> tuple[Any, ...]:
     if active_client():
-        return collection.persist()
+        return dask.persist(*collections)
     with _local_run(label):
-        return collection.persist()
+        return dask.persist(*collections)
 
 
 @contextmanager

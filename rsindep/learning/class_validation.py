@@ -137,7 +137,7 @@ def pixelwise_on_same_folds(samples: Samples, fit: Fit, label: str) -> Scored:
     """Another classifier of the bands alone, for a comparison."""
     samples = samples.with_columns(range(len(samples.names)))
     predict = partial(_predict, np.unique(samples.targets), with_means=False)
-    parts = CrossValidation(samples, fit, predict).all_held_out(label)
+    parts = CrossValidation(samples, fit, predict).held_out_parts(label)
     return _pixelwise(samples, _rows_by_fold(samples), parts)
 
 

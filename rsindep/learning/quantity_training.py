@@ -28,6 +28,7 @@ from rsindep.scene.features import Neighbourhood
 Fit = Callable[[Samples], Regressors]
 
 _FEWEST_SAMPLES = 5  # one for each fold
+_ENOUGH_TO_CHOOSE = 1500  # held-out samples; they give a ratio of two RMSEs to about 1%
 
 
 def fit_quantities(
@@ -56,23 +57,14 @@ def fit_quantities(
         strata = cover.legend.names
     samples = of_bands = in_folds(samples, FOLDS, seed, reach)
     fit = _fitter(method, estimator, seed)
-    regressors, predicted = _validated(samples, fit, "Fitting")
-
-    inputs = data.inputs
+    inputs, known = data.inputs, list[np.ndarray]()
     # The published methods are models of the bands themselves.
     if spatial == "auto" and samples.fold_numbers and method in ("auto", "local-linear"):
         neighbourhood = Neighbourhood.of(samples.names, samples.values)
         rich = with_surroundings(samples, data.scenes, neighbourhood, seed)
-        tested = samples.folds != NO_FOLD
-        errors = (predicted - samples.targets)[tested]
-        if features_explain(errors, rich.values[tested]):
-            better = _validated(rich, fit, "Fitting with neighbourhoods")
-            new_errors = (better[1] - samples.targets)[tested]
-            if features_help_regression(
-                errors, new_errors, samples.groups[tested], samples.show_edges
-            ):
-                samples, (regressors, predicted) = rich, better
-                inputs = replace(inputs, neighbourhood=neighbourhood)
+        samples, known = _better_inputs(samples, rich, fit)
+        inputs = replace(inputs, neighbourhood=neighbourhood if samples is rich else None)
+    regressors, parts = _validation(samples, fit).run("Fitting", known)
 
     if small := [name for at, name in enumerate(strata) if at not in regressors.of_class]:
         logger.warning(
@@ -81,10 +73,8 @@ def fit_quantities(
         )
     scores: dict[str, object] = {}
     if compare and samples.fold_numbers:
-        validation = CrossValidation(
-            of_bands, _fitter(method, forest(False), seed), Regressors.at_samples
-        )
-        by_forest = _in_place(samples, validation.all_held_out("Comparing"))
+        validation = _validation(of_bands, _fitter(method, forest(False), seed))
+        by_forest = _in_place(samples, validation.held_out_parts("Comparing"))
         scores["forest_rmse"] = np.sqrt(np.nanmean((by_forest - samples.targets) ** 2, axis=0))
     if len(data.scenes) > 1:
         scores["scenes"] = [scene.title for scene in data.scenes]
@@ -108,7 +98,7 @@ def fit_quantities(
         targets=unique_names(data.labels[0].fields, ["outside"]),
         strata=strata,
         observed=samples.targets,
-        predicted=predicted,
+        predicted=_in_place(samples, parts),
     )
     return model, data
 
@@ -126,9 +116,27 @@ def _fit_kernels(samples: Samples, seed: int, method: str) -> Regressor:
     )
 
 
-def _validated(samples: Samples, fit: Fit, label: str) -> tuple[Regressors, np.ndarray]:
-    regressors, parts = CrossValidation(samples, fit, Regressors.at_samples).run(label)
-    return regressors, _in_place(samples, parts)
+def _validation(samples: Samples, fit: Fit) -> CrossValidation[Regressors, np.ndarray]:
+    return CrossValidation(samples, fit, Regressors.at_samples)
+
+
+def _better_inputs(plain: Samples, rich: Samples, fit: Fit) -> tuple[Samples, list[np.ndarray]]:
+    """The samples without or with the neighbourhood, and their predictions in the first folds."""
+    held_so_far = np.cumsum(np.bincount(plain.folds[plain.folds != NO_FOLD]))
+    folds = int(held_so_far.searchsorted(_ENOUGH_TO_CHOOSE)) + 1
+    tested = (plain.folds != NO_FOLD) & (plain.folds < folds)
+
+    def errors(parts: Sequence[np.ndarray]) -> np.ndarray:
+        return (_in_place(plain, parts) - plain.targets)[tested]
+
+    without = _validation(plain, fit).held_out_parts("Trying single pixels", folds)
+    if features_explain(errors(without), rich.values[tested]):
+        with_features = _validation(rich, fit).held_out_parts("Trying neighbourhoods", folds)
+        if features_help_regression(
+            errors(without), errors(with_features), plain.groups[tested], plain.show_edges
+        ):
+            return rich, with_features
+    return plain, without
 
 
 def _in_place(samples: Samples, parts: Sequence[np.ndarray]) -> np.ndarray:

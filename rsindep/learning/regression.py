@@ -11,6 +11,7 @@ import xarray as xr
 
 from rsindep.engine.block import Block
 from rsindep.engine.blocks import blocks_of
+from rsindep.engine.keeping import kept_if_small
 from rsindep.engine.maps import BlockMap, FilePath, MapBlock, Output
 from rsindep.errors import InputError
 from rsindep.labels.class_layer import class_layer
@@ -37,6 +38,7 @@ from rsindep.scene.series import SeriesSource
 from rsindep.scene.to_xarray import on_grid_of
 
 if TYPE_CHECKING:
+    from rsindep.rules.intervals import IntervalPriors
     from rsindep.rules.reading import Rules, RulesSource
 
 _FIGURES = ("rmse", "r_squared", "forest_rmse")
@@ -157,7 +159,9 @@ def _model_and_scenes(
         model, one = model_of_kind(given, QuantityModel), cast(SeriesSource, source)
         model = replace(model, source_files=tuple(files_of(*model.source_files, options.get("by"))))
         if path:
-            return model, Slices({}, [scene_to_write(model, one, of_scene, [path], overwrite)])
+            scene = scene_to_write(model, one, of_scene, [path], overwrite)
+            has_two_passes = options.get("rules") is not None
+            return model, Slices({}, [kept_if_small(scene) if has_two_passes else scene])
         return model, scenes_to_map(model, one, of_scene, lazy=True)
     if save and options.get("estimator") is not None:
         refuse_to_save()
@@ -174,6 +178,8 @@ def _model_and_scenes(
         check_outputs([path, os.fspath(save) if save else None], data.files, overwrite)
         if options.get("by") is not None and len(data.scenes) > 1:
             raise InputError("--by takes the class map of one scene, so it cannot go with several")
+        if path:  # fitting reads much of the scene that is mapped next
+            data = replace(data, scenes=[kept_if_small(data.scenes[0]), *data.scenes[1:]])
         model, data = fit_quantities(
             data,
             _cover(data.scenes[0], options),
@@ -205,7 +211,7 @@ def _map_of(
     model: QuantityModel, scene: Scene, options: RegressionOptions, rules: "Rules | None"
 ) -> tuple[BlockMap, dict[str, object]]:
     """The map, and the facts of any rules."""
-    cover, layers = _cover(scene, options), dict[str, da.Array]()
+    cover, layers = _cover(scene, options), dict[str, da.Array | Scene]()
     if bool(cover) != bool(model.strata):
         raise InputError(
             f"apply the model {'with' if model.strata else 'without'} --by, as it was fitted"
@@ -218,25 +224,36 @@ def _map_of(
                 f"{cover.name} has none of the model's classes, {list_names(model.strata)}"
             )
         layers, stratum_of = {"cover": class_layer(cover, scene)}, np.array([*found, -1])
-    output = Output([*model.targets, "outside"])
-    inputs = model.inputs.with_neighbourhood(scene)
-    arguments = model.predictors, stratum_of, len(output.band_names)
-    if rules is None:
-        blocks = blocks_of(inputs, layers).map(_predict, *arguments)
-        return BlockMap(scene, blocks, {"map": output}), {}
-    from rsindep.learning.ruled_quantities import ruled_blocks
+    priors, facts = list["IntervalPriors"](), dict[str, object]()
+    if rules is not None:
+        from rsindep.rules.intervals import interval_priors
+        from rsindep.rules.regions import regions_of
 
-    blocks, records = ruled_blocks(inputs, layers, model, rules, _predict, arguments)
-    return BlockMap(scene, blocks, {"map": output}), {"rules": records}
+        regions, of_rules = regions_of(rules, scene)
+        held_out = model.targets, model.observed, model.predicted
+        priors, facts["rules"] = interval_priors(
+            rules, regions, blocks_of(scene, of_rules), scene.grid, *held_out
+        )
+        layers |= of_rules
+    output = Output([*model.targets, "outside"])
+    blocks = blocks_of(model.inputs.with_neighbourhood(scene), layers)
+    blocks = blocks.map(_predict, model.predictors, stratum_of, priors, len(output.band_names))
+    return BlockMap(scene, blocks, {"map": output}), facts
 
 
 def _predict(
-    block: Block, regressors: Regressors, stratum_of: np.ndarray, outputs: int
+    block: Block,
+    regressors: Regressors,
+    stratum_of: np.ndarray,
+    priors: list["IntervalPriors"],
+    outputs: int,
 ) -> MapBlock:
     images = np.full((outputs, *block.valid.shape), np.nan, np.float32)
     strata = stratum_of[block.layers["cover"][block.valid]] if "cover" in block.layers else None
     for strip, pixels in block.physical_strips():
         strip.put(regressors.apply(pixels, None if strata is None else strata[strip.part]), images)
+    for of_target in priors:
+        of_target.apply(images, block)
     tally = block.tally.copy()
     tally["outside"] = int(np.count_nonzero(images[-1] == 1))
     return MapBlock(block.window, {"map": images}, tally)

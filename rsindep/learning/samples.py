@@ -11,18 +11,9 @@ NO_FOLD = -1
 """The fold of samples that are never tested."""
 
 _PER_SAMPLE = (
-    *(
-        "values",
-        "targets",
-        "weights",
-        "scenes",
-        "rows",
-        "cols",
-        "places",
-        "shapes",
-    ),
-    *("strata", "groups", "finer_groups", "folds", "trains", "neighbours"),
-)
+    "values", "targets", "weights", "scenes", "rows", "cols", "places", "shapes", "strata",
+    "groups", "finer_groups", "folds", "trains", "neighbours",
+)  # fmt: skip
 
 
 def _not_yet() -> np.ndarray:

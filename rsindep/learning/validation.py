@@ -1,6 +1,6 @@
 """Fitting on all the samples, and scoring each fold with a model that has not seen it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -23,11 +23,11 @@ class CrossValidation(Generic[Fitted, Predicted]):
     fit: Callable[[Samples], Fitted]
     predict: Callable[[Fitted, Samples], Predicted]
 
-    def run(self, label: str) -> tuple[Fitted, list[Predicted]]:
-        """The model of all samples, and each fold's held-out predictions."""
-        jobs = [(CrossValidation.held_out, fold) for fold in self.samples.fold_numbers]
+    def run(self, label: str, known: Sequence[Predicted] = ()) -> tuple[Fitted, list[Predicted]]:
+        """The model of all samples, and each fold's predictions. The first may be `known`."""
+        jobs = [(CrossValidation.held_out, x) for x in self.samples.fold_numbers[len(known) :]]
         fitted, *parts = run_tasks(call_on, self, [(CrossValidation.fitted, None), *jobs], label)
-        return fitted, parts
+        return fitted, [*known, *parts]
 
     def fitted(self, without_fold: int | None) -> Fitted:
         return self.fit(self.samples.training_part(without_fold))
@@ -35,8 +35,9 @@ class CrossValidation(Generic[Fitted, Predicted]):
     def held_out(self, fold: int) -> Predicted:
         return self.predict(self.fitted(fold), self.samples.take(self.samples.folds == fold))
 
-    def all_held_out(self, label: str) -> list[Predicted]:
-        return run_tasks(CrossValidation.held_out, self, self.samples.fold_numbers, label)
+    def held_out_parts(self, label: str, folds: int | None = None) -> list[Predicted]:
+        """The predictions of all folds, or of the first `folds`."""
+        return run_tasks(CrossValidation.held_out, self, self.samples.fold_numbers[:folds], label)
 
 
 def decided_classes(classifier: Classifier, samples: Samples) -> np.ndarray:

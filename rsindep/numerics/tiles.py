@@ -9,7 +9,7 @@ from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import WIDTH, filled, load, load_from, store, store_to
 
 _CACHE_LINE = 64
-_PIXELS_AT_ONCE = 4096  # keeps the intermediate tiles in the second-level cache
+_PIXELS_AT_ONCE = 8192  # fewer cost more in calls, and more no longer stay in the cache
 
 
 def empty_tiles(count: int, rows: int, dtype: DTypeLike) -> np.ndarray:

@@ -9,11 +9,10 @@ from rsindep.errors import InputError
 from rsindep.limits import MAX_BANDS, MAX_CLASSES, refuse_above
 from rsindep.methods.classification.terms import CauchyExpansion, Expansion, Mixture, Term
 from rsindep.numerics.jit import compiled
-from rsindep.numerics.lanes import WIDTH, exp, filled, load, maximum, store
+from rsindep.numerics.lanes import WIDTH, exp, filled, load, maximum, store, where_positive
 from rsindep.numerics.stored import read_array, read_count, read_record, record_arrays, require
-from rsindep.numerics.tiles import by_tiles, empty_tiles
+from rsindep.numerics.tiles import by_tiles, empty_tiles, project
 
-_PIXELS_AT_ONCE = 1024  # their gains stay in the first-level cache
 _KINDS: dict[str, type[Term]] = {
     "mixture": Mixture,
     "expansion": Expansion,
@@ -76,8 +75,16 @@ class KernelModel:
         """Return the class of least expected loss at each pixel. Ties go to the first."""
         if posteriors.ndim != 2 or len(posteriors) != self.n_classes:
             raise InputError(f"expected posteriors of {self.n_classes} classes, one row each")
-        gains = np.eye(self.n_classes) if self.loss is None else -self.loss
-        return _best_gain(np.ascontiguousarray(posteriors), gains)
+
+        def of_tiles(tiles: np.ndarray) -> np.ndarray:
+            best = empty_tiles(len(tiles), 1, np.float32)
+            _first_largest(tiles if self.loss is None else project(tiles, -self.loss.T), best)
+            return best
+
+        is_single = self.loss is None and posteriors.dtype == np.float32
+        precision = np.float32 if is_single else np.float64
+        decided = np.empty((1, posteriors.shape[1]), np.float32)
+        return by_tiles(of_tiles, decided, posteriors, dtype=precision)[0].astype(np.intp)
 
     def novelty(self, pixels: np.ndarray) -> np.ndarray:
         """Return each pixel's Mahalanobis distance to the nearest class, as float32."""
@@ -169,22 +176,11 @@ def _softmax(scores: np.ndarray, out: np.ndarray) -> None:
 
 
 @compiled
-def _best_gain(posteriors: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    classes, n = posteriors.shape
-    decided = np.zeros(n, np.int64)
-    best, gain = np.empty(_PIXELS_AT_ONCE), np.empty(_PIXELS_AT_ONCE)
-    for start in range(0, n, _PIXELS_AT_ONCE):
-        chosen = decided[start : start + _PIXELS_AT_ONCE]
-        best[:] = -np.inf
-        for decision in range(classes):
-            gain[:] = 0.0
-            for true in range(classes):
-                weight = gains[true, decision]
-                if weight != 0:
-                    row = posteriors[true][start : start + _PIXELS_AT_ONCE]
-                    for i in range(len(chosen)):
-                        gain[i] += weight * row[i]
-            for i in range(len(chosen)):
-                chosen[i] = decision if gain[i] > best[i] else chosen[i]
-                best[i] = max(best[i], gain[i])
-    return decided
+def _first_largest(gains: np.ndarray, out: np.ndarray) -> None:
+    for tile in range(len(gains)):
+        largest, best = load(gains, tile, 0), filled(gains, 0)
+        for row in range(1, gains.shape[1]):
+            gain = load(gains, tile, row)
+            best = where_positive(gain - largest, filled(gains, row), best)
+            largest = maximum(largest, gain)
+        store(out, tile, 0, best)

@@ -131,4 +131,5 @@ def _log_sums(
                     smaller = exp(minimum(gap, zero - gap))
                     total = where_positive(gap, total * smaller + 1, total + smaller)
                     largest = maximum(largest, term)
-            store(sums, tile, run, largest + log(total))
+            is_alone = starts[run + 1] == starts[run] + 1
+            store(sums, tile, run, largest if is_alone else largest + log(total))
