@@ -25,6 +25,7 @@ from distributed.comm import CommClosedError
 from distributed.versions import VersionMismatchWarning
 
 from rsindep.errors import ClusterError, RsindepError
+from rsindep.notices import logger
 from rsindep.phrases import without_secrets
 from rsindep.scene.sources import SHARED_PREFIX
 
@@ -179,7 +180,7 @@ def _while_workers_remain(client: Client, call: Callable[[], Result]) -> Result:
                 raise ClusterError(
                     f"the cluster has had no worker for {_SECONDS_WITHOUT_WORKERS} s"
                 )
-            logging.getLogger("rsindep").warning("Waiting for the cluster to start a worker.")
+            logger.warning("Waiting for the cluster to start a worker.")
             told = True
     if outcome.exception() and client.status == "running":
         _count_threads(client)  # a late worker without rsindep explains the failure better

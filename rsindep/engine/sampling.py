@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -64,22 +65,23 @@ def sample_pixels(
     With `n_strata`, the blocks have the layer `STRATA`.
     `only` is a boolean index of the chunks to read.
     """
-    parts = blocks.map(_sample_block, (blocks.array.shape[1], n_strata, size, seed % 2**63))
+    width, seed = blocks.array.shape[1], seed % 2**63
+    parts = blocks.map(partial(_sample_block, width=width, n_strata=n_strata, size=size, seed=seed))
     sample = parts.fold(_merge, "Sampling pixels", only).reduced_to(size)
     return sample.take(np.lexsort((sample.cols, sample.rows)))
 
 
-def _sample_block(block: Block, settings: tuple[int, int | None, int, int]) -> PixelSample:
-    width, n_strata, size, seed = settings
-    strata = (
-        block.layers[STRATA].astype(np.int16) if n_strata else np.zeros_like(block.valid, np.int16)
-    )
+def _sample_block(
+    block: Block, width: int, n_strata: int | None, size: int, seed: int
+) -> PixelSample:
+    strata = np.zeros(block.valid.shape, np.int16)
+    strata[:] = block.layers[STRATA] if n_strata else 0
     strata[~block.valid] = -1
     top, left = (axis.start for axis in block.window)
     indices, priorities, counts, bounds = likely_sampled(
-        np.ascontiguousarray(strata), top, left, width, n_strata or 1, size, seed
+        strata, top, left, width, n_strata or 1, size, seed
     )
-    where = np.divmod(indices, strata.shape[1])
+    where = np.divmod(indices, block.valid.shape[1])
     return PixelSample(
         size,
         block.pixels(where),

@@ -33,27 +33,29 @@ def match_bands(
             f"the model takes {len(needed)} bands ({list_names(needed)}), "
             f"and {scene.title} gives {len(offered)}"
         )
-    in_order = dict(zip(order, offered, strict=False))
-    if not chosen and offered != order and sorted(offered) == sorted(order):
+    if chosen:
+        return _announced(dict(zip(order, offered, strict=True)), needed, "their order")
+    if offered != order and sorted(offered) == sorted(order):
         raise InputError(
             f"{scene.title} has the model's band numbers in another order, by chance or on "
             f"purpose; choose the bands that stand for {list_names(needed)}, in that order"
         )
-    match = (
-        None
-        if chosen
-        else _paired(order, offered, _codes)
-        or (None if are_named else _paired(order, offered, differences))
-    )
-    if not chosen and match is None and (are_named or _disagree(order, offered)):
+    match = _paired(order, offered, _codes)
+    if match is None and not are_named:
+        match = _paired(order, offered, differences)
+    if match:
+        return _announced(match, needed, "their names")
+    if are_named or _disagree(order, offered):
         missing = [name for name in needed if name not in by_names]
         raise InputError(
             f"the model needs {list_names(missing)}, and {scene.title} has {list_names(offered)}; "
             f"if only the names differ, choose the bands in the order {list_names(needed)}"
         )
-    match = match or in_order
+    return _announced(dict(zip(order, offered, strict=True)), needed, "their order")
+
+
+def _announced(match: dict[str, str], needed: list[str], how: str) -> dict[str, str]:
     if pairs := [f"{match[name]} as {name}" for name in needed if match[name] != name]:
-        how = "their order" if match is in_order else "their names"
         logger.warning("Bands are matched by %s: %s.", how, list_names(pairs))
     return match
 
@@ -81,10 +83,8 @@ def _by_names(trained: list[str], present: list[str], scene: Scene) -> dict[str,
     """In any case. A product's band also answers to the name of its file."""
     known: dict[str, str] = {}
     for name in present:
-        files = scene.bands[name].origin.file_stems
-        known |= dict.fromkeys(
-            files if band_code(name) or scene.bands[name].left_out_as else (), name
-        )
+        if band_code(name) or scene.bands[name].left_out_as:
+            known |= dict.fromkeys(scene.bands[name].origin.file_stems, name)
     known |= {name.casefold(): name for name in present} | {name: name for name in present}
     found = {name: known.get(name) or known.get(name.casefold()) for name in trained}
     return {name: x for name, x in found.items() if x}

@@ -11,7 +11,7 @@ import xarray as xr
 
 from rsindep.labels.confusion import accuracy_dataset
 from rsindep.labels.legend import Legend
-from rsindep.learning.model import Arrays, Model, prefixed, stored_radiometry, under
+from rsindep.learning.model import Arrays, Model, TrainingFacts, prefixed, stored_radiometry, under
 from rsindep.learning.model_inputs import ModelInputs
 from rsindep.learning.predictors import Classifier
 from rsindep.methods.classification.model import KernelModel
@@ -24,13 +24,8 @@ Colours = Mapping[Any, str | Sequence[int]] | str | os.PathLike[str] | None
 _PREDICTOR = "engine."
 
 
-class _ClassifierFacts(TypedDict):
+class _ClassifierFacts(TrainingFacts):
     kernel: str
-    held_out_by: str
-    folds: int
-    buffer: float
-    spatial: str
-    notices: list[str]
 
 
 class _FurtherClassScores(TypedDict, total=False):

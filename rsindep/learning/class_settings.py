@@ -40,7 +40,7 @@ class ClassSettings:
     ) -> "ClassSettings":
         legend, counts = samples.legend, samples.class_pixels
         assert legend is not None
-        arrays = prior_array(priors, legend, counts), loss_array(loss, legend, counts)
+        arrays = _prior_array(priors, legend, counts), _loss_array(loss, legend, counts)
         return cls(legend, np.flatnonzero(counts), seed, kernel, *arrays, band_groups)
 
     def for_classes_of(self, samples: Samples) -> "ClassSettings":
@@ -53,7 +53,7 @@ class ClassSettings:
         return replace(self, present=self.present[kept], priors=priors, loss=None)
 
 
-def prior_array(priors: Priors, legend: Legend, counts: np.ndarray) -> Any:
+def _prior_array(priors: Priors, legend: Legend, counts: np.ndarray) -> Any:
     """Classes that a mapping leaves out share what is left, in proportion to their pixels."""
     trained = counts > 0
     priors = priors.to_dict() if isinstance(priors, pd.Series) else priors
@@ -75,7 +75,7 @@ def prior_array(priors: Priors, legend: Legend, counts: np.ndarray) -> Any:
     return shares[trained]
 
 
-def loss_array(loss: Loss, legend: Legend, counts: np.ndarray) -> Any:
+def _loss_array(loss: Loss, legend: Legend, counts: np.ndarray) -> Any:
     """A mapping is keyed by (true, decided); the errors that it leaves out cost 1."""
     trained = np.ix_(counts > 0, counts > 0)
     if isinstance(loss, pd.DataFrame):

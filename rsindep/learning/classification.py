@@ -1,6 +1,5 @@
 """Classifying a scene with a trained model, lazily or straight to files."""
 
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -19,12 +18,12 @@ from rsindep.errors import InputError
 from rsindep.learning.class_mapper import ClassMapper, classify_block
 from rsindep.learning.class_model import ClassModel
 from rsindep.learning.loading import model_of_kind
-from rsindep.learning.mapping import scene_to_write, scenes_to_map
+from rsindep.learning.mapping import made_from_tag, scene_to_write, scenes_to_map
 from rsindep.learning.model import Model
 from rsindep.learning.unlike import check_now, check_tally, lazy_check
 from rsindep.methods.spatial.smoothing import Smoothing
 from rsindep.results import carries_notices, with_facts
-from rsindep.scene.attributes import MADE_FROM_TAG, TRAINED_ON_TAG
+from rsindep.scene.attributes import TRAINED_ON_TAG
 from rsindep.scene.options import SceneOptions
 from rsindep.scene.scene import Scene
 from rsindep.scene.series import SeriesSource
@@ -94,8 +93,7 @@ class _Classification:
         halo = mapper.smoothing.reach if mapper.smoothing else 0
         results = (bool(mapper.smoothing) + mapper.probabilities) * len(mapper.codes)
         blocks = blocks_of(model.inputs.with_neighbourhood(scene), layers, halo, results)
-        made_from = json.dumps(sorted(frozenset().union(*map(scene.known_as, scene.names))))
-        tags = {MADE_FROM_TAG: made_from, TRAINED_ON_TAG: " ".join(model.trained_on)}
+        tags = made_from_tag(scene) | {TRAINED_ON_TAG: " ".join(model.trained_on)}
         outputs = {
             "classes": Output(["class"], model.legend, tags),
             "probabilities": Output(model.classes.names),

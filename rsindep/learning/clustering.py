@@ -1,6 +1,5 @@
 """A class map without labels, lazily or straight to a file."""
 
-import json
 import os
 from dataclasses import replace
 from numbers import Integral
@@ -19,12 +18,12 @@ from rsindep.errors import InputError
 from rsindep.labels.colours import default_colours
 from rsindep.labels.legend import Legend
 from rsindep.learning.class_mapper import ClassMapper, classify_block
+from rsindep.learning.mapping import made_from_tag
 from rsindep.methods.clustering import fit_clusters
 from rsindep.methods.spatial.smoothing import Smoothing
 from rsindep.notices import logger
 from rsindep.output.paths import check_outputs
 from rsindep.results import carries_notices, with_facts
-from rsindep.scene.attributes import MADE_FROM_TAG
 from rsindep.scene.evaluation import Recipe, physical
 from rsindep.scene.options import SceneOptions
 from rsindep.scene.parsing import SceneSource, parse_scene
@@ -101,8 +100,7 @@ def _cluster_map(
     codes = np.array(legend.codes, legend.dtype)
     smoothing = Smoothing.plain(clusters.model.priors) if context else None
     mapper = ClassMapper(clusters.model, legend, codes, False, False, smoothing, None)
-    made_from = json.dumps(sorted(frozenset().union(*map(scene.known_as, scene.names))))
-    outputs = {"classes": Output(["class"], legend, {MADE_FROM_TAG: made_from})}
+    outputs = {"classes": Output(["class"], legend, made_from_tag(scene))}
     blocks = blocks if context else blocks.map(Block.trimmed)
     facts = {"kind": "clustering", "title": scene.title, "bands": scene.names, "seed": seed}
     facts |= {"context": context, "spectra": clusters.spectra}

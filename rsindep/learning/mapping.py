@@ -1,5 +1,6 @@
 """Getting a scene ready for any model, for a lazy map and for a file alike."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from rsindep.engine.thinning import sample_in_windows
 from rsindep.learning.model import Model
 from rsindep.notices import logger
 from rsindep.output.paths import check_outputs
+from rsindep.scene.attributes import MADE_FROM_TAG
 from rsindep.scene.evaluation import Recipe, physical
 from rsindep.scene.options import SceneOptions
 from rsindep.scene.parsing import Slices, require_one_slice
@@ -36,6 +38,12 @@ def scene_to_write(
     [scene] = scenes_to_map(model, source, options, lazy=False).scenes
     check_outputs(paths, scene.files, overwrite)
     return scene
+
+
+def made_from_tag(scene: Scene) -> dict[str, str]:
+    """Lets a test within a map's classes tell that they were made from the tested bands."""
+    names = frozenset().union(*map(scene.known_as, scene.names))
+    return {MADE_FROM_TAG: json.dumps(sorted(names))}
 
 
 def pixels_all_over(scene: Scene) -> np.ndarray:

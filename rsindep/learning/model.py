@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypedDict
 
 import numpy as np
 import xarray as xr
@@ -15,6 +15,16 @@ from rsindep.output.model_file import write_model
 from rsindep.output.paths import check_outputs
 
 Arrays = Mapping[str, np.ndarray]
+
+
+class TrainingFacts(TypedDict):
+    """What the `about` of every model holds."""
+
+    held_out_by: str
+    folds: int
+    buffer: float
+    spatial: str
+    notices: list[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,13 +50,13 @@ class Model(ABC):
     @property
     def input_facts(self) -> dict[str, object]:
         """For `accuracy`: the bands, and what the model takes besides."""
-        season = self.inputs.season
-        of_series = (
-            {"every": season.every, "season_start": season.start, "steps": season.steps}
-            if season
-            else {}
-        )
-        return {"bands": self.bands, "neighbourhood": bool(self.inputs.neighbourhood), **of_series}
+        facts: dict[str, object] = {
+            "bands": self.bands,
+            "neighbourhood": bool(self.inputs.neighbourhood),
+        }
+        if season := self.inputs.season:
+            facts |= {"every": season.every, "season_start": season.start, "steps": season.steps}
+        return facts
 
     @property
     @abstractmethod

@@ -163,9 +163,8 @@ class ModelInputs:
         for feature in self.features:
             here = feature.reading(renamed)
             computed = scene.bands.get(feature.outputs[0])
-            if not (
-                computed and computed.origin.index_of == here.inputs
-            ):  # else it is there already
+            is_there = computed is not None and computed.origin.index_of == here.inputs
+            if not is_there:
                 here = replace(here, outputs=tuple(distinct_names(feature.outputs, scene.bands)))
                 scene = scene.with_features([here])
             renamed |= zip(feature.outputs, here.outputs, strict=True)

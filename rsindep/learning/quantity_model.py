@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import xarray as xr
 
-from rsindep.learning.model import Arrays, Model, prefixed, stored_radiometry, under
+from rsindep.learning.model import Arrays, Model, TrainingFacts, prefixed, stored_radiometry, under
 from rsindep.learning.model_inputs import ModelInputs
 from rsindep.learning.predictors import Regressor
 from rsindep.learning.samples import Samples
@@ -18,13 +18,8 @@ from rsindep.scene.band_names import distinct_names
 FEWEST_A_CLASS = 10  # with fewer, a class's own model errs more than the one of all samples
 
 
-class _RegressionFacts(TypedDict):
+class _RegressionFacts(TrainingFacts):
     title: str
-    held_out_by: str
-    folds: int
-    buffer: float
-    spatial: str
-    notices: list[str]
 
 
 class _FurtherQuantityScores(TypedDict, total=False):
@@ -49,18 +44,22 @@ class Regressors:
     def apply(self, pixels: np.ndarray, strata: np.ndarray | None) -> np.ndarray:
         """For (bands, n) pixels, a row for each target, then one that is 1 outside the samples."""
         if strata is None or not self.of_class:
-            return np.vstack([self.overall.predict(pixels), self.overall.outside(pixels)])
+            return _with_outside(self.overall, pixels)
         served_by = np.where(np.isin(strata, list(self.of_class)), strata, -1)
         order = np.argsort(served_by, kind="stable")
         classes, starts = np.unique(served_by[order], return_index=True)
         parts = [
-            Regressors(self.of_class.get(at, self.overall), {}).apply(pixels.take(where, 1), None)
+            _with_outside(self.of_class.get(at, self.overall), pixels.take(where, 1))
             for at, where in zip(classes.tolist(), np.split(order, starts[1:]), strict=True)
         ]
         return np.hstack(parts).take(np.argsort(order), 1)
 
     def at_samples(self, samples: Samples) -> np.ndarray:
         return self.apply(samples.pixels, samples.strata)[:-1]
+
+
+def _with_outside(regressor: Regressor, pixels: np.ndarray) -> np.ndarray:
+    return np.vstack([regressor.predict(pixels), regressor.outside(pixels)])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -81,17 +81,11 @@ def fit_quantities(
         numbers = range(len(data.scenes))
         errors_by_scene = run_tasks(_scene_rmse, (samples, fit), numbers, "Holding out each scene")
         scores["scene_rmse"] = errors_by_scene
-    about = {
-        "title": data.scenes[0].title,
-        "held_out_by": samples.grouped_by,
-        "folds": len(samples.fold_numbers),
-        "buffer": round(samples.buffer, 1),
-        "spatial": spatial,
-    }
+    title = data.scenes[0].title
     model = QuantityModel(
         inputs=inputs,
         radiometry=data.radiometry(samples),
-        about=about | {"notices": notices},
+        about={"title": title, **samples.fold_facts, "spatial": spatial, "notices": notices},
         scores=plain(scores),
         source_files=data.files,
         predictors=regressors,

@@ -5,32 +5,27 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal, Unpack, cast
 
-import dask.array as da
-import numpy as np
 import xarray as xr
 
-from rsindep.engine.block import Block
-from rsindep.engine.blocks import blocks_of
 from rsindep.engine.keeping import kept_if_small
-from rsindep.engine.maps import BlockMap, FilePath, MapBlock, Output
+from rsindep.engine.maps import FilePath
 from rsindep.errors import InputError
-from rsindep.labels.class_layer import class_layer
 from rsindep.labels.kinds import Labels, LabelSource
 from rsindep.labels.reading import read_labels
 from rsindep.learning.loading import model_of_kind
 from rsindep.learning.mapping import scene_to_write, scenes_to_map
 from rsindep.learning.model import Model
 from rsindep.learning.predictors import Estimator, refuse_to_save
-from rsindep.learning.quantity_model import QuantityModel, Regressors
+from rsindep.learning.quantity_map import quantity_map
+from rsindep.learning.quantity_model import QuantityModel
 from rsindep.learning.quantity_training import fit_quantities
 from rsindep.learning.surroundings import Spatial
 from rsindep.learning.training_set import AllLabels, AllScenes, LabelledScenes
 from rsindep.learning.unlike import check_now, lazy_check
 from rsindep.notices import collecting_notices
 from rsindep.output.paths import check_outputs
-from rsindep.phrases import list_names
 from rsindep.results import carries_notices, with_facts
-from rsindep.scene.options import SceneOptions
+from rsindep.scene.options import SceneOptions, require_known_options
 from rsindep.scene.parsing import Slices, extra_dims
 from rsindep.scene.provenance import files_of
 from rsindep.scene.scene import Scene
@@ -38,7 +33,6 @@ from rsindep.scene.series import SeriesSource
 from rsindep.scene.to_xarray import on_grid_of
 
 if TYPE_CHECKING:
-    from rsindep.rules.intervals import IntervalPriors
     from rsindep.rules.reading import Rules, RulesSource
 
 _FIGURES = ("rmse", "r_squared", "forest_rmse")
@@ -87,13 +81,13 @@ def regress(
     """
     rules = _rules_of(options)
     model, slices = _model_and_scenes(scene, labels, None, options)
-    maps, ruled = zip(*(_map_of(model, x, options, rules) for x in slices.scenes), strict=True)
+    of_slices = (quantity_map(model, x, _cover(x, options), rules) for x in slices.scenes)
+    maps, ruled = zip(*of_slices, strict=True)
     accuracy = with_facts(model.accuracy, **ruled[0])
     if labels is None and not options.get("allow_unlike"):
         maps = tuple(x.after(lazy_check(model, x.scene, allowed=False)) for x in maps)
-    scene = (
-        scene[0] if isinstance(labels, list | tuple) and isinstance(scene, list | tuple) else scene
-    )
+    if isinstance(labels, list | tuple) and isinstance(scene, list | tuple):
+        scene = scene[0]
     layers = {}
     for at, name in enumerate(maps[0].outputs["map"].band_names):
         layers[name] = on_grid_of(scene, slices, [x.band("map", at) for x in maps])
@@ -112,16 +106,16 @@ def regress_to_file(
     """Write `regress` as a float COG, and return its held-out predictions and errors."""
     rules = _rules_of(options, path)
     model, slices = _model_and_scenes(scene, labels, os.fspath(path), options)
+    [parsed] = slices.scenes
     if labels is None and not options.get("allow_unlike"):
-        check_now(model, slices.scenes[0])
-    block_map, ruled = _map_of(model, slices.scenes[0], options, rules)
+        check_now(model, parsed)
+    block_map, ruled = quantity_map(model, parsed, _cover(parsed, options), rules)
     tally = block_map.write({"map": path}, options.get("overwrite", False), "Mapping")
+    outputs = {"map": path, "model": options.get("save")}
     return with_facts(
         model.accuracy,
-        title=slices.scenes[0].title,
-        outputs={
-            name: os.fspath(x) for name, x in (("map", path), ("model", options.get("save"))) if x
-        },
+        title=parsed.title,
+        outputs={name: os.fspath(x) for name, x in outputs.items() if x},
         pixels=tally["valid"],
         outside_share=tally["outside"] / tally["valid"],
         **ruled,
@@ -143,26 +137,33 @@ def _rules_of(options: RegressionOptions, path: FilePath | None = None) -> "Rule
 def _model_and_scenes(
     source: AllScenes, labels: "AllLabels | None", path: str | None, options: RegressionOptions
 ) -> tuple[QuantityModel, Slices]:
-    if unknown := set(options) - set(RegressionOptions.__annotations__):
-        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    of_scene: SceneOptions = {k: x for k, x in options.items() if k in SceneOptions.__annotations__}  # type: ignore[assignment]
-    given, save, overwrite = (
-        options.get("model"),
-        options.get("save"),
-        options.get("overwrite", False),
-    )
-    if (given is None) == (labels is None):
+    """`path` is the file that will be written, or None for a lazy map."""
+    require_known_options(options, RegressionOptions)
+    given = options.get("model")
+    if labels is not None and given is None:
+        return _fitted(source, labels, path, options)
+    if labels is not None or given is None:
         raise InputError("a regression needs either labels or a saved model")
-    if given is not None:
-        if used := [key for key in _OF_FITTING if options.get(key) not in (None, False)]:
-            raise InputError(f"{used[0]} goes with labels, not with a saved model")
-        model, one = model_of_kind(given, QuantityModel), cast(SeriesSource, source)
-        model = replace(model, source_files=tuple(files_of(*model.source_files, options.get("by"))))
-        if path:
-            scene = scene_to_write(model, one, of_scene, [path], overwrite)
-            has_two_passes = options.get("rules") is not None
-            return model, Slices({}, [kept_if_small(scene) if has_two_passes else scene])
-        return model, scenes_to_map(model, one, of_scene, lazy=True)
+    if used := [key for key in _OF_FITTING if options.get(key) not in (None, False)]:
+        raise InputError(f"{used[0]} goes with labels, not with a saved model")
+    model, one = model_of_kind(given, QuantityModel), cast(SeriesSource, source)
+    model = replace(model, source_files=tuple(files_of(*model.source_files, options.get("by"))))
+    if path is None:
+        return model, scenes_to_map(model, one, _of_scene(options), lazy=True)
+    scene = scene_to_write(model, one, _of_scene(options), [path], options.get("overwrite", False))
+    has_two_passes = options.get("rules") is not None
+    return model, Slices({}, [kept_if_small(scene) if has_two_passes else scene])
+
+
+def _of_scene(options: RegressionOptions) -> SceneOptions:
+    known = SceneOptions.__annotations__
+    return cast(SceneOptions, {key: x for key, x in options.items() if key in known})
+
+
+def _fitted(
+    source: AllScenes, labels: "AllLabels", path: str | None, options: RegressionOptions
+) -> tuple[QuantityModel, Slices]:
+    save, overwrite = options.get("save"), options.get("overwrite", False)
     if save and options.get("estimator") is not None:
         refuse_to_save()
     read = partial(
@@ -173,7 +174,7 @@ def _model_and_scenes(
         continuous=True,
     )
     with collecting_notices() as notices:
-        data = LabelledScenes.of(source, labels, read, options.get("every"), of_scene)
+        data = LabelledScenes.of(source, labels, read, options.get("every"), _of_scene(options))
         data = replace(data, files=tuple(files_of(*data.files, options.get("by"))))
         check_outputs([path, os.fspath(save) if save else None], data.files, overwrite)
         if options.get("by") is not None and len(data.scenes) > 1:
@@ -197,63 +198,7 @@ def _model_and_scenes(
 
 
 def _cover(scene: Scene, options: RegressionOptions) -> Labels | None:
-    by = options.get("by")
-    return (
-        None
-        if by is None
-        else read_labels(
-            by, scene.grid, field=options.get("by_field"), encoding=options.get("labels_encoding")
-        )
-    )
-
-
-def _map_of(
-    model: QuantityModel, scene: Scene, options: RegressionOptions, rules: "Rules | None"
-) -> tuple[BlockMap, dict[str, object]]:
-    """The map, and the facts of any rules."""
-    cover, layers = _cover(scene, options), dict[str, da.Array | Scene]()
-    if bool(cover) != bool(model.strata):
-        raise InputError(
-            f"apply the model {'with' if model.strata else 'without'} --by, as it was fitted"
-        )
-    stratum_of = np.full(1, -1)
-    if cover and cover.legend:
-        found = [model.strata.index(x) if x in model.strata else -1 for x in cover.legend.names]
-        if max(found) < 0:
-            raise InputError(
-                f"{cover.name} has none of the model's classes, {list_names(model.strata)}"
-            )
-        layers, stratum_of = {"cover": class_layer(cover, scene)}, np.array([*found, -1])
-    priors, facts = list["IntervalPriors"](), dict[str, object]()
-    if rules is not None:
-        from rsindep.rules.intervals import interval_priors
-        from rsindep.rules.regions import regions_of
-
-        regions, of_rules = regions_of(rules, scene)
-        held_out = model.targets, model.observed, model.predicted
-        priors, facts["rules"] = interval_priors(
-            rules, regions, blocks_of(scene, of_rules), scene.grid, *held_out
-        )
-        layers |= of_rules
-    output = Output([*model.targets, "outside"])
-    blocks = blocks_of(model.inputs.with_neighbourhood(scene), layers)
-    blocks = blocks.map(_predict, model.predictors, stratum_of, priors, len(output.band_names))
-    return BlockMap(scene, blocks, {"map": output}), facts
-
-
-def _predict(
-    block: Block,
-    regressors: Regressors,
-    stratum_of: np.ndarray,
-    priors: list["IntervalPriors"],
-    outputs: int,
-) -> MapBlock:
-    images = np.full((outputs, *block.valid.shape), np.nan, np.float32)
-    strata = stratum_of[block.layers["cover"][block.valid]] if "cover" in block.layers else None
-    for strip, pixels in block.physical_strips():
-        strip.put(regressors.apply(pixels, None if strata is None else strata[strip.part]), images)
-    for of_target in priors:
-        of_target.apply(images, block)
-    tally = block.tally.copy()
-    tally["outside"] = int(np.count_nonzero(images[-1] == 1))
-    return MapBlock(block.window, {"map": images}, tally)
+    if (by := options.get("by")) is None:
+        return None
+    field, encoding = options.get("by_field"), options.get("labels_encoding")
+    return read_labels(by, scene.grid, field=field, encoding=encoding)

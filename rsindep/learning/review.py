@@ -54,9 +54,8 @@ def _features(labels: Labels, samples: Samples) -> tuple[geopandas.GeoDataFrame,
         table = pd.DataFrame(frame.drop(columns=frame.geometry.name)).rename(columns=str)
         taken = [x for x in table if x.lower() in (*_ADDED, *_RESERVED)]
         table = table.rename(columns={x: distinct_names([x], table)[0] for x in taken})
-        return geopandas.GeoDataFrame(table, geometry=frame.geometry.array), labels.frame_rows[
-            samples.shapes
-        ]
+        rows = labels.frame_rows[samples.shapes]
+        return geopandas.GeoDataFrame(table, geometry=frame.geometry.array), rows
     assert samples.legend is not None
     cells = samples.groups * len(samples.legend) + samples.targets
     _, first, features = np.unique(cells, return_index=True, return_inverse=True)

@@ -85,6 +85,12 @@ class Samples:
     def fold_numbers(self) -> list[int]:
         return list(range(self.trains.shape[1]))
 
+    @property
+    def fold_facts(self) -> dict[str, object]:
+        """For a model's `about`."""
+        folds, buffer = len(self.fold_numbers), round(self.buffer, 1)
+        return {"held_out_by": self.grouped_by, "folds": folds, "buffer": buffer}
+
     def take(self, which: np.ndarray) -> "Samples":
         known = {name: getattr(self, name) for name in _PER_SAMPLE}
         return replace(self, **{name: x[which] for name, x in known.items() if len(x)})

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Unpack
@@ -154,19 +155,20 @@ def _scene_spread(scene: Scene) -> tuple[np.ndarray, Spread | None]:
     (places, values), *others = pieces
     differences = []
     for other_places, other_values in others:
-        _, own, other = np.intersect1d(places, other_places, True, return_indices=True)
-        differences.append(values[:, own].astype(np.float64) - other_values[:, other])
+        _, here, there = np.intersect1d(places, other_places, True, return_indices=True)
+        differences.append(values[:, here].astype(np.float64) - other_values[:, there])
     values, steps = values.astype(np.float64), np.hstack(differences)
     return values, Spread.between_neighbours(values, steps) if steps.shape[1] > 1 else None
 
 
-def _neighbours(scene: Scene, thinning: float) -> tuple[list[Piece], Any]:
+def _neighbours(scene: Scene, thinning: float) -> tuple[list[Piece], Counter[str]]:
+    """Thinned pixels, those to their right and those below them; and the scene's tally."""
     stride = math.ceil(math.sqrt(thinning)) | 1  # odd, so as not to keep step with upsampling
     height, width = scene.grid.shape
     grids = [Thinning(stride, y, x, height + y, width + x) for y, x in ((0, 0), (0, 1), (1, 0))]
     parts = blocks_of(scene).map(_thin, grids).fold(operator.add, "Sampling pixels")
     tallies, *pieces = zip(*parts, strict=True)
-    return [joined(list(own)) for own in pieces], sum(tallies[1:], tallies[0])
+    return [joined(list(of_grid)) for of_grid in pieces], sum(tallies[1:], tallies[0])
 
 
 def _thin(block: Block, grids: list[Thinning]) -> list[tuple[Any, ...]]:

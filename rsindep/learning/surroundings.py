@@ -43,17 +43,17 @@ def with_surroundings(
     """
     columns = len(samples.names) + len(neighbourhood.outputs)
     keys = _keys(samples, scenes, OFFSETS if samples.legend else np.zeros((1, 2), int))
-    own = keys[:, CENTRE if samples.legend else 0].copy()
+    centres = keys[:, CENTRE if samples.legend else 0].copy()
     if samples.legend:
         most = min(_MOST_VALUES // columns, _MOST_SCORES // len(samples.legend))
         keys[~_affordable(samples, keys, most, seed)] = -1
-    wanted = np.union1d(own, keys[keys >= 0])
+    wanted = np.union1d(centres, keys[keys >= 0])
     values, size = np.empty((len(wanted), columns), np.float32), _largest(scenes)
     for number, scene in enumerate(scenes):
         part = slice(*np.searchsorted(wanted, [number * size, (number + 1) * size]))
         rows, cols = np.divmod(wanted[part] - number * size, scene.grid.width)
         values[part] = _values_at(scene, rows, cols, neighbourhood)
-    features = values[np.searchsorted(wanted, own), len(samples.names) :]
+    features = values[np.searchsorted(wanted, centres), len(samples.names) :]
     samples = replace(samples, values=np.hstack([samples.values, features]))
     if samples.legend is None:
         return samples

@@ -107,13 +107,7 @@ def train(
         best = best_validated(samples, fit, with_features=kernel == "auto" and not band_groups)
         confusion = best.as_mapped.confusion(samples)
         _name_the_untested(samples, confusion)
-        about = {
-            "kernel": kernel if estimator is None else type(estimator).__name__,
-            "held_out_by": samples.grouped_by,
-            "folds": len(samples.fold_numbers),
-            "buffer": round(samples.buffer, 1),
-            "spatial": spatial,
-        }
+        method = kernel if estimator is None else type(estimator).__name__
         scores = _further_scores(best, data, fit, settings if compare else None)
         of_bands = samples.with_columns(range(len(samples.names)))
         rises = _relevance(of_bands, fit, seed) if relevance else np.empty(0)
@@ -122,7 +116,7 @@ def train(
                 data.inputs, neighbourhood=neighbourhood if best.uses_neighbourhood else None
             ),
             radiometry=data.radiometry(samples),
-            about=about | {"notices": notices},
+            about={"kernel": method, **samples.fold_facts, "spatial": spatial, "notices": notices},
             source_files=files,
             predictor=best.classifier,
             smoothing=best.smoothing,

@@ -76,11 +76,8 @@ def _check(model: Model, title: str, pixels: np.ndarray) -> None:
 
 def _share_unlike(model: ClassModel, pixels: np.ndarray) -> float:
     """Novelty is of the bands alone, so the neighbourhood's values do not matter."""
-    pixels, neighbourhood = (
-        pixels[:, :: pixels.shape[1] // _MOST_PIXELS + 1],
-        model.inputs.neighbourhood,
-    )
-    unused = len(neighbourhood.outputs) if neighbourhood else 0
+    pixels = pixels[:, :: pixels.shape[1] // _MOST_PIXELS + 1]
+    unused = model.inputs.n_values - len(pixels)
     return float(is_unlike(model.predictor, np.pad(pixels, ((0, unused), (0, 0)))).mean())
 
 

@@ -42,7 +42,7 @@ def fill_gaps(images: Sequence[np.ndarray], days: np.ndarray, steps: np.ndarray)
 @compiled
 def _note_clear(image: np.ndarray, day: float, values: np.ndarray, value_days: np.ndarray) -> None:
     for i in range(len(image)):
-        is_clear = image[i] == image[i]
+        is_clear = not np.isnan(image[i])
         values[i] = np.float32(image[i]) if is_clear else values[i]
         value_days[i] = np.float32(day) if is_clear else value_days[i]
 
@@ -58,7 +58,7 @@ def _interpolate(
     """Overwrite `later`."""
     for i in range(len(later)):
         before, after = earlier[i], later[i]
-        between = before + (after - before) * (day - earlier_days[i]) / (
-            later_days[i] - earlier_days[i]
-        )
-        later[i] = after if before != before else before if after != after else between
+        passed, gap = day - earlier_days[i], later_days[i] - earlier_days[i]
+        between = before + (after - before) * passed / gap
+        between = before if np.isnan(after) else between
+        later[i] = after if np.isnan(before) else between

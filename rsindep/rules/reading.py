@@ -94,9 +94,8 @@ class Rules:
         """The rules file, and every file that it names."""
         sources = [self.path, self.sample and self.sample.points]
         for rule in self.rules:
-            sources += [part.raster for part in rule.ranges] + [
-                part.polygons for part in rule.areas
-            ]
+            sources += [part.raster for part in rule.ranges]
+            sources += [part.polygons for part in rule.areas]
         return list(dict.fromkeys(source for source in sources if isinstance(source, str)))
 
 

@@ -47,14 +47,15 @@ class _RegionBuilder:
     def add_range(self, rule: int, condition: Range) -> None:
         if condition.raster is None:
             bands = tuple(find_band(self.scene.all_names, band) for band in condition.bands)
-            if (name := self._name("bands", bands)) not in self.layers:
+            name = self._name("bands", bands)
+            if name not in self.layers:
                 self.layers[name] = self._band_or_index(bands)
-        elif (
-            name := self._name("raster", (_identity(condition.raster), condition.bands))
-        ) not in self.layers:
-            refuse_above(_MOST_RASTERS, len(self._names["raster"]), "rasters in the rules")
-            raster = parse_layer(condition.raster, self.scene.grid)
-            self.layers[name] = only_band(raster, *map(int, condition.bands))
+        else:
+            name = self._name("raster", (_identity(condition.raster), condition.bands))
+            if name not in self.layers:
+                refuse_above(_MOST_RASTERS, len(self._names["raster"]), "rasters in the rules")
+                raster = parse_layer(condition.raster, self.scene.grid)
+                self.layers[name] = only_band(raster, *map(int, condition.bands))
         self._need(rule, name, condition.bounds)
 
     def add_area(self, rule: int, area: Area) -> None:

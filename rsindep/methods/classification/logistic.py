@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 from scipy.special import softmax
 
 from rsindep.methods.classification.condense import class_clusters
-from rsindep.methods.classification.terms import CauchyExpansion
+from rsindep.methods.classification.expansions import CauchyExpansion
 from rsindep.methods.classification.training import Training
 from rsindep.numerics.descent import descend
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from rsindep.errors import InputError
 from rsindep.limits import MAX_BANDS, MAX_CLASSES, refuse_above
-from rsindep.methods.classification.terms import CauchyExpansion, Expansion, Mixture, Term
+from rsindep.methods.classification.expansions import CauchyExpansion, Expansion
+from rsindep.methods.classification.terms import Mixture, Term
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import WIDTH, exp, filled, load, maximum, store, where_positive
 from rsindep.numerics.stored import read_array, read_count, read_record, record_arrays, require

@@ -1,13 +1,12 @@
 """Malugin and Vasilkov's three rules, with a Gaussian kernel at every sample."""
 
-import logging
-
 import numpy as np
 
 from rsindep.methods.classification.terms import Mixture
 from rsindep.methods.classification.training import Training
 from rsindep.methods.density.adaptive import adaptive_covariances
 from rsindep.methods.density.mixture import gaussian_factors
+from rsindep.notices import logger
 
 # A pixel costs kernels times axes squared. Past these, a scene would take days.
 MAX_AXES, MAX_KERNELS = 40, 20_000
@@ -27,7 +26,7 @@ def published_mixture(
     """Return the class densities of rule A1 ("identity"), A2 ("class") or A3 ("local")."""
     axes = _axes(training, standardise)
     if len(training) > MAX_KERNELS:
-        logging.getLogger("rsindep").warning(
+        logger.warning(
             f"The {kernel} kernel uses a sample of at most {MAX_KERNELS:,} training pixels."
         )
     variance = training.coordinates(axes).var(axis=0)
@@ -35,9 +34,8 @@ def published_mixture(
     training = training.thinned(MAX_KERNELS, np.random.default_rng(seed))
     points = training.coordinates(axes)
     residuals = points - training.class_means(points)[training.classes]
-    pooled = (residuals.T @ residuals + np.diag(variance)) / (
-        len(points) - len(training.counts) + 1
-    )
+    freedom = len(points) - len(training.counts) + 1
+    pooled = (residuals.T @ residuals + np.diag(variance)) / freedom
 
     # Taken from all classes, as one class may not vary at all along an axis.
     ridge = _RIDGE * np.diag(variance)
@@ -88,7 +86,7 @@ def _axes(training: Training, standardise: bool) -> np.ndarray:
     standard = np.atleast_2d(np.corrcoef(training.coordinates(axes).T))
     rank = int((np.linalg.eigvalsh(standard) > 1e-10).sum())
     if rank > MAX_AXES:
-        logging.getLogger("rsindep").warning(
+        logger.warning(
             f"The published kernels use the first {MAX_AXES} principal axes of {len(axes)} bands."
         )
     kept = min(rank, MAX_AXES)

@@ -41,9 +41,8 @@ class Spread:
 
     def ratios(self) -> np.ndarray:
         """Each band's total variance over its noise."""
-        return np.maximum(self.total.diagonal(), _NOISE_FLOOR) / np.maximum(
-            self.noise.diagonal(), _NOISE_FLOOR
-        )
+        total, noise = (np.maximum(x.diagonal(), _NOISE_FLOOR) for x in (self.total, self.noise))
+        return total / noise
 
     def given(self, band: int) -> "Spread":
         """What is left after regression on one band."""

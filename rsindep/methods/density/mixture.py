@@ -108,19 +108,19 @@ def _log_sums(
                         offset = load(whitened, 0, a) - centres[i, a]
                         distance += offset * offset
                 else:
-                    own = np.uintp(shapes[i])
+                    at = np.uintp(shapes[i])
                     if p % 2:
-                        offset = load(tiles, tile, 0) * whiteners[own, 0, 0] - centres[i, 0]
+                        offset = load(tiles, tile, 0) * whiteners[at, 0, 0] - centres[i, 0]
                         distance = offset * offset
                     for a in range(p % 2, p, 2):  # two rows share each load
                         first, second = np.uintp(a), np.uintp(a + 1)
                         upper = filled(tiles, -centres[i, first])
-                        lower = load(tiles, tile, a + 1) * whiteners[own, second, second]
+                        lower = load(tiles, tile, a + 1) * whiteners[at, second, second]
                         lower -= centres[i, second]
                         for b in range(a + 1):
                             value = load(tiles, tile, b)
-                            upper += value * whiteners[own, first, b]
-                            lower += value * whiteners[own, second, b]
+                            upper += value * whiteners[at, first, b]
+                            lower += value * whiteners[at, second, b]
                         distance += upper * upper
                         distance += lower * lower
                 term = log_peaks[i] - distance * 0.5

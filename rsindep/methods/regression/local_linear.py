@@ -26,7 +26,7 @@ _RIDGES = (0.01, 0.1, 1, 10)
 _BLENDING = 0.7  # of the bandwidth: planes are mixed more narrowly than they are fitted
 
 
-class _Sample(NamedTuple):
+class _PlaneData(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     trend: np.ndarray
@@ -41,7 +41,9 @@ class LocalPlanes:
     where samples are sparse.
     """
 
-    def __init__(self, sample: _Sample, metric: np.ndarray, kernels: int = _PILOT_KERNELS) -> None:
+    def __init__(
+        self, sample: _PlaneData, metric: np.ndarray, kernels: int = _PILOT_KERNELS
+    ) -> None:
         self._sample, self._metric = sample, metric
         x, y, trend, seed = sample
         self._axes = _principal_axes(x, metric)
@@ -161,7 +163,7 @@ def _start(x: np.ndarray, y: np.ndarray, seed: int) -> LocalPlanes:
         effect = (trend**2 + 4 * curvature).sum(axis=0)
         relevance += effect / (effect.mean() + 1e-30)
     kept = np.sort(np.random.default_rng(seed).permutation(len(x))[:_MOST_SAMPLES])
-    return LocalPlanes(_Sample(x[kept], y[kept], trend, seed), np.diag(relevance))
+    return LocalPlanes(_PlaneData(x[kept], y[kept], trend, seed), np.diag(relevance))
 
 
 def _principal_axes(x: np.ndarray, metric: np.ndarray) -> np.ndarray:

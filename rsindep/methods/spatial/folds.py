@@ -79,9 +79,8 @@ def accuracy_interval(
     count, accuracy = groups.max() + 1, float(np.clip(is_right @ shares, 0, 1))
     if count < 2:
         return 0.0, 1.0
-    variance = (
-        (np.bincount(groups, (is_right - accuracy) * shares) ** 2).sum() * count / (count - 1)
-    )
+    by_group = np.bincount(groups, (is_right - accuracy) * shares)
+    variance = (by_group**2).sum() * count / (count - 1)
     # The number of independent pixels that would give this variance. With no error, the groups'.
     is_pure = is_right.all() or not is_right.any()
     size = count if is_pure else min(accuracy * (1 - accuracy) / max(variance, 1e-12), len(groups))

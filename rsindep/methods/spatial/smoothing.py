@@ -19,6 +19,7 @@ REACHES = {0: 0, 1: 3, 2: 5, 4: 9}
 _FLOOR = 0.01  # of a class's prior: one pixel's model is never surer than this against a class
 _NO_FLOOR = 1e-20  # a mean needs none, but its logarithm must be finite
 _LEAST_PRIOR = 1e-9  # keeps logarithms finite; a class with no prior is then taken out
+_IMPOSSIBLE = -1e30  # the score of such a class
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +100,8 @@ class Smoothing:
     def _constants(self) -> tuple[np.ndarray, np.ndarray]:
         """Each class's floor under p and m, and the logarithm of its last factor."""
         priors = np.maximum(self.priors, _LEAST_PRIOR)
-        return self.floor * priors, np.where(
-            self.priors > 0, -self.powers[2] * np.log(priors), -1e30
-        )
+        offsets = np.where(self.priors > 0, -self.powers[2] * np.log(priors), _IMPOSSIBLE)
+        return self.floor * priors, offsets
 
 
 def taps(sigma: int) -> np.ndarray:
@@ -120,7 +120,7 @@ def _combine(
     """Overwrite `pixels`. Both are tiles with a row for each class."""
     zero, classes = filled(pixels, 0), pixels.shape[1]
     for tile in range(len(pixels)):
-        largest, total = zero - 1e30, zero
+        largest, total = zero + _IMPOSSIBLE, zero
         for c in range(classes):
             score = log(load(pixels, tile, c) + floors[c]) * pixel_power + offsets[c]
             score += log(load(means, tile, c) + floors[c]) * mean_power
@@ -128,7 +128,7 @@ def _combine(
             largest = maximum(largest, score)
         for c in range(classes):
             score = load(pixels, tile, c)
-            odds = where_positive(score + 1e29, exp(score - largest), zero)
+            odds = where_positive(score - _IMPOSSIBLE / 10, exp(score - largest), zero)
             store(pixels, tile, c, odds)
             total += odds
         for c in range(classes):
