@@ -60,7 +60,8 @@ class _KernelCache(FunctionCache):
     def load_overload(self, sig: object, target_context: object) -> object:
         try:
             return super().load_overload(sig, target_context)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        # An older release's index may name a class or a module that has since gone.
+        except (OSError, EOFError, pickle.UnpicklingError, AttributeError, ImportError):
             self._forget()
             return None
 
