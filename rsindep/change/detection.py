@@ -27,7 +27,6 @@ from rsindep.output.paths import check_outputs
 from rsindep.results import carries_notices, with_facts
 from rsindep.scene.options import SceneOptions, require_known_options
 from rsindep.scene.parsing import SceneSource, Slices, extra_dims, parse_all_bands, parse_scene
-from rsindep.scene.provenance import files_of
 from rsindep.scene.scene import Scene
 from rsindep.scene.to_xarray import on_grid_of
 
@@ -115,7 +114,10 @@ def _compare(
     common: SceneOptions = {k: x for k, x in options.items() if k in SceneOptions.__annotations__}  # type: ignore[assignment]
     dates = (before, common), (after, common | (options.get("after_options") or {}))
     if (model := options.get("model")) is not None:
-        maps = [_classified(*date, model, options.get("allow_unlike", False)) for date in dates]
+        from rsindep.learning.classification import class_map_of  # slow to import
+
+        allow_unlike = options.get("allow_unlike", False)
+        maps = [class_map_of(source, model, allow_unlike, given) for source, given in dates]
     else:
         maps = _class_maps(dates, options.get("classes"))
     first, second = [x.scene for x in maps] or [parse_scene(*date) for date in dates]
@@ -126,17 +128,6 @@ def _compare(
     block_map, threshold = score_map(first, second, options.get("seed", 0))
     bands = {"bands_before": first.names, "bands_after": second.names}
     return block_map, {"kind": "change", **facts, **bands, "threshold": threshold}
-
-
-def _classified(
-    source: SceneSource, options: SceneOptions, model: Model | FilePath, allow_unlike: bool
-) -> ClassMap:
-    from rsindep.learning.classification import classify
-
-    classes = ClassMap.open(classify(source, model, allow_unlike=allow_unlike, **options))
-    given = source if isinstance(source, list | tuple) else [source]
-    title = next(iter(files_of(*given)), classes.scene.title)
-    return replace(classes, scene=replace(classes.scene, title=title))
 
 
 def _class_maps(

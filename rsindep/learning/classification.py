@@ -11,16 +11,16 @@ import numpy as np
 import xarray as xr
 
 from rsindep.engine.blocks import blocks_of
-from rsindep.engine.class_maps import class_table, counting_classes
+from rsindep.engine.class_maps import ClassMap, class_table, counting_classes, lazy_classes
 from rsindep.engine.keeping import kept_if_small
 from rsindep.engine.maps import BlockMap, FilePath, Output
 from rsindep.errors import InputError
 from rsindep.learning.class_mapper import ClassMapper, classify_block
 from rsindep.learning.class_model import ClassModel
 from rsindep.learning.loading import model_of_kind
-from rsindep.learning.mapping import made_from_tag, scene_to_write, scenes_to_map
+from rsindep.learning.mapping import made_from_tag, pixels_all_over, scene_to_write, scenes_to_map
 from rsindep.learning.model import Model
-from rsindep.learning.unlike import check_now, check_tally, lazy_check
+from rsindep.learning.unlike import check_and_tell, check_now, check_tally, lazy_check
 from rsindep.methods.spatial.smoothing import Smoothing
 from rsindep.results import carries_notices, with_facts
 from rsindep.scene.attributes import TRAINED_ON_TAG
@@ -143,6 +143,17 @@ def classify(
         coords = {"class": list(classes.names), "code": ("class", list(classes.codes))}
         layers["probabilities"] = posteriors.assign_coords(coords)
     return xr.Dataset(layers) if len(layers) > 1 else layers["classes"]
+
+
+def class_map_of(
+    scene: SeriesSource, model: Model | FilePath, allow_unlike: bool, options: SceneOptions
+) -> ClassMap:
+    """A lazy map for a further step. The scene is checked now, as a worker's notices are lost."""
+    job = _Classification.of(model, False, False, None, False, None)
+    parsed = scene_to_write(job.model, scene, options, [], overwrite=False)
+    check_and_tell(job.model, parsed.title, pixels_all_over(parsed), allow_unlike)
+    classes = ClassMap.open(lazy_classes(parsed, job.map_of(parsed)[0]))
+    return replace(classes, scene=replace(classes.scene, title=parsed.title))
 
 
 @carries_notices

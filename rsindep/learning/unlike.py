@@ -49,15 +49,19 @@ def lazy_check(model: Model, scene: Scene, allowed: bool) -> Delayed:
     return dask.delayed(check, name="check")(*sample_in_windows(scene)[0], dask_key_name=key)
 
 
-def _check_pieces(
-    model: Model, title: str, rescalings: np.ndarray, allowed: bool, *pieces: np.ndarray
-) -> None:
-    pixels = physical(np.hstack(pieces), rescalings)
+def check_and_tell(model: Model, title: str, pixels: np.ndarray, allowed: bool) -> None:
+    """Also give a notice of the share of a scene's `pixels` that are unlike any class."""
     if not allowed:
         _check(model, title, pixels)
     if isinstance(model, ClassModel) and pixels.shape[1] >= _FEWEST_PIXELS:
         percent = 100 * _share_unlike(model, pixels)
         logger.warning("In %s, about %.1f%% of the pixels are unlike any class.", title, percent)
+
+
+def _check_pieces(
+    model: Model, title: str, rescalings: np.ndarray, allowed: bool, *pieces: np.ndarray
+) -> None:
+    check_and_tell(model, title, physical(np.hstack(pieces), rescalings), allowed)
 
 
 def _check(model: Model, title: str, pixels: np.ndarray) -> None:
