@@ -20,18 +20,12 @@ class Cluster:
     processes: list = field(default_factory=list)
 
     def start(self, *arguments, **environment):
-        command = [
-            sys.executable,
-            "-m",
-            "dask",
-            *arguments,
-            "--host",
-            "127.0.0.1",
-            "--no-dashboard",
-        ]
-        command += ["--dashboard-address", "127.0.0.1:0"]
+        command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1"]
+        command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         settings = os.environ | {"OPENBLAS_NUM_THREADS": "1", "DASK_TEMPORARY_DIRECTORY": "."}
+        # Or the others would try to reach a killed worker for 30 s.
+        settings["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "4s"
         self.processes.append(
             subprocess.Popen(command, cwd=self.folder, env=settings | environment, **quiet)
         )

@@ -1,8 +1,12 @@
 import json
+import re
 import socket
 import time
+from pathlib import Path
 
+import geopandas
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
 import rasterio.shutil
@@ -10,15 +14,55 @@ import xarray as xr
 from distributed import Client, get_task_stream
 
 import rsindep
+from rsindep.cli.main import app
 from rsindep.engine import cluster as cluster_module
 from rsindep.engine.execute import reporting_to
 from tests.cli.test_commands import cli
+from tests.landscapes import crops, fields, noisy_bands
 from tests.local_cluster import local_cluster
-from tests.rasters import noise, write
+from tests.rasters import UTM, noise, origin, write
 from tests.shared_data import SAMPLE
 
 RALEIGH = SAMPLE / "raleigh.tif"
-POLYGONS, POINTS = SAMPLE / "training.gpkg", SAMPLE / "reference.gpkg"
+TILES = {"tiled": True, "blockxsize": 32, "blockysize": 32}
+RULES = """
+[[rule]]
+where = [{{ raster = "height.tif", above = 250 }}]
+{}
+probability = 0.9
+confidence = 0.7
+"""
+COMMANDS = [
+    "test scene.tif height.tif --joint",
+    "test west.tif east.tif --estimator exact --bands 1,2",
+    "test scene.tif --by plots.gpkg --field name --bands 1,2",
+    "test scene.tif --direct",
+    "test scene.tif truth.tif --given 1 --categorical truth",
+    "test scene.tif --scales --bands 1,3",
+    "test scene.tif --points points.gpkg --field name --bands 1,2",
+    "map scene.tif --bands 1,2 -o out.tif",
+    "map scene.tif --window 24 --bands 1,2 -o out.tif",
+    "select scene.tif height.tif -k 3",
+    "select scene.tif -k 2 --labels points.gpkg --field name",
+    "classify scene.tif --labels plots.gpkg --field code --names name --context"
+    " --rules classes.toml --review out.gpkg -o out.tif",
+    "classify scene.tif --model classes.model --reject 0.05 --probabilities out2.tif"
+    " --confidence out3.tif -o out.tif",
+    "classify dates/*.tif --every month --labels truth.tif --spatial off -o out.tif",
+    "train scene.tif --scene later.tif --labels plots.gpkg --field name --spatial off"
+    " --compare --overwrite -o out.model",
+    "regress scene.tif --labels points.gpkg --field height -o out.tif",
+    "regress scene.tif --model heights.model --rules heights.toml -o out.tif",
+    "cluster scene.tif -k 3 -o out.tif",
+    "change scene.tif later.tif --after-bands 1,2 -o out.tif",
+    "change scene.tif later.tif --model classes.model -o out.tif",
+    "change truth.tif map.tif -o out.tif",
+    "tidy map.tif --min-area 0.2ha -o out.tif",
+    "tidy map.tif --min-area 0.2ha -o out.gpkg",
+    "sample map.tif --size 100 -o out.gpkg",
+    "assess map.tif --reference truth.tif",
+    "assess map.tif --reference points.gpkg --field code --strata truth.tif",
+]
 
 
 @pytest.fixture(scope="module")
@@ -28,74 +72,106 @@ def cluster():
 
 
 @pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    """Small files for every command. What goes wrong on a cluster does so at any size."""
+    folder, rng = tmp_path_factory.mktemp("inputs"), np.random.default_rng(0)
+    codes = fields(96).astype("uint8")
+    later = np.where(np.arange(96) < 24, 1, codes).astype("uint8")
+    height = 100 * codes + rng.normal(0, 20, codes.shape)
+    for name, values in {
+        "scene": noisy_bands(codes, 40),
+        "later": noisy_bands(later, 40, seed=1),
+        "height": height.astype("float32"),
+        "truth": codes,
+        "map": np.where(rng.random(codes.shape) < 0.2, 2, later).astype("uint8"),
+    }.items():
+        write(folder / f"{name}.tif", values, nodata=0, **TILES)
+    for name, left in ("west", 0), ("east", 48):
+        place = origin(west=500_000 + 10 * left)
+        tile = noisy_bands(codes, 40)[..., left : left + 48]
+        write(folder / f"{name}.tif", tile, nodata=0, transform=place, **TILES)
+    (folder / "dates").mkdir()
+    # More files than are read in one task.
+    for date in crops(codes[:32, :64], pd.date_range("2023-03-01", periods=66, freq="3D")):
+        write(folder / f"dates/{date.time.dt.date.item()}.tif", date.values, **TILES)
+
+    rows, cols = np.divmod(rng.permutation(codes.size)[:240], 96)
+    columns = {"code": codes[rows, cols].astype(int), "height": height[rows, cols]}
+    columns["name"] = np.array(["", "maize", "rye", "wood"])[columns["code"]]
+    places = geopandas.points_from_xy(*origin() * (cols + 0.5, rows + 0.5))
+    points = geopandas.GeoDataFrame(columns, geometry=places, crs=UTM)
+    points.to_file(folder / "points.gpkg")
+    points[:60].assign(geometry=points.buffer(15)).to_file(folder / "plots.gpkg")
+    (folder / "classes.toml").write_text(RULES.format('classes = "wood"'))
+    (folder / "heights.toml").write_text(RULES.format("interval = { min = 280 }"))
+    scene, quick = folder / "scene.tif", {"spatial": "off"}
+    rsindep.train(scene, points, field="name", **quick).save(folder / "classes.model")
+    rsindep.regress(scene, points, field="height", save=folder / "heights.model", **quick)
+    return folder
+
+
+@pytest.fixture(scope="module")
 def model():
-    return rsindep.open_scene(RALEIGH).rsindep.train(POLYGONS)
+    return rsindep.train(RALEIGH, SAMPLE / "training.gpkg", spatial="off")
 
 
 @pytest.fixture(autouse=True)
-def several_chunks(monkeypatch):
-    monkeypatch.setattr("rsindep.geo.chunks.CHUNK_PIXELS", 2**16)
+def several_chunks(monkeypatch, request):
+    pixels = 2**11 if "inputs" in request.fixturenames else 2**14
+    monkeypatch.setattr("rsindep.geo.chunks.CHUNK_PIXELS", pixels)
 
 
-def rounded(text):
-    return json.loads(text, parse_float=lambda digits: round(float(digits), 8))
+def results_of(command, *where):
+    """What a command prints, and the files that it writes."""
+    words = [x for word in command.split() for x in sorted(map(str, Path().glob(word))) or [word]]
+    printed = cli(*words, "--json", *where).stdout
+    rasters, tables = {}, {}
+    for path in list(Path().glob("out*.tif")):
+        with rasterio.open(path) as file:
+            rasters[path.name] = file.read()
+        path.unlink()
+    for path in list(Path().glob("out*.gpkg")):
+        tables[path.name] = geopandas.read_file(path, layer=0).to_wkt()
+        path.unlink()
+    return json.loads(printed, parse_float=lambda digits: round(float(digits), 8)), rasters, tables
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        ["test", "--joint", "--bands", "1-4"],
-        ["test", "--estimator", "exact", "--bands", "3,4"],
-        ["test", "--by", POLYGONS, "--bands", "3,4"],
-        ["test", "--direct", "--bands", "3-5"],
-        ["test", "--scales", "--bands", "4,6"],
-        ["test", "--points", POINTS, "--field", "label", "--bands", "3,4"],
-        ["map", "--window", 24, "--bands", "3,4", "-o", "out.tif"],
-        ["select", "-k", 3],
-        ["map", "--bands", "3,4", "-o", "out.tif"],
-        [
-            "classify",
-            "--labels",
-            POLYGONS,
-            "--context",
-            "--rules",
-            SAMPLE / "rules.toml",
-            "-o",
-            "out.tif",
-        ],
-        ["regress", "--labels", POINTS, "--field", "code", "-o", "out.tif"],
-        ["cluster", "-k", 4, "-o", "out.tif"],
-        ["change", RALEIGH, "--bands", "1-3", "--after-bands", "4-6", "-o", "out.tif"],
-    ],
-    ids=lambda command: " ".join(map(str, command[:2])),
-)
-def test_a_cluster_gives_the_local_result(cluster, tmp_path, monkeypatch, command):
-    monkeypatch.chdir(tmp_path)
-    results, maps = [], []
-    for where in [], ["--scheduler", cluster.address]:
-        results.append(rounded(cli(*command, RALEIGH, "--json", "--overwrite", *where).stdout))
-        if "-o" in command:
-            with rasterio.open("out.tif") as file:
-                maps.append(file.read())
-    assert results[0] == results[1]
-    if maps:
-        np.testing.assert_allclose(*maps, rtol=1e-6)
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[:50])
+def test_a_cluster_gives_the_local_result(cluster, inputs, monkeypatch, command):
+    monkeypatch.chdir(inputs)
+    printed, rasters, tables = results_of(command)
+    with Client(cluster.address, set_as_default=False) as client, get_task_stream(client) as stream:
+        remote = results_of(command, "--scheduler", cluster.address)
+    assert stream.data
+    assert remote[0] == printed
+    assert len(rasters) + len(tables) == len(re.findall(r"out\d?\.(tif|gpkg)", command))
+    for name, values in rasters.items():
+        np.testing.assert_allclose(remote[1][name], values, rtol=1e-6)
+    for name, table in tables.items():
+        pd.testing.assert_frame_equal(remote[2][name], table)
     assert not list(cluster.folder.rglob("*.tif"))
 
 
-def test_a_cluster_tidies_compares_and_samples_class_maps(cluster, model):
-    classes = rsindep.open_scene(RALEIGH).rsindep.classify(model).compute()
+def test_every_command_is_tried_on_a_cluster():
+    commands = {command.name for command in app.registered_commands}
+    assert {line.split()[0] for line in COMMANDS} == commands - {"info"}
+
+
+def test_a_cluster_gives_the_lazy_results_of_the_accessor(cluster, inputs):
+    scene, points = rsindep.open_scene(inputs / "scene.tif"), inputs / "points.gpkg"
+    classes = scene.rsindep.classify(inputs / "classes.model").compute()
 
     def run():
-        tidied = classes.chunk(150).rsindep.tidy("1ha")
+        tidied = classes.chunk(40).rsindep.tidy("1ha")
         steps = classes.rsindep.detect_change(tidied)
-        return steps.values, steps.rsindep.draw_sample(size=100)
+        samples = scene.rsindep.extract_samples(points, field="name")
+        return steps.values, steps.rsindep.draw_sample(size=100), samples
 
     local = run()
     with Client(cluster.address):
         remote = run()
     np.testing.assert_array_equal(remote[0], local[0])
-    assert remote[1].equals(local[1])
+    assert remote[1].equals(local[1]) and remote[2].equals(local[2])
 
 
 def test_the_accessor_uses_the_active_client_and_sends_a_model_once(cluster, model, tmp_path):
@@ -114,14 +190,14 @@ def test_the_accessor_uses_the_active_client_and_sends_a_model_once(cluster, mod
 
 
 @pytest.mark.parametrize("stage", ["Counting pixels", "Classifying"])
-def test_killing_a_worker_changes_nothing(cluster, model, tmp_path, monkeypatch, stage):
-    monkeypatch.setattr("rsindep.geo.chunks.CHUNK_PIXELS", 2**12)
-    scene = rsindep.open_scene(RALEIGH, chunks=64)
+def test_killing_a_worker_changes_nothing(cluster, model, tmp_path, stage):
+    scene = rsindep.open_scene(RALEIGH, chunks=96)
 
     def work():
+        if stage == "Counting pixels":
+            return rsindep.independence_test(scene, bands="3,4").drop_attrs()
         rsindep.classify_to_file(scene, model, tmp_path / "map.tif", overwrite=True)
-        classes = rsindep.open_scene(tmp_path / "map.tif")["class"].compute(scheduler="sync")
-        return classes, rsindep.independence_test(scene, bands="3,4").drop_attrs()
+        return rsindep.open_scene(tmp_path / "map.tif")["class"].compute(scheduler="sync")
 
     def kill(label, share):
         if (label.startswith(stage) and share > 0.2) and victim.poll() is None:
@@ -131,8 +207,7 @@ def test_killing_a_worker_changes_nothing(cluster, model, tmp_path, monkeypatch,
     with Client(cluster.address), reporting_to(kill):
         result = work()
     assert victim.wait(5) == -9
-    xr.testing.assert_equal(result[0], expected[0])
-    xr.testing.assert_allclose(result[1], expected[1])
+    xr.testing.assert_allclose(result, expected)
 
 
 def test_a_worker_that_cannot_see_the_file(cluster, tmp_path):

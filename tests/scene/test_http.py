@@ -122,17 +122,9 @@ def test_a_password_is_never_shown_or_stored(server, masked_file, tmp_path):
     url = f"{server}/a.tif?token=secret".replace("://", "://me:secret@")
     labels = write(tmp_path / "l.tif", 1 + (noise(2, 512, 512)[1] > 125).astype("uint8"))
     outputs = "-o", tmp_path / "map.tif", "--report", tmp_path / "page.html", "--json"
-    result = cli("classify", url, "--labels", labels, "--kernel", "class", *outputs)
-    cli(
-        "train",
-        url,
-        "--labels",
-        url.replace("a.tif", "l.tif"),
-        "--kernel",
-        "class",
-        "-o",
-        tmp_path / "model",
-    )
+    quick = "--kernel", "class", "--spatial", "off"
+    result = cli("classify", url, "--labels", labels, *quick, *outputs)
+    cli("train", url, "--labels", url.replace("a.tif", "l.tif"), *quick, "-o", tmp_path / "model")
     scene = rsindep.open_scene(url)
     assert "secret" not in result.output + repr(scene) + repr(scene["band_1"].encoding)
     assert not [
@@ -154,9 +146,7 @@ def test_no_message_of_a_library_shows_a_query(server, tmp_path, query, caplog):
 
 def test_hdf5_prints_nothing(server, tmp_path, capfd):
     rasterio.shutil.copy(write(tmp_path / "a.tif", noise(1)), tmp_path / "a.nc", driver="netCDF")
-    with contextlib.suppress(
-        rsindep.InputError
-    ):  # GDAL may lack a privilege that it needs for this
+    with contextlib.suppress(rsindep.InputError):  # GDAL may lack a privilege for this
         rsindep.open_scene(f"{server}/a.nc?sig=secret").compute()
     assert capfd.readouterr().err == ""
 

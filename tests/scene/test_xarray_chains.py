@@ -59,6 +59,12 @@ def dates(tmp_path_factory):
     return found
 
 
+@pytest.fixture(scope="module")
+def opened(dates):
+    """No step changes a scene in place, so all the chains can start from the same ones."""
+    return [open_scene(path) for path, *_ in dates]
+
+
 def run(chain, scenes, start):
     scene = scenes[start]
     for step, other in chain:
@@ -82,10 +88,9 @@ def assert_same(scene, expected):
 
 @settings(max_examples=60)
 @given(chains, st.integers(0, 3))
-def test_steps_on_open_scenes_equal_those_on_plain_floats(dates, chain, start):
-    scenes = [open_scene(path) for path, *_ in dates]
-    floats = [plain(values, scenes[0]) for *_, values in dates]
-    assert_same(run(chain, scenes, start), run(chain, floats, start))
+def test_steps_on_open_scenes_equal_those_on_plain_floats(dates, opened, chain, start):
+    floats = [plain(values, opened[0]) for *_, values in dates]
+    assert_same(run(chain, opened, start), run(chain, floats, start))
 
 
 @settings(max_examples=80)
