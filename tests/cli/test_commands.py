@@ -199,20 +199,21 @@ def test_an_awkward_file_counts_the_pixels_that_gdal_calls_valid(path):
         assert record["pixels"] == valid.sum()
 
 
-def test_the_main_jobs_load_no_heavy_library(covers):
+def test_the_main_jobs_load_no_heavy_library_and_a_report_no_backend(covers):
     cli("train", "scene.tif", "--labels", "labels.tif", "-o", "model")
     script = """
 import sys
-from pathlib import Path
 from rsindep.cli.main import app
 for command in "test scene.tif", "classify scene.tif --model model -o a.tif":
     app(command.split(), standalone_mode=False)
-print(sorted({"sklearn", "distributed", "geopandas", "matplotlib"} & set(sys.modules)))
+loaded = sorted({"sklearn", "distributed", "geopandas", "matplotlib"} & set(sys.modules))
+app("test scene.tif --bands 1,2 --report a.html".split(), standalone_mode=False)
+print(loaded, "matplotlib.pyplot" in sys.modules)
 """
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
-    assert done.stdout.splitlines()[-1] == "[]"
+    assert done.stdout.splitlines()[-1] == "[] False"
 
 
 @pytest.mark.parametrize("option", ["--mask", "--labels", "--priors", "--mask-values"])

@@ -1,7 +1,5 @@
 import base64
 import re
-import subprocess
-import sys
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -128,15 +126,6 @@ def test_the_users_matplotlib_settings_neither_count_nor_change(model):
     with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
         assert report(model).html == usual
         assert matplotlib.rcParams["text.usetex"]
-
-
-def test_no_backend_is_loaded():
-    script = (
-        "import sys, numpy, rsindep; x = numpy.arange(200.0);"
-        "rsindep.independence_test(numpy.c_[x, x]).rsindep.report();"
-        "sys.exit('matplotlib.pyplot' in sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_what_is_no_result_gets_one_line(covers):
