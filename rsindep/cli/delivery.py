@@ -1,6 +1,6 @@
 """The commands that finish a class map: tidy it, draw a sample on it, and assess it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Annotated
 
 import typer
@@ -31,66 +31,54 @@ def tidy(
         deliver(running, result)
 
 
-def sample(
-    class_map: MapArgument,
-    output: Output,
-    running: Running,
-    size: Annotated[int | None, option(help="The number of points.", metavar="N")] = None,
+@dataclass
+class PointOptions:
+    size: Annotated[int | None, option(help="The number of points.", metavar="N")] = None
     margin: Annotated[
         float | None,
         option(help="Or the wanted margin of the overall accuracy (0.05).", metavar="SHARE"),
-    ] = None,
+    ] = None
     expected_accuracy: Annotated[
         float | None, option(help="A guess at the map's accuracy (0.7).", metavar="SHARE")
-    ] = None,
+    ] = None
     min_per_class: Annotated[
         int | None, option(help="The fewest points for a class (50).", metavar="N")
-    ] = None,
-    nodata: Nodata = None,
-    seed: Seed = 0,
-) -> None:
+    ] = None
+    nodata: Nodata = None
+    seed: Seed = 0
+
+
+def sample(class_map: MapArgument, output: Output, running: Running, options: PointOptions) -> None:
     """Draw a stratified random sample of a class map, to label in QGIS and then assess."""
     with session(running):
         check_paths(running, [class_map], others=[output])
         result = rsindep.draw_sample_to_file(
-            class_map,
-            output,
-            size=size,
-            margin=margin,
-            expected_accuracy=expected_accuracy,
-            min_per_class=min_per_class,
-            nodata=nodata,
-            seed=seed,
-            overwrite=running.overwrite,
+            class_map, output, overwrite=running.overwrite, **asdict(options)
         )
         deliver(running, result)
+
+
+@dataclass
+class ReferenceOptions(LabelReading):
+    field: Field = None
+    probability_sample: Annotated[
+        bool,
+        option("--probability-sample", help="The points are a random sample: also estimate areas."),
+    ] = False
+    strata: Annotated[
+        str | None, option(help="The class map that the points were drawn on.", metavar="MAP")
+    ] = None
+    nodata: Nodata = None
 
 
 def assess(
     class_map: MapArgument,
     reference: Annotated[str, option(help="Points, polygons or a raster.", metavar="FILE")],
     running: Running,
-    reading: LabelReading,
-    field: Field = None,
-    probability_sample: Annotated[
-        bool,
-        option("--probability-sample", help="The points are a random sample: also estimate areas."),
-    ] = False,
-    strata: Annotated[
-        str | None, option(help="The class map that the points were drawn on.", metavar="MAP")
-    ] = None,
-    nodata: Nodata = None,
+    options: ReferenceOptions,
 ) -> None:
     """Compare a class map with reference data. A sample also gives areas with intervals."""
     with session(running):
-        check_paths(running, [class_map, reference, strata])
-        result = rsindep.assess(
-            class_map,
-            reference,
-            field=field,
-            probability_sample=probability_sample,
-            strata=strata,
-            nodata=nodata,
-            **asdict(reading),
-        )
+        check_paths(running, [class_map, reference, options.strata])
+        result = rsindep.assess(class_map, reference, **asdict(options))
         deliver(running, result)

@@ -1,6 +1,6 @@
 """The commands that look at a scene's bands."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Annotated, Literal
 
 import typer
@@ -33,59 +33,39 @@ def info(source: SceneArguments, showing: Showing) -> None:
             show(summarise_scene(about))
 
 
-def test(
-    source: SceneArguments,
-    running: Running,
-    reading: LabelReading,
+@dataclass
+class DependenceOptions(LabelReading):
     given: Annotated[
         str | None, option(help="Test only what goes beyond these bands.", metavar="LIST")
-    ] = None,
+    ] = None
     direct: Annotated[
         bool, option("--direct", help="Find the direct links: each pair given the other bands.")
-    ] = False,
-    categorical: Categorical = None,
-    scales: Annotated[
-        bool, option("--scales", help="Also test at each scale, fine to coarse.")
-    ] = False,
+    ] = False
+    categorical: Categorical = None
+    scales: Annotated[bool, option("--scales", help="Also test at each scale.")] = False
     by: Annotated[
         str | None, option(help="Test within each class of a map or polygons.", metavar="LABELS")
-    ] = None,
+    ] = None
     points: Annotated[
         str | None, option(help="Test a field of these points against each band.", metavar="FILE")
-    ] = None,
+    ] = None
     field: Annotated[
         str | None, option(panel="Labels", help="The field of --points or --by.", metavar="NAME")
-    ] = None,
-    joint: Annotated[bool, option("--joint", help="Also test all the bands at once.")] = False,
+    ] = None
+    joint: Annotated[bool, option("--joint", help="Also test all the bands at once.")] = False
     estimator: Annotated[
         Literal["lattice", "exact"],
-        option(
-            help="lattice uses every pixel; exact is the paper's sum over pairs.", metavar="NAME"
-        ),
-    ] = "lattice",
-    bandwidth: Bandwidth = None,
-    alpha: Annotated[float, option(help="The rate of false alarms (0.05).", metavar="RATE")] = 0.05,
-    seed: Seed = 0,
-) -> None:
+        option(help="lattice uses every pixel; exact is the paper's sums.", metavar="NAME"),
+    ] = "lattice"
+    bandwidth: Bandwidth = None
+    alpha: Annotated[float, option(help="The rate of false alarms (0.05).", metavar="RATE")] = 0.05
+    seed: Seed = 0
+
+
+def test(source: SceneArguments, running: Running, options: DependenceOptions) -> None:
     """Test which bands depend on each other, and how strongly."""
-    with opened(source, running, by, points) as scene:
-        result = rsindep.independence_test(
-            scene,
-            given=given,
-            direct=direct,
-            categorical=categorical,
-            scales=scales,
-            by=by,
-            points=points,
-            field=field,
-            joint=joint,
-            estimator=estimator,
-            bandwidth=bandwidth,
-            alpha=alpha,
-            seed=seed,
-            **asdict(reading),
-            **source.choice,
-        )
+    with opened(source, running, options.by, options.points) as scene:
+        result = rsindep.independence_test(scene, **asdict(options), **source.choice)
         deliver(running, result)
 
 
@@ -123,26 +103,22 @@ def map_dependence(
         deliver(running, with_facts(ratio, outputs={"map": str(output)}))
 
 
+@dataclass
+class SelectionOptions(LabelReading):
+    labels: Annotated[
+        str | None, option(panel="Labels", help="Polygons, points or a raster.", metavar="FILE")
+    ] = None
+    field: Field = None
+    seed: Seed = 0
+
+
 def select(
     source: SceneArguments,
     running: Running,
     k: Annotated[int, option("-k", help="How many bands to choose.", metavar="N", min=1)],
-    reading: LabelReading,
-    labels: Annotated[
-        str | None, option(panel="Labels", help="Polygons, points or a raster.", metavar="FILE")
-    ] = None,
-    field: Field = None,
-    seed: Seed = 0,
+    options: SelectionOptions,
 ) -> None:
     """Choose the bands that keep the most signal or, with --labels, that classify best."""
-    with opened(source, running, labels) as scene:
-        result = rsindep.select_bands(
-            scene,
-            k,
-            labels,
-            field=field,
-            seed=seed,
-            **asdict(reading),
-            **source.choice,
-        )
+    with opened(source, running, options.labels) as scene:
+        result = rsindep.select_bands(scene, k, **asdict(options), **source.choice)
         deliver(running, result)

@@ -1,6 +1,6 @@
 """The commands that turn a scene and labels into maps."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -35,10 +35,8 @@ def train(
         scenes = learning.open_scenes(source)
         inputs = [*_files_read(source, learning, scenes), training.colours]
         check_paths(running, inputs, others=[output, training.review])
-        arguments = learning.arguments() | training.arguments() | source.choice
-        model = rsindep.train(
-            *learning.with_labels(scenes), overwrite=running.overwrite, **arguments
-        )
+        arguments = learning.arguments(scenes) | training.arguments() | source.choice
+        model = rsindep.train(**arguments, overwrite=running.overwrite)
         model.save(output, running.overwrite)
         deliver(running, with_facts(model.accuracy, outputs={"model": str(output)}))
 
@@ -100,10 +98,8 @@ def classify(
         inputs = [*_files_read(source, learning, scenes, statements), model, training.colours]
         check_paths(running, inputs, [output, probabilities, confidence], [training.review])
         if not model:
-            arguments |= learning.arguments() | source.choice
-            trained = rsindep.train(
-                *learning.with_labels(scenes), overwrite=running.overwrite, **arguments
-            )
+            arguments |= learning.arguments(scenes) | source.choice
+            trained = rsindep.train(**arguments, overwrite=running.overwrite)
         result = rsindep.classify_to_file(
             scenes[0],
             trained,
@@ -129,35 +125,40 @@ def _read_rules(path: Path | None) -> "Rules | None":
     return read_rules(path)
 
 
+@dataclass
+class QuantityOptions(LabelReading):
+    save: Annotated[Path | None, option(help="Also save the fitted model.", metavar="FILE")] = None
+    model: Annotated[
+        Path | None, option(help="A model from --save, in place of --labels.", metavar="FILE")
+    ] = None
+    field: Annotated[
+        list[str] | None,
+        option(panel="Labels", help="The field to map; repeat for several.", metavar="NAME"),
+    ] = None
+    method: Annotated[
+        Literal["auto", "nadaraya-watson", "support-points", "mode", "local-linear"],
+        option(help="auto, nadaraya-watson, support-points, mode or local-linear.", metavar="NAME"),
+    ] = "auto"
+    by: Annotated[
+        str | None, option(help="Fit one model for each class of this map.", metavar="MAP")
+    ] = None
+    by_field: Annotated[
+        str | None, option(help="The field of --by with the class.", metavar="NAME")
+    ] = None
+    allow_unlike: AllowUnlike = False
+    seed: Seed = 0
+
+
 def regress(
     source: SceneArguments,
     output: Output,
     learning: LearningOptions,
-    reading: LabelReading,
     running: Running,
-    save: Annotated[Path | None, option(help="Also save the fitted model.", metavar="FILE")] = None,
-    model: Annotated[
-        Path | None, option(help="A model from --save, in place of --labels.", metavar="FILE")
-    ] = None,
-    field: Annotated[
-        list[str] | None,
-        option(panel="Labels", help="The field to map; repeat for several.", metavar="NAME"),
-    ] = None,
-    method: Annotated[
-        Literal["auto", "nadaraya-watson", "support-points", "mode", "local-linear"],
-        option(help="auto, nadaraya-watson, support-points, mode or local-linear.", metavar="NAME"),
-    ] = "auto",
-    by: Annotated[
-        str | None, option(help="Fit one model for each class of this map.", metavar="MAP")
-    ] = None,
-    by_field: Annotated[
-        str | None, option(help="The field of --by with the class.", metavar="NAME")
-    ] = None,
+    options: QuantityOptions,
     rules: RulesFile = None,
-    allow_unlike: AllowUnlike = False,
-    seed: Seed = 0,
 ) -> None:
     """Map a measured quantity by kernel regression."""
+    model = options.model
     if (model is None) == (not learning.labels):
         raise typer.BadParameter("give either --model or --labels")
     if model and learning != LearningOptions():
@@ -168,25 +169,10 @@ def regress(
         else:
             scenes = learning.open_scenes(source)
         statements = _read_rules(rules)
-        inputs = [*_files_read(source, learning, scenes, statements), by, model]
-        check_paths(running, inputs, [output], [save])
-        scene, labels = learning.with_labels(scenes)
+        inputs = [*_files_read(source, learning, scenes, statements), options.by, model]
+        check_paths(running, inputs, [output], [options.save])
+        arguments = learning.arguments(scenes) | asdict(options) | source.choice
         result = rsindep.regress_to_file(
-            scene,
-            labels,
-            output,
-            field=field,
-            method=method,
-            save=save,
-            model=model,
-            by=by,
-            rules=statements,
-            by_field=by_field,
-            seed=seed,
-            allow_unlike=allow_unlike,
-            overwrite=running.overwrite,
-            **asdict(reading),
-            **learning.arguments(),
-            **source.choice,
+            path=output, rules=statements, overwrite=running.overwrite, **arguments
         )
         deliver(running, result)

@@ -32,7 +32,7 @@ Field = Annotated[str | None, _labels(help="The labels' field with the class.", 
 
 @dataclass
 class LabelReading:
-    """The fields are the functions' arguments of the same names."""
+    """The fields, also those of a subclass, are a function's arguments of the same names."""
 
     labels_crs: Annotated[str | None, _labels(help="Replaces their own CRS.", metavar="CRS")] = None
     labels_encoding: Annotated[

@@ -105,7 +105,10 @@ def deliver(
             of_training = {} if training is None else {"training": as_record(training)}
             print_json(as_record(result) | of_training)
         else:
-            show(*map(summarise, [*earlier, result]))
+            if training is not None:
+                show(summarise(training))
+                print()
+            show(summarise(result))
 
 
 def _write_table(

@@ -27,15 +27,8 @@ def harmless(text: str) -> str:
     return re.sub("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", " ", text)
 
 
-def show(first: Summary, *more: Summary) -> None:
+def show(summary: Summary) -> None:
     console = Console(highlight=False)
-    _print_summary(console, first)
-    for summary in more:
-        console.print()
-        _print_summary(console, summary)
-
-
-def _print_summary(console: Console, summary: Summary) -> None:
     console.print(Text(harmless(summary.title), style="bold"))
     for finding in summary.findings:
         # A line to copy must not be broken.

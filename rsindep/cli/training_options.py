@@ -53,15 +53,14 @@ class LearningOptions:
             raise typer.BadParameter("--labels can be given only once, or once for each scene")
         return [x.open_for_model(self.every is not None) for x in (source, *more)]
 
-    def with_labels(self, scenes: "list[Scene | Series]") -> tuple[Any, Any]:
-        """The scene and its labels, or a list of each, as the functions take them."""
+    def arguments(self, scenes: "list[Scene | Series]") -> dict[str, Any]:
+        """With the scene and its labels, or a list of each, as the functions take them."""
+        arguments = {"spatial": self.spatial, "every": self.every, "compare": self.compare}
         labels = self.labels or []
         if len(scenes) == 1:
-            return scenes[0], labels[0] if labels else None
-        return scenes, labels if labels[1:] else labels * len(scenes)
-
-    def arguments(self) -> dict[str, Any]:
-        return {"spatial": self.spatial, "every": self.every, "compare": self.compare}
+            return arguments | {"scene": scenes[0], "labels": labels[0] if labels else None}
+        labels = labels if labels[1:] else labels * len(scenes)
+        return arguments | {"scene": scenes, "labels": labels}
 
 
 @dataclass

@@ -1,45 +1,25 @@
-"""What all pictures share: colours, a place to draw, and users' names as harmless labels.
-
-Colour marks a finding: blue a dependence or an estimate, and vermilion a change or a doubt. What
-shows nothing is grey, and fainter than any finding.
-"""
+"""What all pictures share: a place to draw, keys and ticks, and names as harmless labels."""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
-from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from rsindep.phrases import tidy_name
+from rsindep.report.palette import INK
 from rsindep.report.summary import shared_start
-
-# From Okabe and Ito's palette, which is safe for colour-blind readers.
-BLUE, ORANGE, VERMILION = "#0072b2", "#e69f00", "#d55e00"
-FAINT, PALE, GREY, SLATE, INK = "#f1f2f4", "#dde0e4", "#b8bec6", "#6b7480", "#22272e"
-# Each starts from the colour of nothing, and ends darker than its hue to have more steps.
-TO_BLUE = LinearSegmentedColormap.from_list("to blue", [FAINT, "#7db8dc", BLUE, "#08306b"])
-TO_VERMILION = LinearSegmentedColormap.from_list(
-    "to vermilion", [FAINT, "#f3b988", VERMILION, "#7f2704"]
-)
 
 INFORMATION = "Mutual information (nats)"
 MOST_BARS = 20  # fit a picture with their names
 
 _MOST_TICKS = 30  # names fit an axis in small type
-_PALEST_FINDING = 0.3  # of matplotlib's scales, where they stand out more than PALE does
-
-
-def never_pale(name: str) -> Colormap:
-    """One of matplotlib's scales without its palest part, for values that are all findings."""
-    return ListedColormap(matplotlib.colormaps[name](np.linspace(_PALEST_FINDING, 1, 256)))
 
 
 def axes_or_new(ax: Axes | None, width: float = 5.5, height: float = 4.4) -> Axes:

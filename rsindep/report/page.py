@@ -15,8 +15,8 @@ from matplotlib.figure import Figure
 import rsindep
 from rsindep.errors import InputError
 from rsindep.output.paths import atomic_path, check_outputs
-from rsindep.report.canvas import SLATE
 from rsindep.report.kinds import kind_of
+from rsindep.report.palette import SLATE
 from rsindep.report.records import summarise
 from rsindep.report.summary import Picture, Summary, listed
 from rsindep.results import facts_of

@@ -12,13 +12,7 @@ import rsindep
 from rsindep.errors import InputError
 from rsindep.phrases import list_names
 from rsindep.report.canvas import (
-    BLUE,
-    FAINT,
-    GREY,
-    INK,
     MOST_BARS,
-    SLATE,
-    VERMILION,
     axes_or_new,
     colour_bar,
     label,
@@ -26,6 +20,7 @@ from rsindep.report.canvas import (
     name_rows,
     write_in_cell,
 )
+from rsindep.report.palette import BLUE, FAINT, GREY, INK, SLATE, VERMILION
 from rsindep.report.summary import number
 
 if TYPE_CHECKING:

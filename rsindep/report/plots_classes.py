@@ -5,9 +5,6 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from rsindep.report.canvas import (
-    BLUE,
-    GREY,
-    INK,
     MOST_BARS,
     axes_or_new,
     coordinate_ticks,
@@ -16,6 +13,7 @@ from rsindep.report.canvas import (
     name_rows,
     name_ticks,
 )
+from rsindep.report.palette import BLUE, GREY, INK
 from rsindep.report.plots_accuracy import having
 
 _MOST_KEYS = 20  # a longer key would be taller than the picture

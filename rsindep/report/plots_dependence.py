@@ -19,21 +19,16 @@ from rsindep.methods.density.quantum import quantum
 from rsindep.methods.independence.ranks import by_frequency
 from rsindep.phrases import list_names
 from rsindep.report.canvas import (
-    BLUE,
-    FAINT,
-    GREY,
     INFORMATION,
-    PALE,
-    SLATE,
     axes_or_new,
     colour_bar,
     label,
     name_cells,
     name_ticks,
-    never_pale,
     write_in_cell,
 )
 from rsindep.report.pair_rows import PairRows, Row, is_finding, key_of, one_part, pair_rows
+from rsindep.report.palette import BLUE, FAINT, GREY, PALE, SLATE, never_pale
 from rsindep.report.summary import VERDICTS, number, percent
 from rsindep.results import facts_of
 from rsindep.scene.band_names import find_band

@@ -12,17 +12,14 @@ from rsindep.labels.colours import REJECT_COLOUR
 from rsindep.labels.legend import REJECT_NAME, Legend
 from rsindep.labels.rasters import distinct_codes, legend_of
 from rsindep.report.canvas import (
-    GREY,
     INFORMATION,
-    PALE,
-    TO_BLUE,
-    VERMILION,
     axes_or_new,
     colour_bar,
     coordinate_ticks,
     key_beside,
     label,
 )
+from rsindep.report.palette import GREY, PALE, TO_BLUE, VERMILION
 from rsindep.report.thumbnail import MapSource, Thumbnail, thumbnail
 
 _MOST_KEYS = 24  # a longer key would be taller than the map
@@ -66,20 +63,14 @@ def dependence_map(source: MapSource, *, ax: Axes | None = None) -> Axes:
     """The log density ratio, on a scale centred at 0: blue above, and red for unusual pixels."""
     small = thumbnail(source)
     reach = max(_stretch(np.abs(small.values))[1], _LEAST_LOG_RATIO)
-    ax = axes_or_new(ax, 6.8, 5)
-    image = _draw(ax, small, small.values, cmap="RdBu", vmin=-reach, vmax=reach)
-    colour_bar(ax, image, "Log density ratio (nats)", extend="both")
-    return ax
+    return _on_scale(ax, small, "Log density ratio (nats)", cmap="RdBu", clim=(-reach, reach))
 
 
 def window_map(source: MapSource, *, ax: Axes | None = None) -> Axes:
     """The strength of a dependence within windows."""
     small = thumbnail(source)
     high = max(_stretch(small.values)[1], _LEAST_IN_WINDOWS)
-    ax = axes_or_new(ax, 6.8, 5)
-    image = _draw(ax, small, small.values, cmap=TO_BLUE, vmin=0, vmax=high)
-    colour_bar(ax, image, INFORMATION, extend="max")
-    return ax
+    return _on_scale(ax, small, INFORMATION, cmap=TO_BLUE, clim=(0, high))
 
 
 def continuous_map(
@@ -95,10 +86,16 @@ def continuous_map(
     `band` is the number of a file's band, and `colours` a matplotlib colour map.
     """
     small = thumbnail(source, band)
-    low, high = limits or _stretch(small.values)
-    ax = axes_or_new(ax, 6.8, 5)
-    image = _draw(ax, small, small.values, cmap=colours, vmin=low, vmax=high)
-    colour_bar(ax, image, label(small.name, 40), extend="neither" if limits else "both")
+    limits = limits or _stretch(small.values)
+    return _on_scale(ax, small, label(small.name, 40), cmap=colours, clim=limits)
+
+
+def _on_scale(ax: Axes | None, small: Thumbnail, title: str, **scale: Any) -> Axes:
+    """The colour bar has arrows if some values lie beyond its ends."""
+    ax, (low, high) = axes_or_new(ax, 6.8, 5), scale["clim"]
+    is_cut = ((small.values < low) | (small.values > high)).any()
+    image = _draw(ax, small, small.values, **scale)
+    colour_bar(ax, image, title, extend="both" if is_cut else "neither")
     return ax
 
 

@@ -6,20 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from rsindep.errors import InputError
-from rsindep.report.canvas import (
-    BLUE,
-    GREY,
-    INFORMATION,
-    INK,
-    MOST_BARS,
-    ORANGE,
-    VERMILION,
-    axes_or_new,
-    key_beside,
-    label,
-    name_ticks,
-)
+from rsindep.report.canvas import INFORMATION, MOST_BARS, axes_or_new, key_beside, label, name_ticks
 from rsindep.report.pair_rows import PairRows, Row, one_part, pair_rows, strength
+from rsindep.report.palette import BLUE, GREY, INK, ORANGE, VERMILION
 from rsindep.report.summary import VERDICTS, number
 
 _COLOURS = BLUE, VERMILION, "#009e73", ORANGE, "#cc79a7"  # Okabe and Ito's; one for each pair

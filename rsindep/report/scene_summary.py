@@ -5,8 +5,10 @@ from typing import Any
 from rsindep.phrases import counted
 from rsindep.report.summary import Summary, Table, heading, listed
 
+_MOST_ROWS = 40  # all the bands of any multispectral product
 
-def summarise_scene(about: dict[str, Any], most_rows: int = 40) -> Summary:
+
+def summarise_scene(about: dict[str, Any]) -> Summary:
     """For what `describe_scene` returns."""
     west, south, east, north = about["bounds"]
     width, height = about["resolution"]
@@ -33,8 +35,8 @@ def summarise_scene(about: dict[str, Any], most_rows: int = 40) -> Summary:
         ]
         for band in about["bands"]
     ]
-    if len(rows) > most_rows:
-        rows = [*rows[: most_rows - 1], ["", "...", *[""] * 6], rows[-1]]
+    if len(rows) > _MOST_ROWS:
+        rows = [*rows[: _MOST_ROWS - 1], ["", "...", *[""] * 6], rows[-1]]
     columns = ["", "band", "type", "nodata", "scale", "offset", "pixel", "left out as"]
     size = f"{about['height']:,} x {about['width']:,} pixels"
     title = heading(about["title"], f"{counted(len(about['bands']), 'band')}, {size}")

@@ -48,20 +48,15 @@ class Picture:
     panels: int = 1
 
 
-def heading(source: str, facts: str) -> str:
-    """A title for the results on a file. Folders are dropped where they would push it off a line.
+def heading(source: str, facts: str, later: str | None = None) -> str:
+    """A title for the results on a file, or on two dates. Folders are dropped to fit a line.
 
-    >>> heading("data/a.tif", "4 bands"), heading("/data" * 20 + "/a.tif", "4 bands")
-    ('data/a.tif: 4 bands', 'a.tif: 4 bands')
+    >>> heading("data/a.tif", "4 bands"), heading("/data" * 20 + "/a.tif", "4 bands", "b.tif")
+    ('data/a.tif: 4 bands', 'a.tif to b.tif: 4 bands')
     """
-    whole = f"{source}: {facts}"
-    return whole if len(whole) <= _LINE else f"{PurePath(source).name}: {facts}"
-
-
-def dates_heading(before: str, after: str, facts: str) -> str:
-    """The same for two dates."""
-    whole = f"{before} to {after}: {facts}"
-    short = f"{PurePath(before).name} to {PurePath(after).name}: {facts}"
+    paths = [source, later] if later else [source]
+    whole = f"{' to '.join(paths)}: {facts}"
+    short = f"{' to '.join(PurePath(path).name for path in paths)}: {facts}"
     return whole if len(whole) <= _LINE else short
 
 

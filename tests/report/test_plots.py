@@ -16,7 +16,8 @@ from rsindep import InputError, plots
 from rsindep.assessment.assess import accuracy_dataset
 from rsindep.geo.grid import Grid
 from rsindep.labels.legend import Legend
-from rsindep.report.canvas import FAINT, PALE, label
+from rsindep.report.canvas import label
+from rsindep.report.palette import FAINT, PALE
 from rsindep.report.plots_dependence import smoothed_densities
 from rsindep.report.thumbnail import LONGEST_SIDE, thumbnail
 from tests.label_fixtures import class_map_of

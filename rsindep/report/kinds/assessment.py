@@ -7,7 +7,7 @@ from typing import Any
 import xarray as xr
 
 from rsindep.report.accuracy import accuracy_pictures, accuracy_record, accuracy_tables, weak_spots
-from rsindep.report.class_tables import hectares
+from rsindep.report.map_tables import hectares
 from rsindep.report.rows import frame_of, rows_of
 from rsindep.report.summary import Summary, Table, number, percent
 from rsindep.results import facts_of

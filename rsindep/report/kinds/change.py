@@ -7,9 +7,9 @@ import pandas as pd
 import xarray as xr
 
 from rsindep.phrases import counted
-from rsindep.report.class_tables import changed_part
+from rsindep.report.map_tables import changed_part
 from rsindep.report.rows import is_written, map_source, record_of
-from rsindep.report.summary import MAP_SIZE, Picture, Summary, dates_heading, number
+from rsindep.report.summary import MAP_SIZE, Picture, Summary, heading, number
 from rsindep.results import facts_of
 
 
@@ -27,18 +27,18 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
         ]
     sizes = (len(about[date]) for date in ("bands_before", "bands_after"))
     bands = " to ".join(dict.fromkeys(counted(size, "band") for size in sizes))
-    return Summary(dates_heading(about["before"], about["after"], bands), findings)
+    return Summary(heading(about["before"], bands, about["after"]), findings)
 
 
 def pictures(result: xr.Dataset) -> Iterator[Picture]:
-    from rsindep.report import canvas, plots_maps
+    from rsindep.report import palette, plots_maps
 
     draw = partial(plots_maps.change_map, map_source(result, "changed"))
     yield Picture("Where the ground has changed.", draw, MAP_SIZE)
     caption = "How unlikely each date is given the other. The threshold is the scale's middle."
     limits = 0, 2 * facts_of(result)["threshold"]
     draw = partial(plots_maps.continuous_map, map_source(result, "score"), limits=limits)
-    yield Picture(caption, partial(draw, colours=canvas.TO_VERMILION), MAP_SIZE)
+    yield Picture(caption, partial(draw, colours=palette.TO_VERMILION), MAP_SIZE)
 
 
 record = record_of

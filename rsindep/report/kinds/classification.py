@@ -6,9 +6,8 @@ from functools import partial
 import xarray as xr
 
 from rsindep.phrases import counted
-from rsindep.report.class_tables import class_record, class_table, legend_summary
+from rsindep.report.map_tables import class_record, class_table, legend_summary, rules_tables
 from rsindep.report.rows import frame_of, is_written, map_source, rows_of
-from rsindep.report.rules_table import rules_tables
 from rsindep.report.summary import MAP_SIZE, Picture, Summary, heading, listed, percent
 from rsindep.results import facts_of
 
@@ -31,14 +30,14 @@ def summarise(result: xr.Dataset, most_rows: int) -> Summary:
 
 
 def pictures(result: xr.Dataset | xr.DataArray) -> Iterator[Picture]:
-    from rsindep.report import canvas, plots_maps
+    from rsindep.report import palette, plots_maps
 
     draw = partial(plots_maps.class_map, map_source(result, "classes"))
     yield Picture("The class map.", draw, MAP_SIZE)
     confidence = map_source(result, "confidence") if isinstance(result, xr.Dataset) else None
     if confidence is not None:
         caption = "The probability of each pixel's class. The darkest places are the least sure."
-        colours = canvas.TO_VERMILION.reversed()
+        colours = palette.TO_VERMILION.reversed()
         draw = partial(plots_maps.continuous_map, confidence, limits=(0, 1), colours=colours)
         yield Picture(caption, draw, MAP_SIZE)
 

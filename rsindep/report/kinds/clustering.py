@@ -11,7 +11,7 @@ import xarray as xr
 from rsindep.labels.confusion import class_coords
 from rsindep.labels.legend import Legend
 from rsindep.phrases import counted
-from rsindep.report.class_tables import class_table
+from rsindep.report.map_tables import class_table
 from rsindep.report.rows import frame_of, is_written, map_source, record_of, rows_of
 from rsindep.report.summary import MAP_SIZE, Picture, Summary, Table, heading
 from rsindep.results import facts_of

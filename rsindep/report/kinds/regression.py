@@ -8,8 +8,8 @@ import xarray as xr
 
 from rsindep.phrases import counted
 from rsindep.report.accuracy import held_out_ground, series_note
+from rsindep.report.map_tables import rules_tables
 from rsindep.report.rows import frame_of, is_written, map_source, record_of, rows_of
-from rsindep.report.rules_table import rules_tables
 from rsindep.report.summary import Picture, Summary, Table, heading, number, percent
 from rsindep.results import facts_of
 

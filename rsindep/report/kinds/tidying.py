@@ -6,7 +6,7 @@ from functools import partial
 import xarray as xr
 
 from rsindep.phrases import counted
-from rsindep.report.class_tables import class_record, class_table
+from rsindep.report.map_tables import class_record, class_table
 from rsindep.report.rows import frame_of, map_source, rows_of
 from rsindep.report.summary import MAP_SIZE, Picture, Summary, heading
 from rsindep.results import facts_of

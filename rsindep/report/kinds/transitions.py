@@ -6,7 +6,7 @@ from functools import partial
 
 import xarray as xr
 
-from rsindep.report.class_tables import (
+from rsindep.report.map_tables import (
     changed_part,
     class_record,
     class_table,
@@ -14,13 +14,13 @@ from rsindep.report.class_tables import (
     legend_summary,
 )
 from rsindep.report.rows import frame_of, is_written, map_source, rows_of
-from rsindep.report.summary import MAP_SIZE, Picture, Summary, Table, dates_heading
+from rsindep.report.summary import MAP_SIZE, Picture, Summary, Table, heading
 from rsindep.results import facts_of
 
 
 def summarise(result: xr.Dataset, most_rows: int) -> Summary:
     about = facts_of(result)
-    title = dates_heading(about["before"], about["after"], "from-to map")
+    title = heading(about["before"], "from-to map", about["after"])
     if not is_written(result):
         return legend_summary(title, result)
     rows = [row for row in rows_of(result, "class") if row["before"] != row["after"]]

@@ -1,4 +1,4 @@
-"""The table of a map's classes, with their pixels and hectares."""
+"""The tables of a map: its classes with their pixels and hectares, and its expert rules."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +8,8 @@ import xarray as xr
 from rsindep.labels.legend import Legend
 from rsindep.phrases import counted
 from rsindep.report.rows import map_source, record_of, rows_of
-from rsindep.report.summary import Summary, Table, is_missing, listed, percent
+from rsindep.report.summary import Summary, Table, is_missing, listed, number, percent
+from rsindep.results import facts_of
 
 
 def hectares(value: float | None) -> str:
@@ -59,3 +60,17 @@ def changed_part(result: xr.Dataset) -> str:
     pixels = counted(result["changed_pixels"].item(), "pixel")
     extent = pixels if is_missing(area) else f"{hectares(area)} ha"
     return f"{percent(result['changed_share'].item())} of the pixels have changed: {extent}."
+
+
+def rules_tables(result: xr.Dataset) -> list[Table]:
+    """What became of the rules: one table, or none for a result without any."""
+    rows = [
+        [x["name"], number(x["confidence"], 2), f"{x['pixels']:,}", percent(x["weight_kept"], 0)]
+        for x in facts_of(result).get("rules", ())
+    ]
+    note = (
+        "A rule loses weight where other rules or the sample contradict it. "
+        "Held-out figures do not include the rules."
+    )
+    columns = ["rule", "confidence", "pixels", "weight kept"]
+    return [Table("Rules", columns, rows, note=note)] if rows else []
