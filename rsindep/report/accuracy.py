@@ -66,8 +66,8 @@ def accuracy_tables(result: xr.Dataset, count: str, unit: str) -> list[Table]:
     if len(rows) <= _WIDEST_CONFUSION:
         codes = [str(row["code"]) for row in rows]
         cells = [
-            [f"{row['code']} {row['class']}", *map(str, counts)]
-            for row, counts in zip(rows, result["confusion"].values, strict=True)
+            [code if row["class"] == code else f"{code} {row['class']}", *map(str, counts)]
+            for row, code, counts in zip(rows, codes, result["confusion"].values, strict=True)
         ]
         note = "Columns: the true class, by code."
         tables.append(Table("Confusion", ["mapped as", *codes], cells, note=note))

@@ -8,7 +8,7 @@ import xarray as xr
 from rsindep.labels.legend import Legend
 from rsindep.phrases import counted
 from rsindep.report.rows import map_source, record_of, rows_of
-from rsindep.report.summary import Summary, Table, is_missing, listed, number, percent
+from rsindep.report.summary import Summary, Table, is_missing, number, percent
 from rsindep.results import facts_of
 
 
@@ -50,7 +50,7 @@ def legend_summary(title: str, result: xr.Dataset | xr.DataArray) -> Summary:
     """For a lazy class map, whose pixels have not been counted."""
     legend = Legend.from_json(map_source(result, "classes").attrs["legend"])
     rows = [[name, str(code)] for name, code in zip(legend.names, legend.codes, strict=True)]
-    finding = f"The legend has {counted(len(legend), 'class', 'classes')}: {listed(legend.names)}."
+    finding = f"The legend has {counted(len(legend), 'class', 'classes')}."
     return Summary(title, [finding], [Table("Classes", ["class", "code"], rows)])
 
 

@@ -70,6 +70,14 @@ def test_intervals_and_nulls_are_loudest_for_a_dependence(tested, vision):
     assert observed[0] > observed[1]
 
 
+def test_a_date_without_a_finding_has_a_hollow_dot(tested, ax):
+    pair = tested.isel(pair=[0])
+    dates = xr.concat([pair, pair.assign(dependent=("pair", [False]))], "time", data_vars="all")
+    plots.information_intervals(dates, ax=ax)
+    found, not_found = loudness(ax.collections[-1].get_facecolors(), "usual")
+    assert found > 50 and not_found == 0
+
+
 @each_vision
 def test_noise_is_quieter_than_a_relevant_band(ax, vision):
     figures = {"relevance": ("band", [0.4, 0.01]), "control_relevance": 0.05}

@@ -3,6 +3,7 @@ import tracemalloc
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from affine import Affine
@@ -43,6 +44,13 @@ def test_the_null_is_that_of_the_pair_also_after_sorting(tested, ax, pair, at):
     verdict = list(tested.encoding["evidence"].pairs.values())[at].verdict
     assert ax.collections[0].get_segments()[0][0, 0] == verdict.observed
     assert sum(bar.get_height() for bar in ax.patches) == len(verdict.null)
+
+
+def test_the_start_that_all_names_share_leaves_room_for_the_rest(ax):
+    x, y = np.random.default_rng(0).normal(size=(2, 200))
+    table = pd.DataFrame({"surface_reflectance_red": x, "surface_reflectance_nir": x + y})
+    plots.information_intervals(rsindep.independence_test(table), ax=ax)
+    assert ax.get_yticklabels()[0].get_text() == "red, nir"
 
 
 def test_a_constant_band_has_a_reason_and_no_density(tested, ax):

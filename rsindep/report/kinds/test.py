@@ -163,7 +163,7 @@ def pictures(result: xr.Dataset) -> Iterator[Picture]:
     intervals = partial(plots_strength.information_intervals, result)
     rows = [row for row in parts[0].by_strength() if strength(row) >= 0]
     if parts[1:]:
-        caption = "The strongest pairs, with 95% intervals. Those that do not overlap differ."
+        caption = "The strongest pairs, with 95% intervals. A hollow dot may be chance."
         yield Picture(caption, intervals, (7.6, 4.3))
         if _is_by_class(parts):
             largest = sorted(parts, key=lambda part: -part.pixels)[:_MOST_MATRICES]
