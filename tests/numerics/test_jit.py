@@ -87,6 +87,26 @@ def test_a_full_disk_is_no_error_and_brings_no_old_kernel_back(package, monkeypa
     assert run() == (20111, False)
 
 
+def test_a_cache_that_names_a_class_which_has_gone_is_replaced(package):
+    text = """
+from collections import namedtuple
+from rsindep.numerics.jit import compiled
+
+Old = namedtuple("Old", "value")
+
+@compiled
+def unpacked(held):
+    return held.value
+
+@compiled
+def total():
+    return unpacked(Old(7))
+"""
+    for name in ("Old", "Renamed"):
+        (package / "outer.py").write_text(text.replace("Old", name))
+        assert run() == (7, False)
+
+
 def test_a_cut_cache_file_is_replaced(package):
     run()
     for file in package.glob("__pycache__/*.nb?"):
