@@ -216,12 +216,13 @@ def rank_observed(
         p_value = (1 + exceedances) / len(scores)
         wanted = min(shifts + 1 - len(scores), max((used - 1) // 2, 1), _SHIFTS_A_BATCH)
         batch = offsets[used : used + wanted]
-        if len(batch) == 0 or (exceedances >= _ENOUGH_EXCEEDANCES and p_value > alpha):
+        is_settled = exceedances >= _ENOUGH_EXCEEDANCES and p_value > alpha
+        if is_settled or len(batch) == 0:
             break
         more, overlaps = measure(batch)
         statistics = np.concatenate([statistics, more[overlaps >= typical / 2]])
         used += len(batch)
-    if 1 / len(scores) > alpha:
+    if not is_settled and 1 / len(scores) > alpha:
         return undecided(TOO_FEW_PIXELS), 0
     null = scores[1 : 1 + _KEPT_SCORES].astype(np.float32)
     verdict = Verdict(p_value, p_value <= alpha, None, float(scores[0]), null, exceedances == 0)
@@ -233,13 +234,16 @@ def _plainly_dependent(
 ) -> tuple[Verdict, int] | None:
     """The verdict, if the first few shifts lie so far below that the rest need not be drawn.
 
-    By Cantelli's inequality, under one shift in z^2 can lie z deviations above the mean.
+    By Cantelli's inequality, under one shift in z^2 can lie z deviations above the mean. Scores
+    that mostly tie, as those of rare values do, say nothing of the deviation.
     """
     null = statistics[1:]
     if len(null) < _FIRST_SHIFTS or overlaps.min() < overlaps[0] / 2:
         return None
     scores, strongest = largest_z(statistics, null)
     if scores[0] < _SAFETY * math.sqrt(shifts + 1):
+        return None
+    if len(set(scores.tolist())) < len(scores) / 2:
         return None
     verdict = Verdict(1 / (shifts + 1), True, None, float(scores[0]), scores[1:], unbeaten=True)
     return verdict, strongest

@@ -4,7 +4,7 @@ The thresholds were set on the scenes of benchmarks/calibration.py.
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -60,14 +60,9 @@ class Texture:
         side, valid = _OUTLINE_BLOCKS, self._valid
         rows, columns = (np.arange(size) * side // size for size in valid.shape)
         blocks = (rows[:, None] * side + columns)[valid]
-        filled = np.flatnonzero(np.bincount(blocks))
-        weights = np.sqrt(np.bincount(blocks)[filled])
-        steps = np.arange(side)
-        cosines = np.cos(np.pi * np.outer(steps + 0.5, steps) / side)
-        longest_first = np.argsort(np.hypot.outer(steps, steps), axis=None, kind="stable")
-        patterns = np.kron(cosines, cosines)[filled][:, longest_first]
-        waves, _ = np.linalg.qr(weights[:, None] * patterns)
-        outline = np.bincount(blocks, self._plane[valid])[filled] / weights @ waves
+        sizes = np.bincount(blocks)
+        outline = np.bincount(blocks, self._plane[valid])[sizes > 0] / np.sqrt(sizes[sizes > 0])
+        outline = outline @ _waves(tuple(sizes.tolist()))
         return outline / max(float(np.linalg.norm(outline)), 1e-9)
 
     @cached_property
@@ -83,6 +78,17 @@ class Texture:
         cycles = (np.abs(np.fft.fftfreq(size, 1 / size)) for size in self.power.shape)
         repeating = np.maximum.outer(*cycles) >= _FEWEST_LINES
         return set(np.flatnonzero(repeating & (self.power > _PEAK * around)).tolist())
+
+
+@lru_cache(maxsize=16)
+def _waves(block_sizes: tuple[int, ...]) -> np.ndarray:
+    """(blocks with pixels, waves). Bands with the same gaps share them."""
+    side, sizes = _OUTLINE_BLOCKS, np.array(block_sizes)
+    steps, filled = np.arange(side), np.flatnonzero(sizes)
+    cosines = np.cos(np.pi * np.outer(steps + 0.5, steps) / side)
+    longest_first = np.argsort(np.hypot.outer(steps, steps), axis=None, kind="stable")
+    patterns = np.kron(cosines, cosines)[filled][:, longest_first]
+    return np.linalg.qr(np.sqrt(sizes[filled, None]) * patterns).Q
 
 
 def correlation_variance(a: Texture, b: Texture) -> float:

@@ -150,6 +150,15 @@ def test_a_plain_dependence_needs_few_shifts():
     assert (verdict.p_value, len(verdict.null)) == (1 / 200, 23)
 
 
+def test_one_coincidence_of_rare_values_is_no_plain_dependence():
+    flags = np.zeros((2, 4096))
+    flags[0, :10] = flags[1, 9:19] = 1
+    by_chance = stats.hypergeom.sf(0, 4096, 10, 10)
+    for seed in range(5):
+        verdict = NullSample(flags, None, seed).test_pair(0, 1, alpha=0.01)
+        assert verdict.p_value == pytest.approx(by_chance, rel=0.6)
+
+
 @given(seeds, st.booleans())
 def test_band_order_other_bands_and_increasing_transforms_change_nothing(seed, spatial):
     values = scenes.mixed(scenes.fields(np.random.default_rng(seed), bands=3, size=24)).round(1)
@@ -191,6 +200,7 @@ def test_a_smaller_alpha_draws_more_shifts():
 def test_drawing_stops_once_many_shifts_have_won():
     sample = scenes.null_sample(scenes.noise(np.random.default_rng(1)))
     assert len(sample.test_pair(0, 1, shifts=9999).null) < 500
+    assert sample.test_pair(0, 1, alpha=0.001).dependent is False
 
 
 @pytest.mark.parametrize("shape", [(1, 300), (300, 1), (2, 150), (8, 8)])
