@@ -11,7 +11,9 @@ TILE = Scene()
 
 
 def _commands(*files):
-    return commands(list(files), TILE.points(), "value")
+    jobs = commands(list(files), TILE.points(), "value", later=None, tested=0)
+    # Models of single pixels read the most for their arithmetic, which is a cluster's hardest case.
+    return jobs | {name: [*jobs[name], "--spatial", "off"] for name in ("train", "regress")}
 
 
 def cluster():
@@ -19,14 +21,14 @@ def cluster():
     rsindep("train", *jobs["train"])
     names = ["test", "map", "select", "classify", "regress"]
     names = [name for name in names if name in sys.argv] or names
-    times = {name: [rsindep(name, *jobs[name], repeats=2).seconds] for name in names}
+    times = {name: [rsindep(name, *jobs[name]).seconds] for name in names}
     for workers in 1, 2:
-        with local_cluster(workers) as own:
+        with local_cluster(workers) as running:
             for name in names:
                 # Workers of a standing cluster have imported and loaded everything before.
-                warm_up = "--aoi", "500000,4490000,520000,4500000", "--scheduler", own.address
+                warm_up = "--aoi", "500000,4490000,520000,4500000", "--scheduler", running.address
                 rsindep(name, *jobs[name], *warm_up)
-                run = rsindep(name, *jobs[name], "--scheduler", own.address, repeats=2)
+                run = rsindep(name, *jobs[name], "--scheduler", running.address)
                 times[name].append(run.seconds)
     heading("command", "2 threads", "1 worker", "2 workers", "speed-up", "over 2 threads")
     for name, (local, one, two) in times.items():

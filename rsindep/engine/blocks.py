@@ -96,9 +96,9 @@ def blocks_of(
         rechunked = [array.rechunk(scene.chunks) for array in arrays.values()]
         images = map_chunks(partial(_with_arrays, list(arrays)), images, *rechunked)
     depth = halo + max(needs.reach for needs in recipes)
-    # A float32 takes the room of about four stored values, with its intermediate copies.
+    # With its copies, a float32 takes the room of four stored values, or of eight in a filter.
     floats = results + sum(len(feature.outputs) for feature in recipe.features)
-    bounded = _bounded(scene.chunks, len(recipe.bands) + 4 * floats, depth)
+    bounded = _bounded(scene.chunks, len(recipe.bands) + (8 if depth else 4) * floats, depth)
     chunks = _aligned(bounded[0], aligned, depth), _aligned(bounded[1], aligned, depth)
     images = with_halo(images, chunks, depth)
     singly = [Recipe.of(scene.select([name])) for name in scene.names] if by_band else []
