@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from rsindep.change.windows import sample_windows
+from rsindep.change.windows import draw_windows
 from rsindep.engine.block import Block
 from rsindep.engine.blocks import blocks_of
 from rsindep.engine.class_maps import CHANGE_BANDS
@@ -23,7 +23,7 @@ def score_map(before: Scene, after: Scene, seed: int) -> tuple[BlockMap, float]:
     scene, n_before = paired(before, after), len(before.names)
     # Each date may take the memory that one scene may.
     blocks = blocks_of(scene, halo=REACH).kept_if_small(scene.nbytes // 2)
-    values, valid = sample_windows(scene, blocks, REACH, seed)
+    values, valid = draw_windows(scene, blocks, REACH, seed)
     report("Relating the dates", 0)
     detector = fit_change(values[:n_before], values[n_before:], valid, seed)
     # Overviews would average the decisions.

@@ -28,7 +28,7 @@ class _Piece:
     tally: Counter[str]
 
 
-def sample_windows(
+def draw_windows(
     scene: Scene, blocks: Blocks, rim: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Physical (bands, rows, cols) values, with the windows side by side, and the valid pixels."""

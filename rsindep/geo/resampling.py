@@ -6,10 +6,12 @@ depend on the chunks. Over 1% of them differ between a window and the whole.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from affine import Affine
+from pyproj import Transformer
+from rasterio.crs import CRS
 
 from rsindep.geo.grid import Grid, Window, transformed
 
@@ -186,10 +188,12 @@ class Resampling:
         x, y = self.target.to_ground(cols, rows)
         if not self._reprojects:
             return x, y
-        from pyproj import Transformer  # slow to import, and most scenes have one CRS
+        return _transformer(self.target.crs, self.source.crs).transform(x, y)
 
-        crs = self.target.crs, self.source.crs
-        return Transformer.from_crs(*crs, always_xy=True).transform(x, y)
+
+@lru_cache  # making one takes longer than opening a file
+def _transformer(old: CRS, new: CRS) -> Transformer:
+    return Transformer.from_crs(old, new, always_xy=True)
 
 
 def outline(grid: Grid) -> Places:

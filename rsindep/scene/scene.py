@@ -17,6 +17,7 @@ from rsindep.scene.sources import Source
 
 # Reprojection changes a pixel's side by some percent, which makes no band a coarser one.
 _SAME_SIDE = 0.1
+_SMALL_CHUNK = 1 / 4  # of the usual pixels; joining larger chunks would cost more than it saves
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,10 +136,12 @@ class Scene:
     @property
     def coarsest_step(self) -> int:
         """How many pixels along a row the coarsest band in use repeats."""
-        one_for_each_grid = {
-            id(self.bands[name].origin.grid): name for name in self.needed_for(self.names)[0]
-        }
-        return math.ceil(max(map(self.pixel_side, one_for_each_grid.values())) - _SAME_SIDE)
+        return math.ceil(max(self._pixel_sides()) - _SAME_SIDE)
+
+    def _pixel_sides(self) -> list[float]:
+        """One for each grid that the bands in use were measured on."""
+        names = {id(self.bands[x].origin.grid): x for x in self.needed_for(self.names)[0]}
+        return list(map(self.pixel_side, names.values()))
 
     def at_coarsest_resolution(self) -> "Scene":
         """Skip the pixels that are only copies of a coarser band's."""
@@ -155,8 +158,8 @@ class Scene:
         """For a reduction: join chunks so small that their overhead would tell."""
         rows, cols = map(max, self.chunks)
         # A coarser grid's chunks stand for many pixels of the finer bands, so they stay.
-        finest = min(map(self.pixel_side, self.names[:: len(self.names) // 16 + 1]))
-        if rows * cols >= chunk_pixels(len(self.names)) * min(finest, 1) ** 2 / 4:
+        finest = min(self._pixel_sides())
+        if rows * cols >= chunk_pixels(len(self.names)) * min(finest, 1) ** 2 * _SMALL_CHUNK:
             return self
         shape = chunk_shape(self.grid.width, (rows, cols), len(self.names))
         return replace(self, chunks=regular_chunks(self.grid.shape, shape))
