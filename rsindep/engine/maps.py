@@ -6,14 +6,13 @@ Workers only compute; the client writes.
 import operator
 import os
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
-from numpy.typing import DTypeLike
 
 from rsindep.engine.blocks import Blocks, account_for
 from rsindep.engine.execute import active_client, local_threads, on_threads, report
@@ -21,8 +20,7 @@ from rsindep.errors import InputError, OutputError
 from rsindep.geo.chunks import map_chunks
 from rsindep.geo.grid import Window
 from rsindep.geo.resampling import Resampling
-from rsindep.labels.legend import Legend
-from rsindep.output.raster_writer import RasterSpec, RasterWriter, open_writers
+from rsindep.output.raster_writer import Output, RasterWriter, open_writers
 from rsindep.scene.attributes import OUTPUT_TAG
 from rsindep.scene.parsing import parse_layer
 from rsindep.scene.scene import Scene
@@ -37,24 +35,6 @@ class MapBlock:
     window: Window
     outputs: Mapping[str, np.ndarray]
     tally: Counter[str]
-
-
-@dataclass(frozen=True)
-class Output:
-    """With a `legend` it is a class map, and else floats with NaN for nodata."""
-
-    band_names: Sequence[str]
-    legend: Legend | None = None
-    tags: Mapping[str, str] = field(default_factory=dict)
-    cog: bool = True
-
-    @property
-    def dtype(self) -> DTypeLike:
-        return self.legend.dtype if self.legend else np.float32
-
-    @property
-    def nodata(self) -> float:
-        return self.legend.nodata if self.legend else np.nan
 
 
 @dataclass(frozen=True)
@@ -91,8 +71,8 @@ class BlockMap:
         """Write some outputs in one pass. `accept` may refuse the tally before any file appears."""
         for path in () if self.scene.knows_its_files else paths.values():
             _refuse_a_possible_source(self.scene, path)
-        specs = [_spec(path, self.outputs[name]) for name, path in paths.items()]
-        with open_writers(specs, self.scene.grid, local_threads(), overwrite) as opened:
+        files = {os.fspath(path): self.outputs[name] for name, path in paths.items()}
+        with open_writers(files, self.scene.grid, local_threads(), overwrite) as opened:
             writers = dict(zip(paths, opened, strict=True))
             if client := active_client():
                 from rsindep.engine.cluster import fetch_in_turn
@@ -120,12 +100,6 @@ def _refuse_a_possible_source(scene: Scene, path: FilePath) -> None:
                 f"writing {path} would replace the input that this may have been computed from; "
                 "choose another name, or delete that file first"
             )
-
-
-def _spec(path: FilePath, output: Output) -> RasterSpec:
-    tags = {OUTPUT_TAG: "1", **output.tags}
-    about = output.dtype, output.band_names, output.nodata, output.legend
-    return RasterSpec(os.fspath(path), *about, tags, output.cog)
 
 
 def _write(block: MapBlock, writers: Mapping[str, RasterWriter]) -> Counter[str]:

@@ -28,8 +28,8 @@ def tile_extents(file: DatasetReader) -> np.ndarray:
     return np.reshape(extents, (*shape, 2))
 
 
-def require_whole(path: Path) -> None:
-    """Raise unless every tile lies in the file. GDAL can close a cut-off file with no error."""
+def require_all_tiles(path: Path) -> None:
+    """GDAL can close a cut-off file with no error."""
     with rasterio.open(path) as file:
         extents = tile_extents(file)
     if not extents.all() or extents.sum(axis=-1).max() > path.stat().st_size:

@@ -12,7 +12,7 @@ from rsindep.errors import InputError
 from rsindep.geo.grid import Grid
 from rsindep.labels.legend import REJECT_NAME, Legend
 from rsindep.limits import MAX_CLASSES
-from rsindep.output.raster_writer import RasterSpec, open_writers
+from rsindep.output.raster_writer import Output, open_writers
 from tests.label_fixtures import GRID, UTM, array_of, centres, class_map_of, frame_of, write_raster
 from tests.shared_data import SAMPLE, SHARED, needs_shared_data
 
@@ -25,14 +25,12 @@ OURS = class_map_of(VALUES, LEGEND)
 
 @pytest.mark.parametrize("from_file", [False, True])
 def test_every_point_counts_and_classes_match_by_name(tmp_path, caplog, from_file):
-    spec = RasterSpec(tmp_path / "map.tif", "uint8", ["class"], 0, LEGEND)
-    with open_writers([spec], GRID) as (writer,):
+    path = tmp_path / "map.tif"
+    with open_writers({path: Output(["class"], LEGEND)}, GRID) as (writer,):
         writer.write((slice(0, 40), slice(0, 50)), VALUES[None])
     pixels = [(0, 0), (0, 0), (0, 0), (0, 40), (0, 41), (38, 0), (39, 0)]
     names = ["Forest", "Forest", "water", "water", "city", "Forest", "water"]
-    result = assess(
-        spec.path if from_file else OURS.chunk(7), frame_of(centres(*pixels), label=names)
-    )
+    result = assess(path if from_file else OURS.chunk(7), frame_of(centres(*pixels), label=names))
     assert result["class"].values.tolist() == ["forest", "water", REJECT_NAME, "city"]
     assert result.confusion.values.tolist() == [[2, 1, 0, 0], [0, 1, 0, 1], [1, 0, 0, 0], [0] * 4]
     assert result.overall_accuracy == 0.5

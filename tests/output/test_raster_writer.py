@@ -22,7 +22,7 @@ from rsindep.geo.grid import Grid
 from rsindep.labels.colours import as_rgb
 from rsindep.labels.legend import REJECT_NAME, Legend
 from rsindep.labels.sidecar import LEGEND_TAG, legend_of_file
-from rsindep.output.raster_writer import RasterSpec, open_writers
+from rsindep.output.raster_writer import Output, open_writers
 
 UTM = CRS.from_epsg(32632)
 GRID = Grid(701, 903, Affine(10, 0, 5e5, 0, -10, 5e6), UTM)
@@ -31,14 +31,14 @@ LEGEND = Legend.from_names(["</F><b>&amp;", "=1+1", "лес"])
 GCPS = tuple(GroundControlPoint(r, c, 9 * c + r, -9 * r, 0) for r in (0, 9) for c in (0, 9))
 
 
-def class_spec(path, legend=LEGEND, **options):
-    return RasterSpec(path, legend.dtype, ["class"], legend.nodata, legend, **options)
+def class_file(path, legend=LEGEND, **options):
+    return {path: Output(["class"], legend, **options)}
 
 
 def write_map(path, legend=LEGEND, extra=(), **options):
     values = np.array([*legend.codes, *extra], legend.dtype)
     classes = np.random.default_rng(0).choice(values, (1, *GRID.shape))
-    with open_writers([class_spec(path, legend, **options)], GRID, 2) as (writer,):
+    with open_writers(class_file(path, legend, **options), GRID, 2) as (writer,):
         writer.write(WHOLE, classes)
     return classes
 
@@ -58,8 +58,8 @@ def test_windows_of_any_shape_in_any_order(tmp_path_factory, row_cuts, col_cuts,
     windows = list(itertools.product(spans(row_cuts, 701), spans(col_cuts, 903)))
     random.shuffle(windows)
     skipped = windows.pop()
-    spec = RasterSpec(path, "float32", ["a", "b"], np.nan, cog=False)
-    with open_writers([spec], GRID, 2, True) as (writer,), ThreadPoolExecutor(3) as pool:
+    files = {path: Output(["a", "b"], cog=False)}
+    with open_writers(files, GRID, 2, True) as (writer,), ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda window: writer.write(window, values[:, *window]), windows))
     values[:, *skipped] = np.nan
     with rasterio.open(path) as file:
@@ -110,13 +110,11 @@ def test_float_overviews_are_averages_and_no_band_is_alpha(tmp_path):
     grid = Grid(600, 600, GRID.transform, UTM)
     board = np.indices((4, 600, 600)).sum(axis=0) % 2
     names = ["<a>", "b&amp;", "лес", "d"]
-    specs = [RasterSpec(tmp_path / t, t, names, None, tags={"by": "x"}) for t in ("f4", "u1")]
-    with open_writers(specs, grid, 1) as writers:
-        for writer in writers:
-            writer.write((slice(0, 600), slice(0, 600)), board)
-    with rasterio.open(tmp_path / "f4", overview_level=0) as overview:
+    with open_writers({tmp_path / "a.tif": Output(names, tags={"by": "x"})}, grid) as (writer,):
+        writer.write(grid.whole, board)
+    with rasterio.open(tmp_path / "a.tif", overview_level=0) as overview:
         assert (overview.read() == 0.5).all()
-    with rasterio.open(tmp_path / "u1") as file:
+    with rasterio.open(tmp_path / "a.tif") as file:
         assert file.descriptions == tuple(names) and file.tags()["by"] == "x"
         assert rasterio.enums.ColorInterp.alpha not in file.colorinterp
 
@@ -135,7 +133,7 @@ def test_float_overviews_are_averages_and_no_band_is_alpha(tmp_path):
     ids=["rotated", "south-up", "no CRS", "none", "GCPs"],
 )
 def test_georeferencing_is_kept(tmp_path, grid, cog):
-    with open_writers([class_spec(tmp_path / "map.tif", cog=cog)], grid, 1) as (writer,):
+    with open_writers(class_file(tmp_path / "map.tif", cog=cog), grid, 1) as (writer,):
         writer.write((slice(0, 9), slice(0, 7)), np.ones((1, 9, 7), "uint8"))
     with rasterio.open(tmp_path / "map.tif") as file:
         kept = Grid.of_file(file)
@@ -145,7 +143,7 @@ def test_georeferencing_is_kept(tmp_path, grid, cog):
 def test_stale_sidecars_go_with_the_old_file(tmp_path):
     for suffix in ("", ".aux.xml", ".ovr", ".msk"):
         (tmp_path / f"out.tif{suffix}").write_text("old")
-    with open_writers([RasterSpec(tmp_path / "out.tif", "float32", ["a"], np.nan)], GRID, 1, True):
+    with open_writers({tmp_path / "out.tif": Output(["a"])}, GRID, 1, True):
         pass
     assert [path.name for path in tmp_path.iterdir()] == ["out.tif"]
 
@@ -157,8 +155,8 @@ def contents(folder):
 def test_an_interrupted_run_leaves_the_old_files(tmp_path):
     write_map(tmp_path / "map.tif")
     before = contents(tmp_path)
-    specs = [class_spec(tmp_path / "map.tif"), class_spec(tmp_path / "new.tif")]
-    with pytest.raises(KeyboardInterrupt), open_writers(specs, GRID, 1) as writers:
+    files = class_file(tmp_path / "map.tif") | class_file(tmp_path / "new.tif")
+    with pytest.raises(KeyboardInterrupt), open_writers(files, GRID, 1) as writers:
         writers[0].write(WHOLE, np.ones((1, *GRID.shape), "uint8"))
         raise KeyboardInterrupt
     assert contents(tmp_path) == before
@@ -167,7 +165,7 @@ def test_an_interrupted_run_leaves_the_old_files(tmp_path):
 def test_an_output_that_cannot_fit_fails_before_the_work(tmp_path):
     vast = Grid(10**9, 10**9, GRID.transform, UTM)
     with pytest.raises(OutputError, match="MB free"):
-        open_writers([class_spec(tmp_path / "map.tif")], vast, 1).__enter__()
+        open_writers(class_file(tmp_path / "map.tif"), vast, 1).__enter__()
     assert contents(tmp_path) == {}
 
 
@@ -187,13 +185,11 @@ def test_a_full_disk_at_any_stage_leaves_the_old_files(tmp_path, share, threads)
     # Noise does not compress, so the COG outgrows the draft and the later limits hit the copy.
     grid = Grid(1024, 1024, GRID.transform, UTM)
     noise = np.random.default_rng(0).integers(0, 256, (1, 1024, 1024), "uint8")
-    specs = [
-        class_spec(tmp_path / "map.tif"),
-        RasterSpec(tmp_path / "noise.tif", "u1", ["a"], None),
-    ]
+    every_byte = Legend.from_codes(range(1, 255))
+    files = class_file(tmp_path / "map.tif") | class_file(tmp_path / "noise.tif", every_byte)
 
     def write(code):
-        with open_writers(specs, grid, threads, True) as writers:
+        with open_writers(files, grid, threads, True) as writers:
             for writer, block in zip(writers, (np.full_like(noise, code), noise), strict=True):
                 writer.write((slice(0, 1024), slice(0, 1024)), block)
 
@@ -206,8 +202,8 @@ def test_a_full_disk_at_any_stage_leaves_the_old_files(tmp_path, share, threads)
 
 
 def test_of_two_runs_to_one_output_the_second_to_finish_fails(tmp_path):
-    specs = [class_spec(tmp_path / "other.tif"), class_spec(tmp_path / "map.tif")]
-    with pytest.raises(OutputError, match="--overwrite"), open_writers(specs, GRID, 1, False):
+    files = class_file(tmp_path / "other.tif") | class_file(tmp_path / "map.tif")
+    with pytest.raises(OutputError, match="--overwrite"), open_writers(files, GRID, 1, False):
         classes = write_map(tmp_path / "map.tif")
     assert set(contents(tmp_path)) == {"map.tif", "map.tif.aux.xml"}
     with rasterio.open(tmp_path / "map.tif") as file:
