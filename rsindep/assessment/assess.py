@@ -31,9 +31,8 @@ from rsindep.labels.fingerprint import share_found
 from rsindep.labels.joint_legend import JointLegend
 from rsindep.labels.kinds import Labels, LabelSource, VectorLabels
 from rsindep.labels.legend import Legend
-from rsindep.labels.rasters import distinct_codes
+from rsindep.labels.rasters import distinct_pairs
 from rsindep.labels.reading import read_labels
-from rsindep.methods.assessment import accuracy
 from rsindep.notices import logger
 from rsindep.results import carries_notices
 from rsindep.scene.attributes import TRAINED_ON_TAG
@@ -179,11 +178,9 @@ def _count_pairs(
     block: Block, where: np.ndarray | tuple[np.ndarray, ...], reference: np.ndarray, title: str
 ) -> _Agreement:
     valid = block.valid[where]
-    codes, places = distinct_codes(block.bands[0][where][valid], title)
-    size = max(len(codes), int(reference.max(initial=0)) + 1)
-    table = accuracy.confusion_matrix(reference[valid], places, size)
-    pairs = {(codes[row], int(col)): int(table[row, col]) for row, col in np.argwhere(table)}
-    return _Agreement(Counter(pairs), Counter(lost=int(np.count_nonzero(~valid))))
+    pairs, places = distinct_pairs(block.bands[0][where][valid], reference[valid], title)
+    counts = Counter(dict(zip(pairs, np.bincount(places).tolist(), strict=True)))
+    return _Agreement(counts, Counter(lost=int(np.count_nonzero(~valid))))
 
 
 def _compare(

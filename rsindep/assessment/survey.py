@@ -13,7 +13,7 @@ from rsindep.errors import InputError
 from rsindep.geo.cell_areas import CellAreas
 from rsindep.labels.burning import Shapes
 from rsindep.labels.kinds import VectorLabels
-from rsindep.labels.rasters import distinct_codes
+from rsindep.labels.rasters import distinct_codes, distinct_pairs
 from rsindep.scene.scene import Scene
 
 # The columns by which a sample is known. A shapefile keeps names of up to ten letters.
@@ -106,20 +106,19 @@ def with_drawn_strata(found: Survey, design: pd.DataFrame, sample: str, title: s
 
 def _survey_block(block: Block, shapes: Shapes, cells: CellAreas | None, title: str) -> Survey:
     values = block.pixels()
-    codes, places = distinct_codes(values[0], title)
-    pairs = [(code, code) for code in codes]
     if len(values) > 1:
-        strata, stratum_places = distinct_codes(values[1], title)
-        pairs = [(stratum, code) for stratum in strata for code in codes]
-        places += stratum_places * len(codes)
+        pairs, places = distinct_pairs(values[1], values[0], title)
+    else:
+        codes, places = distinct_codes(values[0], title)
+        pairs = [(code, code) for code in codes]
     counts = np.bincount(places)
     areas = cells.total(block.window, block.valid, places) if cells else counts
     pixels = Counter[int]()
-    for at in np.flatnonzero(counts):
-        pixels[pairs[at][0]] += int(counts[at])
+    for (stratum, _), count in zip(pairs, counts.tolist(), strict=True):
+        pixels[stratum] += count
 
     points, (rows, cols) = shapes.points_in(block.window)
     valid = block.valid[rows, cols]
     at_points = block.pixels((rows[valid], cols[valid])).astype(np.int64)
-    area_of = Counter({pairs[at]: areas[at].item() for at in np.flatnonzero(counts)})
+    area_of = Counter(dict(zip(pairs, areas.tolist(), strict=True)))
     return Survey(shapes.targets[points[valid]], at_points[-1], at_points[0], area_of, pixels)

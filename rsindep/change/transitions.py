@@ -16,7 +16,7 @@ from rsindep.geo.grid import Window
 from rsindep.labels.colours import as_hex, as_rgb
 from rsindep.labels.joint_legend import CodePair
 from rsindep.labels.legend import Legend
-from rsindep.labels.rasters import distinct_codes
+from rsindep.labels.rasters import distinct_pairs
 from rsindep.limits import MAX_CLASSES, refuse_above
 from rsindep.scene.pairs import paired
 
@@ -88,16 +88,13 @@ def _mixed(colour: str, other: str, share: float) -> str:
 
 
 def _pair_block(block: Block, title: str) -> _PairBlock:
-    (earlier, from_place), (later, to_place) = (distinct_codes(x, title) for x in block.pixels())
-    joint = from_place * len(later) + to_place
-    counts = np.bincount(joint)
-    occurs = counts > 0
-    if occurs.sum() > MAX_CLASSES:
+    earlier, later = block.pixels()
+    pairs, places = distinct_pairs(earlier, later, title)
+    if len(pairs) > MAX_CLASSES:
         raise InputError(f"{title} have more different transitions than the limit of {MAX_CLASSES}")
-    pairs = [(earlier[at // len(later)], later[at % len(later)]) for at in np.flatnonzero(occurs)]
-    places = (np.cumsum(occurs) - 1).astype(np.int16)[joint]
-    pixels = Counter(dict(zip(pairs, counts[occurs].tolist(), strict=True)))
-    return _PairBlock(block.window, pixels, as_image(places[None], block.valid, -1), block.tally)
+    pixels = Counter(dict(zip(pairs, np.bincount(places).tolist(), strict=True)))
+    image = as_image(places.astype(np.int16)[None], block.valid, -1)
+    return _PairBlock(block.window, pixels, image, block.tally)
 
 
 def _contents(block: _PairBlock) -> list[tuple[Counter[CodePair], Counter[str]]]:

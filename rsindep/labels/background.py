@@ -80,13 +80,10 @@ def _by_layout(
     suspects: Mapping[int, str],
     title: str,
 ) -> int | None:
-    per_chunk = [
-        list(map_chunks(count, values, valid, tuple(suspects)).to_delayed().ravel())
-        for count in (_count_borders, _count_pixels)
-    ]
+    per_chunk = map_chunks(_count, values, valid, tuple(suspects)).to_delayed().ravel()
     step = math.ceil(max(values.shape) / _OVERVIEW_SIDE)
     few, known, *counts = dask.compute(values[::step, ::step], valid[::step, ::step], *per_chunk)
-    borders, pixels = (sum(parts, Counter[int | None]()) for parts in counts)
+    borders, pixels = (sum(parts, Counter[int | None]()) for parts in zip(*counts, strict=True))
     has_nan = bool(np.isnan(few).any())  # which then is what fills the gaps
     seen, times = np.unique(few[known], return_counts=True)
     commonest, doubts = seen[times.argmax()] if seen.size else None, []
@@ -162,19 +159,10 @@ def _measure_patches(labelled: np.ndarray) -> np.ndarray:
     )
 
 
-def _count_pixels(
+def _count(
     values: np.ndarray, valid: np.ndarray, suspects: tuple[int, ...]
-) -> Counter[int | None]:
-    """Those of each suspect, and under None all of them."""
-    pixels = Counter[int | None]({None: int(np.count_nonzero(valid))})
-    pixels.update({code: int(np.count_nonzero((values == code) & valid)) for code in suspects})
-    return pixels
-
-
-def _count_borders(
-    values: np.ndarray, valid: np.ndarray, suspects: tuple[int, ...]
-) -> Counter[int | None]:
-    """Pairs of unlike neighbours: those with each suspect, and under None all of them."""
+) -> tuple[Counter[int | None], Counter[int | None]]:
+    """Pairs of unlike neighbours, and pixels: those of each suspect, and under None all of them."""
     borders = Counter[int | None]()
     for before, after in (np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:]):
         differ = (values[before] != values[after]) & valid[before] & valid[after]
@@ -185,7 +173,9 @@ def _count_borders(
             beside_gaps = values[inner][valid[inner] & ~valid[outer]]
             borders[None] += int(np.count_nonzero(~np.isin(beside_gaps, suspects)))
         borders.update({code: int(np.count_nonzero(sides == code)) for code in suspects})
-    return borders
+    pixels = Counter[int | None]({None: int(np.count_nonzero(valid))})
+    pixels.update({code: int(np.count_nonzero((values == code) & valid)) for code in suspects})
+    return borders, pixels
 
 
 def _is_margin(code: int, values: np.ndarray, valid: np.ndarray, title: str) -> bool:

@@ -13,6 +13,7 @@ from rsindep.geo.chunks import chunk_shape, compute_chunks, regular_chunks
 from rsindep.geo.grid import Grid
 from rsindep.labels.background import find_background, suspects_among
 from rsindep.labels.fields import field_names, find_field, whole_codes
+from rsindep.labels.joint_legend import CodePair
 from rsindep.labels.kinds import FOR_MISSING, RasterLabels
 from rsindep.labels.legend import Legend
 from rsindep.labels.pictures import classes_of_picture
@@ -111,6 +112,17 @@ def distinct_codes(values: np.ndarray, where: str) -> tuple[list[int], np.ndarra
     """The class codes among flat `values`, and each value's place in that list."""
     places, distinct = pd.factorize(values)
     return [int(code) for code in whole_codes(distinct, where)], places
+
+
+def distinct_pairs(
+    first: np.ndarray, second: np.ndarray, where: str
+) -> tuple[list[CodePair], np.ndarray]:
+    """The same for the pairs of codes at each place of two arrays."""
+    (left, from_left), (right, from_right) = (distinct_codes(x, where) for x in (first, second))
+    joint = from_left * len(right) + from_right
+    occurs = np.bincount(joint) > 0
+    pairs = [(left[at // len(right)], right[at % len(right)]) for at in np.flatnonzero(occurs)]
+    return pairs, (np.cumsum(occurs) - 1)[joint]
 
 
 def _codes_in(raster: Scene) -> set[int]:

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from rasterio.features import geometry_mask
@@ -13,6 +13,7 @@ from rsindep.errors import InputError
 from rsindep.geo.grid import Bounds, Grid, Window, describe_extent
 from rsindep.geo.resampling import window_around
 from rsindep.scene.band import PixelMask, is_positive
+from rsindep.scene.products.description import Ring
 from rsindep.scene.scene import Scene
 from rsindep.scene.sources import Images, Source
 
@@ -57,11 +58,11 @@ class PolygonSource(Source):
         return cls(placed[~shapely.is_missing(placed)], grid)
 
     @classmethod
-    def of_ground(cls, outlines: Sequence[Mapping[str, Any]], grid: Grid) -> "PolygonSource":
-        """From GeoJSON geometries in the grid's CRS."""
+    def of_ground(cls, polygons: Sequence[Sequence[Ring]], grid: Grid) -> "PolygonSource":
+        """From each polygon's outline and holes, in the grid's CRS."""
         import shapely
 
-        shapes = np.array([shapely.geometry.shape(outline) for outline in outlines])
+        shapes = np.array([shapely.Polygon(outline, holes) for outline, *holes in polygons])
         return cls(
             shapely.transform(shapes, lambda xy: np.column_stack(grid.to_pixels(*xy.T))), grid
         )

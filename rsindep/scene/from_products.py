@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from rsindep.errors import InputError
-from rsindep.geo.grid import Grid
 from rsindep.notices import logger
 from rsindep.numerics.rescaling import Rescaling
 from rsindep.phrases import tidy_name
@@ -137,9 +136,8 @@ def _clouds(product: Product, opened: Mapping[str, RasterFile]) -> Clouds:
         masks.append(flag_mask(flags, entry.name, file.bands[entry.index or 1], CLOUDS))
         sources[file.source.key] = file.source
     if product.mask.polygons:
-        grid: Grid = next(iter(opened.values())).source.grid
-        outlines = [{"type": "Polygon", "coordinates": rings} for rings in product.mask.polygons]
-        source = PolygonSource.of_ground(outlines, grid)
+        grid = next(iter(opened.values())).source.grid
+        source = PolygonSource.of_ground(product.mask.polygons, grid)
         masks.append(source.mask(keeps_inside=False, hides=CLOUDS))
         sources[source.key] = source
     return tuple(masks), sources

@@ -1,22 +1,10 @@
-"""The confusion matrix and the figures that come from it.
+"""The figures that come from a confusion matrix.
 
 Rows are mapped classes and columns are reference classes, as in Olofsson et al. (2014). A figure
 that has no samples behind it is NaN. The matrix may hold counts or shares of area.
 """
 
 import numpy as np
-
-
-def confusion_matrix(reference: np.ndarray, mapped: np.ndarray, n_classes: int) -> np.ndarray:
-    """Count the pairs of class indices.
-
-    >>> confusion_matrix(np.array([0, 0, 1]), np.array([0, 1, 1]), 2).tolist()
-    [[1, 0], [1, 1]]
-    """
-    cells = np.ravel_multi_index(
-        (np.asarray(mapped, np.intp), np.asarray(reference, np.intp)), (n_classes, n_classes)
-    )
-    return np.bincount(cells.ravel(), minlength=n_classes**2).reshape(n_classes, n_classes)
 
 
 def overall_accuracy(confusion: np.ndarray) -> float:

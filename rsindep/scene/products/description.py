@@ -36,7 +36,7 @@ class CloudMask:
     preset: str | None = None
     """One of scl, qa_pixel, fmask and udm2. Without one, any value but 0 is a flag."""
     polygons: tuple[tuple[Ring, ...], ...] = ()
-    """The coordinates of GeoJSON polygons, in the bands' CRS."""
+    """Each polygon's outline and then its holes, in the bands' CRS."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,10 @@ OLOFSSON = np.array([[66, 0, 5, 4], [0, 55, 8, 12], [1, 0, 153, 11], [2, 1, 9, 3
 HECTARES = 0.09 * np.array([200_000, 150_000, 3_200_000, 6_450_000])
 
 
+def confusion_matrix(reference, mapped, classes):
+    return metrics.confusion_matrix(mapped, reference, labels=range(classes))
+
+
 def from_confusion(confusion, mapped_area):
     cells = np.repeat(np.arange(confusion.size), confusion.ravel())
     mapped, reference = np.divmod(cells, len(confusion))
@@ -20,7 +24,7 @@ def from_confusion(confusion, mapped_area):
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1))
 def test_figures_agree_with_scikit_learn(pairs):
     reference, mapped = np.array(pairs).T
-    confusion = accuracy.confusion_matrix(reference, mapped, 4)
+    confusion = confusion_matrix(reference, mapped, 4)
     expected = metrics.precision_recall_fscore_support(
         reference, mapped, labels=range(4), zero_division=np.nan
     )
@@ -80,12 +84,12 @@ def test_intervals_cover_the_truth_with_strata_from_another_map():
         np.where(rng.random(len(truth)) < 0.7, truth, rng.integers(3, size=len(truth)))
         for _ in range(2)
     )
-    areas = accuracy.confusion_matrix(mapped, strata, 3).astype(float)
-    census = accuracy.confusion_matrix(truth, mapped, 3)
+    areas = confusion_matrix(mapped, strata, 3).astype(float)
+    whole_map = confusion_matrix(truth, mapped, 3)
     true = {
         "area": np.bincount(truth),
-        "users_accuracy": accuracy.users_accuracy(census),
-        "producers_accuracy": accuracy.producers_accuracy(census),
+        "users_accuracy": accuracy.users_accuracy(whole_map),
+        "producers_accuracy": accuracy.producers_accuracy(whole_map),
     }
     members = [np.flatnonzero(strata == h) for h in range(3)]
     covered = []
