@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from benchmarks import null_scenes as scenes
+from benchmarks.windows import in_strips
 from rsindep.methods.independence.equal_area import equal_area_rows
 from rsindep.methods.independence.octaves import coarse_octaves, fine_octaves
 from rsindep.methods.independence.windows import window_strengths
@@ -42,11 +42,8 @@ def test_equal_area_rows_give_the_tropics_half_of_the_globe():
 
 @pytest.mark.parametrize(("sigma", "side"), [(0, 8), (2, 16), (4, 32)])
 def test_windows_rank_related_strips_of_either_sign_above_an_unrelated_one(sigma, side):
-    a, other = scenes.fields(np.random.default_rng(1), sigma, size=384)
-    r = np.repeat([0.8, 0, -0.8], 128)
-    found = window_strengths(a, r * a + np.sqrt(1 - r * r) * other, np.isfinite(a), side)
-    related = np.broadcast_to(r[::side] != 0, found.shape)
-    assert roc_auc_score(related.ravel(), found.ravel()) >= 0.95
+    found, related = in_strips(np.random.default_rng(1), sigma, side)
+    assert roc_auc_score(related, found) >= 0.95
     assert found[related].mean() == pytest.approx(-np.log(0.6), abs=0.07)
     assert abs(found[~related].mean()) < 0.04
 
