@@ -137,6 +137,20 @@ def test_a_regression_takes_the_neighbourhood_only_where_it_tells(tmp_path):
         rsindep.regress((scene + 5) * 1e4, model=tmp_path / "a").compute()
 
 
+def test_inputs_that_are_chosen_on_the_first_folds_are_scored_on_all(tmp_path, monkeypatch):
+    rng = np.random.default_rng(1)
+    height = gaussian_filter(rng.normal(size=(60, 60)), 4)
+    scene = on_grid(height / height.std() + rng.normal(size=(2, 60, 60)))
+    rows, cols = np.nonzero(some_of(np.ones((60, 60), bool), 400))
+    places = geopandas.points_from_xy(scene.x[cols], scene.y[rows])
+    points = geopandas.GeoDataFrame({"height": height[rows, cols]}, geometry=places, crs=UTM)
+    on_all = rsindep.regress_to_file(scene, points, tmp_path / "a.tif")
+    monkeypatch.setattr("rsindep.learning.quantity_training._ENOUGH_TO_CHOOSE", 100)
+    on_first = rsindep.regress_to_file(scene, points, tmp_path / "b.tif")
+    assert rsindep.as_record(on_first)["neighbourhood"] and on_first.predicted.notnull().all()
+    np.testing.assert_array_equal(on_first.predicted, on_all.predicted)
+
+
 @pytest.mark.parametrize("each", [2, 12])
 def test_a_few_points_a_class_still_give_a_map(scene, each):
     few = sum(code * some_of(code == TRUTH, each, code) for code in range(1, 6))
