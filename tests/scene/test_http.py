@@ -120,7 +120,9 @@ def test_a_lasting_failure_is_one_error_with_its_status(server, masked_file, mod
 
 def test_a_password_is_never_shown_or_stored(server, masked_file, tmp_path):
     url = f"{server}/a.tif?token=secret".replace("://", "://me:secret@")
-    labels = write(tmp_path / "l.tif", 1 + (noise(2, 512, 512)[1] > 125).astype("uint8"))
+    codes = np.zeros((512, 512), "uint8")
+    codes[::16, ::16] = 1 + (noise(2, 512, 512)[1, ::16, ::16] > 125)
+    labels = write(tmp_path / "l.tif", codes, nodata=0)
     outputs = "-o", tmp_path / "map.tif", "--report", tmp_path / "page.html", "--json"
     quick = "--kernel", "class", "--spatial", "off"
     result = cli("classify", url, "--labels", labels, *quick, *outputs)
