@@ -17,7 +17,7 @@ import rsindep
 from rsindep.cli.main import app
 from rsindep.engine import cluster as cluster_module
 from rsindep.engine.execute import reporting_to
-from tests.cli.test_commands import cli
+from tests.cli.running import cli
 from tests.landscapes import crops, fields, noisy_bands
 from tests.local_cluster import local_cluster
 from tests.rasters import UTM, noise, origin, write

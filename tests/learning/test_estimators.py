@@ -12,7 +12,7 @@ from sklearn.svm import LinearSVC
 
 import rsindep
 from rsindep import InputError, classify, extract_samples, open_scene, regress, train
-from tests.cli.test_commands import as_json, cli
+from tests.cli.running import as_json, cli
 from tests.learning.test_regress import field_points
 from tests.rasters import two_covers, write
 from tests.shared_data import SAMPLE

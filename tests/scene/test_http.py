@@ -14,7 +14,7 @@ import pytest
 import rasterio.shutil
 
 import rsindep
-from tests.cli.test_commands import cli
+from tests.cli.running import cli
 from tests.rasters import noise, write
 
 # In a process of its own: GDAL holds the GIL for some requests.

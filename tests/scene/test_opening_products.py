@@ -14,7 +14,7 @@ import xarray as xr
 import rsindep
 from rsindep import InputError, classify, decode_scene, open_scene, train
 from rsindep.output.model_file import read_model, write_model
-from tests.cli.test_commands import as_json
+from tests.cli.running import as_json
 from tests.product_fixtures import (
     CRS,
     DATE,
