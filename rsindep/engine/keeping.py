@@ -1,25 +1,29 @@
 """A scene whose stored values stay in memory, for a job that would read them several times."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 
 import dask.array as da
-import numpy as np
 
 from rsindep.engine.execute import KEEP_BYTES, persist
 from rsindep.geo.chunks import Chunks, chunk_windows, cropped_chunks, map_chunks
 from rsindep.geo.grid import Grid, Window
 from rsindep.geo.resampling import Resampling
+from rsindep.scene.band import COVERED
 from rsindep.scene.evaluation import Recipe, by_source
 from rsindep.scene.scene import Scene
 from rsindep.scene.sources import Images, Source
 
 
-def kept_if_small(scene: Scene) -> Scene:
+def in_memory_if_small(scene: Scene) -> Scene:
     """Read the bands in use now, if they fit. On a cluster they stay with the workers."""
     recipe = Recipe.of(scene)
-    of_masks = 2 * (len(recipe.channels) - len(recipe.bands))  # a byte or two each
+    masks = set(recipe.channels) - {band.channel for band in recipe.bands.values()}
+    # GDAL's own masks are bytes. A mask that is a band may have any type.
+    of_masks = sum(1 if channel.number <= COVERED else 8 for channel in masks)
     of_bands = sum(band.dtype.itemsize for band in recipe.bands.values())
     if scene.grid.size * (of_bands + of_masks) > KEEP_BYTES:
         return scene
@@ -34,7 +38,7 @@ def kept_if_small(scene: Scene) -> Scene:
 
 @dataclass(frozen=True, eq=False)
 class _Kept(Source):
-    """Serves the scene and its crops from `images`, and anything else from the `original`."""
+    """Serves the scene and its crops from `images`. Other bands, grids or chunks are read again."""
 
     original: Source
     numbers: Sequence[int]
@@ -55,12 +59,20 @@ class _Kept(Source):
         rows, cols = (slice(at, at + size) for at, size in zip(corner, grid.shape, strict=True))
         if cropped_chunks(self.images.chunks, (rows, cols)) != chunks:
             return self.original.read(numbers, grid, chunks)
-        edges = [np.cumsum([0, *sizes]) for sizes in self.images.chunks]
-        firsts = [x.searchsorted(at, "right") - 1 for x, at in zip(edges, corner, strict=True)]
-        under = tuple(slice(at, at + len(x)) for at, x in zip(firsts, chunks, strict=True))
-        skips = [at - int(x[first]) for at, x, first in zip(corner, edges, firsts, strict=True)]
+        under, skips = zip(*map(_chunks_under, self.images.chunks, (rows, cols)), strict=True)
         cut = partial(_cut, [self.numbers.index(number) for number in numbers], skips)
         return map_chunks(cut, self.images.blocks[under], chunk_windows(chunks), chunks=chunks)
+
+
+def _chunks_under(sizes: Sequence[int], span: slice) -> tuple[slice, int]:
+    """The chunks that a span meets along one axis, and how far into the first it starts.
+
+    >>> _chunks_under((10, 10, 10), slice(13, 25))
+    (slice(1, 3, None), 3)
+    """
+    ends = list(accumulate(sizes))
+    first, last = bisect_right(ends, span.start), bisect_left(ends, span.stop)
+    return slice(first, last + 1), span.start - sum(sizes[:first])
 
 
 def _cut(places: Sequence[int], skips: Sequence[int], images: Images, window: Window) -> Images:

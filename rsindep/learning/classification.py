@@ -12,7 +12,7 @@ import xarray as xr
 
 from rsindep.engine.blocks import blocks_of
 from rsindep.engine.class_maps import ClassMap, class_table, counting_classes, lazy_classes
-from rsindep.engine.keeping import kept_if_small
+from rsindep.engine.keeping import in_memory_if_small
 from rsindep.engine.maps import BlockMap, FilePath, Output
 from rsindep.errors import InputError
 from rsindep.learning.class_mapper import ClassMapper, classify_block
@@ -181,7 +181,7 @@ def classify_to_file(
     )
     parsed = scene_to_write(job.model, scene, options, paths.values(), overwrite)
     if rules is not None:  # they are weighed in a pass of their own
-        parsed = kept_if_small(parsed)
+        parsed = in_memory_if_small(parsed)
     if not allow_unlike:
         check_now(job.model, parsed)
     block_map, statements = job.map_of(parsed)

@@ -28,7 +28,8 @@ from rsindep.scene.features import Neighbourhood
 Fit = Callable[[Samples], Regressors]
 
 _FEWEST_SAMPLES = 5  # one for each fold
-_ENOUGH_TO_CHOOSE = 1500  # held-out samples; they give a ratio of two RMSEs to about 1%
+# So many held-out measurements give a ratio of two RMSEs to about 1%, and so many groups its error.
+_ENOUGH_TO_CHOOSE, _ENOUGH_GROUPS = 1500, 10
 
 
 def fit_quantities(
@@ -116,8 +117,7 @@ def _validation(samples: Samples, fit: Fit) -> CrossValidation[Regressors, np.nd
 
 def _better_inputs(plain: Samples, rich: Samples, fit: Fit) -> tuple[Samples, list[np.ndarray]]:
     """The samples without or with the neighbourhood, and their predictions in the first folds."""
-    held_so_far = np.cumsum(np.bincount(plain.folds[plain.folds != NO_FOLD]))
-    folds = int(held_so_far.searchsorted(_ENOUGH_TO_CHOOSE)) + 1
+    folds = _folds_to_choose_on(plain)
     tested = (plain.folds != NO_FOLD) & (plain.folds < folds)
 
     def errors(parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -131,6 +131,17 @@ def _better_inputs(plain: Samples, rich: Samples, fit: Fit) -> tuple[Samples, li
         ):
             return rich, with_features
     return plain, without
+
+
+def _folds_to_choose_on(samples: Samples) -> int:
+    """A polygon is one measurement, however many pixels it covers."""
+    for count in range(1, len(samples.fold_numbers)):
+        held = samples.take((samples.folds != NO_FOLD) & (samples.folds < count))
+        shapes = np.column_stack([held.scenes, held.shapes])[held.shapes >= 0]
+        measurements = len(np.unique(shapes, axis=0)) + np.count_nonzero(held.shapes < 0)
+        if measurements >= _ENOUGH_TO_CHOOSE and len(np.unique(held.groups)) >= _ENOUGH_GROUPS:
+            return count
+    return len(samples.fold_numbers)
 
 
 def _in_place(samples: Samples, parts: Sequence[np.ndarray]) -> np.ndarray:

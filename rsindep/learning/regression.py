@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal, Unpack, cast
 
 import xarray as xr
 
-from rsindep.engine.keeping import kept_if_small
+from rsindep.engine.keeping import in_memory_if_small
 from rsindep.engine.maps import FilePath
 from rsindep.errors import InputError
 from rsindep.labels.kinds import Labels, LabelSource
@@ -152,7 +152,7 @@ def _model_and_scenes(
         return model, scenes_to_map(model, one, _of_scene(options), lazy=True)
     scene = scene_to_write(model, one, _of_scene(options), [path], options.get("overwrite", False))
     has_two_passes = options.get("rules") is not None
-    return model, Slices({}, [kept_if_small(scene) if has_two_passes else scene])
+    return model, Slices({}, [in_memory_if_small(scene) if has_two_passes else scene])
 
 
 def _of_scene(options: RegressionOptions) -> SceneOptions:
@@ -180,7 +180,7 @@ def _fitted(
         if options.get("by") is not None and len(data.scenes) > 1:
             raise InputError("--by takes the class map of one scene, so it cannot go with several")
         if path:  # fitting reads much of the scene that is mapped next
-            data = replace(data, scenes=[kept_if_small(data.scenes[0]), *data.scenes[1:]])
+            data = replace(data, scenes=[in_memory_if_small(data.scenes[0]), *data.scenes[1:]])
         model, data = fit_quantities(
             data,
             _cover(data.scenes[0], options),

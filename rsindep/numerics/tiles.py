@@ -42,7 +42,9 @@ def by_tiles(
     arrays, n = [np.ascontiguousarray(array, dtype) for array in given], out.shape[1]
     for start in range(0, n, _PIXELS_AT_ONCE):
         tiles = [_tiles_of(array, start, min(_PIXELS_AT_ONCE, n - start)) for array in arrays]
-        _scatter(function(*tiles), start, out)
+        result = function(*tiles)
+        assert result.shape[:2] == (len(tiles[0]), len(out)), "the compiled loop checks nothing"
+        _scatter(result, start, out)
     return out
 
 

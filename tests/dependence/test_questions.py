@@ -12,7 +12,7 @@ from benchmarks import conditional_scenes
 from benchmarks import null_scenes as scenes
 from rsindep import InputError, as_record, independence_test
 from rsindep.report.records import summarise
-from tests.rasters import in_memory, noise, write
+from tests.rasters import UTM, in_memory, noise, origin, write
 from tests.shared_data import SAMPLE, SHARED, needs_shared_data
 
 FIGURES = ["mutual_information", "mutual_information_low", "p_value", "rho1", "pixels"]
@@ -212,6 +212,17 @@ def test_classes_at_points_may_be_text_or_codes_in_any_order(monkeypatch):
 def test_questions_that_cannot_be_answered(rng, options, message):
     with pytest.raises(InputError, match=message):
         independence_test(in_memory(*scenes.noise(rng, 3)), **options)
+
+
+def test_rare_classes_at_points_count_in_the_information(tmp_path, rng):
+    cover = rng.integers(1, 61, (80, 80), dtype="uint8")
+    rows, cols = np.divmod(rng.permutation(cover.size)[:3000], 80)
+    places = gpd.points_from_xy(*(origin() * (cols + 0.5, rows + 0.5)))
+    wet = gpd.GeoDataFrame({"wet": cover[rows, cols] % 2}, geometry=places, crs=UTM)
+    scene = write(tmp_path / "cover.tif", cover, ["cover"])
+    result = independence_test(scene, points=wet, field="wet", categorical="cover,wet")
+    assert result.mutual_information.item() == pytest.approx(np.log(2), abs=0.05)
+    assert np.isnan(result.bandwidth.item())
 
 
 def test_polygons_are_no_points_and_many_bands_have_no_direct_links():

@@ -38,7 +38,7 @@ def values_of(scene):
 def test_a_kept_scene_and_its_crops_are_not_read_again(tmp_path, reads, crs):
     scene = parse_scene(write(tmp_path / "a.tif", VALUES, crs=crs), {})
     scene = replace(scene, chunks=regular_chunks((40, 50), (16, 16)))
-    scene, rng = keeping.kept_if_small(scene), np.random.default_rng(0)
+    scene, rng = keeping.in_memory_if_small(scene), np.random.default_rng(0)
     reads.clear()
     for _ in range(12):
         rows, cols = (slice(*np.sort(rng.choice(n + 1, 2, replace=False))) for n in (40, 50))
@@ -49,7 +49,7 @@ def test_a_kept_scene_and_its_crops_are_not_read_again(tmp_path, reads, crs):
 
 def test_a_band_that_was_not_kept_comes_from_its_file(tmp_path):
     scene = parse_scene(write(tmp_path / "a.tif", VALUES), {})
-    kept = keeping.kept_if_small(scene.select(scene.names[:1]))
+    kept = keeping.in_memory_if_small(scene.select(scene.names[:1]))
     np.testing.assert_array_equal(values_of(kept.select(scene.names)), VALUES.reshape(3, -1))
 
 
@@ -57,7 +57,14 @@ def test_a_large_scene_is_not_kept(tmp_path, reads, monkeypatch):
     scene = parse_scene(write(tmp_path / "a.tif", VALUES), {})
     reads.clear()
     monkeypatch.setattr(keeping, "KEEP_BYTES", VALUES.nbytes - 1)
-    assert keeping.kept_if_small(scene) is scene and not reads
+    assert keeping.in_memory_if_small(scene) is scene and not reads
+
+
+def test_a_mask_counts_towards_the_limit(tmp_path, monkeypatch):
+    mask = write(tmp_path / "mask.tif", np.eye(40, 50))
+    scene = parse_scene(write(tmp_path / "a.tif", VALUES), {"mask": mask})
+    monkeypatch.setattr(keeping, "KEEP_BYTES", VALUES.nbytes + np.eye(40, 50).nbytes - 1)
+    assert keeping.in_memory_if_small(scene) is scene
 
 
 @given(st.integers(0, 999), st.sampled_from([0, 0.02, 0.5, 1]), st.integers(0, 30))

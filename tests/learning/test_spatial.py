@@ -151,6 +151,20 @@ def test_inputs_that_are_chosen_on_the_first_folds_are_scored_on_all(tmp_path, m
     np.testing.assert_array_equal(on_first.predicted, on_all.predicted)
 
 
+def test_a_few_large_polygons_choose_a_regressions_inputs_on_all_the_folds(monkeypatch):
+    rng, judged = np.random.default_rng(0), []
+    scene = on_grid(rng.normal(size=(2, 200, 100)))
+    x, y = scene.x.values, scene.y.values
+    boxes = shapely.box(x[20], y[37::40], x[70], y[2::40])
+    plots = geopandas.GeoDataFrame({"height": rng.normal(size=5)}, geometry=boxes, crs=UTM)
+    monkeypatch.setattr(
+        "rsindep.learning.quantity_training.features_explain",
+        lambda errors, values: judged.append(len(errors)),
+    )
+    fitted = rsindep.regress(scene, plots, field="height")
+    assert judged == [rsindep.as_record(fitted)["samples"]] and judged[0] > 5 * 1500
+
+
 @pytest.mark.parametrize("each", [2, 12])
 def test_a_few_points_a_class_still_give_a_map(scene, each):
     few = sum(code * some_of(code == TRUTH, each, code) for code in range(1, 6))

@@ -4,10 +4,11 @@ Each level is an interval of [0, 1] as long as its share of the pixels, and its 
 evenly over it. The Epanechnikov kernel is reflected at 0 and 1.
 """
 
-from functools import lru_cache
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from rsindep.methods.density.levels import level_count
 from rsindep.numerics.jit import compiled, vectorised
@@ -17,8 +18,7 @@ RANK_SD = 12**-0.5  # of the even distribution on [0, 1]
 WIDEST = 1.0  # a wider kernel would need more than one reflection
 _NARROWEST = 0.05  # of a level; the estimate is by then the table itself
 _GRID_POINTS = 20  # two such grids find the width to a few percent
-_KEPT_BANDS = 512  # more than an imaging spectrometer has
-_KEPT_GRIDS = 4  # of widths, for each band: the first, and the usual second ones
+_KEPT_BYTES = 20 * 2**20  # in each cache; enough for an imaging spectrometer's bands
 _STRIP = 16  # rows of a kernel multiplied at once: few, and enough to repay a call of BLAS
 
 Categorical = tuple[bool, bool]
@@ -67,7 +67,11 @@ class _Margin(NamedTuple):
     modes: int
 
 
-@lru_cache(maxsize=_KEPT_BANDS)
+def _size(kept: np.ndarray | tuple[np.ndarray, ...]) -> int:
+    return sum(x.nbytes for x in kept) if isinstance(kept, tuple) else kept.nbytes
+
+
+@cached(LRUCache(_KEPT_BYTES, getsizeof=_size), lock=Lock())
 def _patterns(margin: _Margin) -> np.ndarray:
     """The mean of each orthonormal cosine over each level, or the indicators of classes."""
     counts = np.frombuffer(margin.counts, np.int64)
@@ -80,7 +84,7 @@ def _patterns(margin: _Margin) -> np.ndarray:
     return means.astype(np.float32)
 
 
-@lru_cache(maxsize=_KEPT_GRIDS * _KEPT_BANDS)
+@cached(LRUCache(_KEPT_BYTES, getsizeof=_size), lock=Lock())
 def _kernels(margin: _Margin, widths: bytes) -> tuple[np.ndarray, np.ndarray]:
     """For each width: s at each mode, and the kernel's mean between each level and itself."""
     patterns = _patterns(margin)
@@ -89,7 +93,7 @@ def _kernels(margin: _Margin, widths: bytes) -> tuple[np.ndarray, np.ndarray]:
     return damping, damping @ (patterns**2).T
 
 
-@lru_cache(maxsize=_KEPT_BANDS)
+@cached(LRUCache(_KEPT_BYTES, getsizeof=_size), lock=Lock())
 def _damping(widths: bytes, modes: int) -> np.ndarray:
     """The kernel's Fourier transform, by its series near 0."""
     t = np.pi * np.frombuffer(widths)[:, None] * np.arange(modes)

@@ -78,9 +78,8 @@ def held_out_scores(cells: BlockCounts, categorical: Categorical) -> np.ndarray:
     table, scores = _whole_table(cells), np.empty(BLOCKS)
     for block in range(BLOCKS):
         part = slice(cells.starts[block], cells.starts[block + 1])
-        inside = BlockCounts(
-            cells.rows[part], cells.columns[part], cells.counts[part], cells.starts
-        )
+        starts = cells.starts[block : block + 2] - cells.starts[block]
+        inside = BlockCounts(cells.rows[part], cells.columns[part], cells.counts[part], starts)
         _add(inside, -1, table)
         scores[block] = _mean_score(inside, table, categorical)
         _add(inside, 1, table)

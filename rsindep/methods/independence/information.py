@@ -111,7 +111,8 @@ def held_out_information(
     >>> round(held_out_information(*[CodedBand.of(flips)] * 2, 1 / 4000).estimate, 2)  # ln 2
     0.69
     """
-    if len(a.levels) < 2 * BLOCKS or 1 in (a.shares[-1], b.shares[-1]):
+    is_constant = a.shares[-1] == 1 or b.shares[-1] == 1
+    if len(a.levels) < 2 * BLOCKS or is_constant:
         return NO_INFORMATION
     categorical = a.categorical, b.categorical
     unseen, interval = _table_information(a.levels, b.levels, (a.shares, b.shares), categorical)

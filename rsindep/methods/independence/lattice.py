@@ -40,7 +40,8 @@ def lattice_ratio(
     cells = np.full(table.shape[::-1] if turned else table.shape, -math.log(n), np.float32)
     larger, isolated, total = _tally(counts, joint, logs, rows, columns, cells)
     information = total / (n - isolated) if isolated < n else math.nan
-    return Ratio(larger / n, information, width / RANK_SD, isolated), cells.T if turned else cells
+    bandwidth = math.nan if all(categorical) else width / RANK_SD  # classes meet no kernel
+    return Ratio(larger / n, information, bandwidth, isolated), cells.T if turned else cells
 
 
 @compiled

@@ -200,7 +200,7 @@ class NullSample:
         return max(results, key=lambda result: result[0].doubt())
 
     def _offsets(self, null: int, bands: int, shifts: int) -> np.ndarray:
-        """(moves, bands), which all sets of as many bands share. The first row moves nothing."""
+        """(moves, bands), shared by all sets of that size. The first move and band stay put."""
         if (null, bands, shifts) not in self._drawn:
             rng, count = np.random.default_rng(self._seed), _CANDIDATES_PER_SHIFT * shifts
             moved = [self._nulls[null].draw(count, rng) for _ in range(1, bands)]

@@ -12,7 +12,7 @@ import numpy as np
 
 from rsindep.methods.regression.blend import Blend
 from rsindep.methods.regression.trend import ridge_trend
-from rsindep.methods.regression.tuning import Problem, Tuned, condense
+from rsindep.methods.regression.tuning import LEAST_EXPONENT, Problem, Tuned, condense
 
 # These set the cost of a pixel. A plane in more axes would need more samples than a kernel has.
 MOST_KERNELS, _FEWEST_KERNELS, _MOST_AXES = 256, 96, 16
@@ -69,7 +69,7 @@ class LocalPlanes:
     def fit(self, bandwidth: float, ridges: Sequence[float]) -> list[Blend]:
         """One blend for each ridge."""
         weights = self._exponents / bandwidth**2
-        np.exp(np.maximum(weights, -200, out=weights), out=weights)  # underflow is slow
+        np.exp(np.maximum(weights, LEAST_EXPONENT, out=weights), out=weights)
         (k, d), (rows, columns) = self._centres.shape, self._pairs
         sums = np.zeros((k, columns[-1] + 1, columns[-1] + 1))
         sums[:, rows, columns] = sums[:, columns, rows] = weights @ self._products.T

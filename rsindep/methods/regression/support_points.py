@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from rsindep.methods.regression.blend import Blend
-from rsindep.methods.regression.tuning import Problem, Tuned
+from rsindep.methods.regression.tuning import LEAST_EXPONENT, Problem, Tuned
 
 _GREEDY_BANDWIDTHS = np.geomspace(0.05, 5, 25)[:, None]  # from one neighbour to the whole sample
 _EFFICIENCY_WIDTHS = (np.inf, 2, 1, 0.5, 0.25)  # in median misfits
@@ -67,13 +67,11 @@ class Planes:
         while len(supports) < most and is_free.any():
             new = supports[-1]
             squares = ((x - self.x[new]) ** 2).sum(axis=1)
-            ratios = np.exp(
-                np.maximum(rates * np.abs(squares - nearest), -200)
-            )  # underflow is slow
-            fades, weights = (
-                np.where(squares < nearest, ratios, 1),
-                np.where(squares < nearest, 1, ratios),
-            )
+            # A nearer support gets the weight 1, and fades the earlier ones.
+            exponents, is_nearer = rates * np.abs(squares - nearest), squares < nearest
+            ratios = np.exp(np.maximum(exponents, LEAST_EXPONENT))
+            weights = np.where(is_nearer, 1, ratios)
+            fades = np.where(is_nearer, ratios, 1)
             nearest, totals = np.minimum(nearest, squares), totals * fades + weights
             plane = self.heights[new] + x @ self.slopes[new].T
             sums = sums * fades[..., None] + weights[..., None] * plane

@@ -15,6 +15,7 @@ from rsindep.numerics.tiles import from_tiles, to_tiles
 
 _FOLDS = 5  # each split then trains on nearly as much as the final model
 _ENOUGH_HELD_OUT = 1000  # further folds would cost time and hardly change a choice
+LEAST_EXPONENT = -200  # of a weight; it is as good as 0, and an underflow is slow
 
 Indices = list[tuple[np.ndarray, np.ndarray]]
 
