@@ -45,9 +45,15 @@ class Block:
         return physical(self.pixels(where), self.rescalings)
 
     def physical_strips(self, results: int = 1) -> Iterator[tuple[Strip, np.ndarray]]:
-        """The valid pixels' physical values, in pieces that fit the cache with their `results`."""
+        """The valid pixels' physical values, in pieces that fit the cache with their `results`.
+
+        They are float32 where that loses nothing, which halves the copying.
+        """
+        scales, offsets, are_single = self.rescalings.T
+        stay_single = (are_single != 0) | ((scales == 1) & (offsets == 0))
+        is_single = stay_single.all() and all(np.can_cast(x.dtype, "f4") for x in self.bands)
         for strip in strips_of(self.valid, max(len(self.bands), results)):
-            values = strip.take(self.bands, np.float64)
+            values = strip.take(self.bands, np.float32 if is_single else np.float64)
             rescale(values, self.rescalings)
             yield strip, values
 

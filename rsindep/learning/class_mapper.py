@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 UNLIKE_SHARE = 0.01
 """A pixel is unlike any class if only this share of the labelled pixels is as far from one."""
-_CHECK_EVERY = 16  # the share of unlike pixels is known well enough from a sixteenth of them
 
 Posteriors = Iterator[tuple[Strip, np.ndarray]]
 
@@ -41,6 +40,8 @@ class ClassMapper:
     reject_above: float | None
     cell_priors: "CellPriors | None" = None
     spread: bool = False
+    check_every: int | None = None
+    """One in so many pixels is checked for being unlike any class."""
 
     def map(self, block: Block) -> MapBlock:
         inner = block.trimmed()
@@ -98,7 +99,9 @@ class ClassMapper:
 
     def _unlike(self, block: Block) -> Counter[str]:
         """Count the pixels unlike any class, along diagonals of the whole grid."""
-        rows, cols = (np.arange(span.start, span.stop) % _CHECK_EVERY for span in block.window)
+        if self.check_every is None:
+            return Counter()
+        rows, cols = (np.arange(span.start, span.stop) % self.check_every for span in block.window)
         where = np.divmod(np.flatnonzero(block.valid & (rows[:, None] == cols)), len(cols))
         unlike = is_unlike(self.classifier, block.physical_pixels(where))
         return Counter(checked=len(unlike), unlike=int(unlike.sum()))

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 # Neighbours add evidence, so priors should count for less than at one pixel. The shares of drawn
 # polygons are no class frequencies, and discounting those does harm.
 _PRIOR_DISCOUNT = 1 / 3
+# The share of unlike pixels is known well enough from a few of them.
+_CHECK_EVERY, _CHECK_EVERY_IF_LARGE, _LARGE_PIXELS = 16, 128, 2**23
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,8 @@ class _Classification:
                 model.predictor.priors,
             )
             mapper = replace(mapper, cell_priors=priors, spread=model.smoothing is None)
+        is_large = scene.grid.size > _LARGE_PIXELS
+        mapper = replace(mapper, check_every=_CHECK_EVERY_IF_LARGE if is_large else _CHECK_EVERY)
         halo = mapper.smoothing.reach if mapper.smoothing else 0
         results = (bool(mapper.smoothing) + mapper.probabilities) * len(mapper.codes)
         blocks = blocks_of(model.inputs.with_neighbourhood(scene), layers, halo, results)

@@ -28,7 +28,7 @@ class Estimator(Protocol):
 
 
 class Predictor(Protocol):
-    """Pixels are finite, and shaped (bands, n)."""
+    """Pixels are finite floats, shaped (bands, n)."""
 
     def to_arrays(self) -> dict[str, np.ndarray]: ...
 
@@ -118,9 +118,9 @@ class EstimatorClassifier(_Unsaved):
     def posteriors(self, pixels: np.ndarray) -> np.ndarray:
         """An estimator without probabilities is taken to be sure."""
         if not pixels.size or not hasattr(self.estimator, "predict_proba"):
-            decided = self.estimator.predict(pixels.T) if pixels.size else np.empty(0, int)
+            decided = self.estimator.predict(_rows(pixels)) if pixels.size else np.empty(0, int)
             return np.eye(len(self.factors), dtype=np.float32)[:, decided]
-        weighed = self.estimator.predict_proba(pixels.T) * self.factors + 1e-30 * self.priors
+        weighed = self.estimator.predict_proba(_rows(pixels)) * self.factors + 1e-30 * self.priors
         return np.ascontiguousarray(weighed.T / weighed.sum(axis=1), np.float32)
 
     def decide(self, posteriors: np.ndarray) -> np.ndarray:
@@ -155,10 +155,16 @@ class EstimatorRegressor(_Unsaved):
         return type(self.estimators[0]).__name__
 
     def predict(self, pixels: np.ndarray) -> np.ndarray:
-        return np.stack([np.ravel(estimator.predict(pixels.T)) for estimator in self.estimators])
+        rows = _rows(pixels)
+        return np.stack([np.ravel(estimator.predict(rows)) for estimator in self.estimators])
 
     def outside(self, pixels: np.ndarray) -> np.ndarray:
         return self.domain.outside(pixels)
+
+
+def _rows(pixels: np.ndarray) -> np.ndarray:
+    """In the precision that the estimator was fitted in."""
+    return pixels.T.astype(np.float64, copy=False)
 
 
 def _weighted_by_index(estimator: Estimator, samples: Samples) -> Estimator:

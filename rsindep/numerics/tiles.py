@@ -21,7 +21,7 @@ def empty_tiles(count: int, rows: int, dtype: DTypeLike) -> np.ndarray:
 
 def to_tiles(columns: np.ndarray) -> np.ndarray:
     """Cut (rows, n) into float64 tiles, and pad the last one with zeros."""
-    return _tiles_of(np.ascontiguousarray(columns, np.float64), 0, columns.shape[1])
+    return _tiles_of(_as_floats(columns), 0, columns.shape[1], np.float64)
 
 
 def from_tiles(tiles: np.ndarray, n: int) -> np.ndarray:
@@ -39,9 +39,9 @@ def by_tiles(
     function: Callable[..., np.ndarray], out: np.ndarray, *given: np.ndarray, dtype: DTypeLike
 ) -> np.ndarray:
     """Fill (rows, n) `out` with a function of tiles of the `given` (rows, n) arrays."""
-    arrays, n = [np.ascontiguousarray(array, dtype) for array in given], out.shape[1]
+    arrays, n = list(map(_as_floats, given)), out.shape[1]
     for start in range(0, n, _PIXELS_AT_ONCE):
-        tiles = [_tiles_of(array, start, min(_PIXELS_AT_ONCE, n - start)) for array in arrays]
+        tiles = [_tiles_of(x, start, min(_PIXELS_AT_ONCE, n - start), dtype) for x in arrays]
         result = function(*tiles)
         assert result.shape[:2] == (len(tiles[0]), len(out)), "the compiled loop checks nothing"
         _scatter(result, start, out)
@@ -61,8 +61,12 @@ def four_from(first: int) -> tuple[np.uintp, np.uintp, np.uintp, np.uintp]:
     return np.uintp(first), np.uintp(first + 1), np.uintp(first + 2), np.uintp(first + 3)
 
 
-def _tiles_of(columns: np.ndarray, start: int, count: int) -> np.ndarray:
-    tiles = empty_tiles(-(-count // WIDTH), len(columns), columns.dtype)
+def _as_floats(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array, np.float32 if array.dtype == np.float32 else np.float64)
+
+
+def _tiles_of(columns: np.ndarray, start: int, count: int, dtype: DTypeLike) -> np.ndarray:
+    tiles = empty_tiles(-(-count // WIDTH), len(columns), dtype)
     _gather(columns, start, tiles)
     return tiles
 

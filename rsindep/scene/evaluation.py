@@ -150,7 +150,7 @@ def physical(pixels: np.ndarray, rescalings: np.ndarray) -> np.ndarray:
 
 
 def rescale(values: np.ndarray, rescalings: np.ndarray) -> None:
-    """`physical` in place, for values that are contiguous float64 already."""
+    """`physical` in place, for values that are contiguous floats already."""
     if (rescalings[:, :2] != (1, 0)).any():
         _rescale(values, rescalings)
 
