@@ -20,7 +20,8 @@ Bounds = tuple[float, float, float, float]
 Window = tuple[slice, slice]
 """Rows and columns, each with a start and a stop."""
 
-_MAPPING_ATTRS = {"crs_wkt", "spatial_ref", "grid_mapping_name", "GeoTransform", "gcps"}
+_CRS_ATTRS = {"crs_wkt", "spatial_ref", "grid_mapping_name"}
+_PLACING_ATTRS = {"GeoTransform", "gcps"}
 _METRES_A_DEGREE = 111_000  # along a meridian
 _BACKDROP_AREAS = 100  # ten times as wide, which no two tiles or dates of a scene are
 _PIXEL_UNITS = "pixel"
@@ -210,10 +211,10 @@ def transformed(t: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np
 def grid_mapping(raster: xr.Dataset | xr.DataArray | xr.Coordinates) -> str | None:
     """The name of the variable that holds the CRS, as WKT or as CF's parameters."""
     variables = raster.coords.variables if isinstance(raster, xr.DataArray) else raster.variables
-    found = (
-        str(name) for name, x in variables.items() if not x.ndim and _MAPPING_ATTRS & set(x.attrs)
-    )
-    return next(found, None)
+    scalars = {str(name): set(x.attrs) for name, x in variables.items() if not x.ndim}
+    with_crs = [name for name, attrs in scalars.items() if attrs & _CRS_ATTRS]
+    placing = [name for name, attrs in scalars.items() if attrs & _PLACING_ATTRS]
+    return next(iter(with_crs or placing), None)
 
 
 def from_middle(window: Window, side: int) -> Window:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from rsindep.labels.colours import default_colours
-from rsindep.labels.legend import REJECT_NAME, Legend
+from rsindep.labels.legend import REJECT_NAME, Legend, name_key
 
 CodePair = tuple[int, int]
 """A code of the first side, and one of the second."""
@@ -41,12 +41,12 @@ class JointLegend:
         ]
         if not by_name:  # a bare code is never the reject class, which so must yield its code
             rows.sort(key=lambda row: row[2] == REJECT_NAME)
+        spellings = {name_key(name): name for name in first.names}
         code_of_key: dict[str | int, int] = {}
         names, colours = dict[int, str](), dict[int, str]()
         new_codes: tuple[dict[int, int], ...] = {}, {}
         for side, code, name, colour in rows:
-            if by_name and (known := first.find(name)) is not None:
-                name = first.names[known]
+            name = spellings.get(name_key(name), name) if by_name else name
             key = name if by_name or name == REJECT_NAME else code
             if key not in code_of_key:
                 new = code_of_key[key] = max(names) + 1 if code in names else code

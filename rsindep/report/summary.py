@@ -65,9 +65,11 @@ def shared_start(names: Sequence[str]) -> str:
 
     >>> shared_start(["T33UUS_2023_B02", "T33UUS_2023_B03"]), shared_start(["band_1", "band_2"])
     ('T33UUS_2023_', '')
+    >>> shared_start(["T33UUS_2023_", "T33UUS_2023_B03"])  # nothing would be left of the first
+    ''
     """
     start = re.sub(r"[^_]*$", "", os.path.commonprefix(list(names)))  # noqa: RUF071 (no paths)
-    return start if len(start) >= _LONG_START and len(names) > 1 else ""
+    return start if len(start) >= _LONG_START and len(names) > 1 and start not in names else ""
 
 
 def with_short_names(summary: Summary, bands: Sequence[str]) -> Summary:

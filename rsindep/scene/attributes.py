@@ -27,7 +27,7 @@ def has_flags(attributes: Attributes) -> bool:
 def legend_text(attributes: Attributes) -> str | None:
     """A class map's legend as JSON. Other programs may have an attribute of that name too."""
     text = attributes.get("legend") or attributes.get(LEGEND_TAG)
-    return str(text) if isinstance(text, str) and text.startswith("{") else None
+    return str(text) if isinstance(text, str) and text.startswith('{"codes"') else None
 
 
 def history_tags(attributes: Attributes) -> dict[str, str]:

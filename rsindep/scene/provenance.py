@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 from weakref import WeakValueDictionary
 
+import dask.array as da
 import numpy as np
 import xarray as xr
 from dask.utils import key_split
@@ -74,13 +75,16 @@ class TracedLegend(_Shared, str):
 
     @classmethod
     def of(cls, text: str, codes: xr.DataArray) -> Self:
-        """Its `original` holds the lazy codes to hand out with it."""
         legend, key, data = cls(text), uuid.uuid4().hex, codes.data
         if data.ndim == 2:
             data = map_chunks(_noted, data, chunk_windows(data.chunks), key, dtype=data.dtype)
         legend.original, legend.checksums = xr.DataArray(data, codes.coords, codes.dims), {}
         cls._alive[key], cls._hash_by_dask_name[data.name] = legend, hash(text)
         return legend
+
+    def lazy_codes(self) -> da.Array:
+        """To hand out with the legend. A copy, since assignment changes a dask array in place."""
+        return self.original.data.copy()
 
     def was_computed_as(self, values: np.ndarray) -> bool:
         """Whether these are the whole map, which is then known without computing it again."""

@@ -27,8 +27,6 @@ from rsindep.phrases import without_secrets
 from rsindep.scene.attributes import (
     LEGEND_TAG,
     has_flags,
-    history_tags,
-    legend_text,
     missing_values,
     valid_range,
 )
@@ -227,7 +225,8 @@ def _bands(
 ) -> Iterator[Band]:
     envi_flags = file.tags(ns="ENVI").get("bbl", "").strip("{} ").split(",")
     bad = {at for at, flag in enumerate(envi_flags, 1) if flag.strip() and not float(flag)}
-    legend, tags = _legend_and_tags(file)
+    tags = {key: text for key, text in file.tags().items() if key.startswith("RSINDEP_")}
+    legend = tags.pop(LEGEND_TAG, None)
     shown: dict[int, PixelMask] = {}
     # Each of these properties builds its whole tuple at every access.
     columns = file.dtypes, file.nodatavals, file.scales, file.offsets, file.colorinterp
@@ -264,16 +263,6 @@ def _bands(
             file=source.path,
             tags=tags,
         )
-
-
-def _legend_and_tags(file: DatasetReader) -> tuple[str | None, dict[str, str]]:
-    """What rsindep has noted in a GeoTIFF, or xarray has saved of a class map in NetCDF."""
-    tags = {key: text for key, text in file.tags().items() if key.startswith("RSINDEP_")}
-    legend = tags.pop(LEGEND_TAG, None)
-    # Arithmetic before saving loses the link to the CRS, and a join adds bands.
-    if file.driver == "netCDF" and file.count == 1 and "grid_mapping" in file.tags(1):
-        return legend_text(file.tags(1)), history_tags(file.tags(1))
-    return legend, tags
 
 
 def _layout(file: DatasetReader) -> Layout:

@@ -95,8 +95,10 @@ def _with_trusted_legend(variable: VariableBands, trusts_nodata: bool) -> Scene:
             found.same_gaps or not found.only_ones or array.dtype.kind == "f"
         )
     else:
-        found = Comparison()
-        is_unchanged = _was_saved_whole(variable) and _is_as_read(variable)
+        # xarray saves a legend whatever became of the codes, so only our own files vouch for one.
+        is_ours = variable.file and any(band.legend for band in variable.file.bands.values())
+        found = Comparison(same_gaps=_is_as_read(variable))
+        is_unchanged = bool(is_ours) and found.same_gaps
     if is_unchanged:
         return scene
     has_nodata = any(np.isfinite(band.nodata).any() for band in scene.bands.values())
@@ -121,12 +123,3 @@ def _compared_with_maps(variable: VariableBands, legend: TracedLegend) -> Compar
             if comparisons[-1].same_values:
                 return comparisons[-1]
     return comparisons[0] if comparisons else Comparison()
-
-
-def _was_saved_whole(variable: VariableBands) -> bool:
-    """Arithmetic before saving loses the link to the CRS, and a join adds a dimension."""
-    if variable.file:
-        return any(band.legend for band in variable.file.bands.values())
-    array = variable.array
-    stored_shape = array.encoding.get("original_shape") or array.encoding.get("chunks") or ()
-    return "grid_mapping" in {**array.attrs, **array.encoding} and len(stored_shape) <= 2

@@ -113,7 +113,7 @@ def on_grid_of(
 def with_legend(codes: xr.DataArray, legend: str, nodata: float) -> xr.DataArray:
     """Lazy codes as a class map. The legend holds only while they are unchanged."""
     traced = TracedLegend.of(legend, codes)
-    classes = codes.copy(deep=False, data=traced.original.data)
+    classes = codes.copy(deep=False, data=traced.lazy_codes())
     classes.attrs = {"legend": traced, "_FillValue": codes.dtype.type(nodata)}
     return classes
 
@@ -175,7 +175,7 @@ def _variable(scene: Scene, name: str, reads: Reads) -> xr.Variable:
         if band.legend:
             codes = xr.DataArray(data, scene.grid.coords(), ("y", "x"))
             attrs["legend"] = legend = TracedLegend.of(band.legend, codes)
-            data = legend.original.data
+            data = legend.lazy_codes()
     else:
         data = map_chunks(
             partial(_decoded, recipe, keys), *arrays, dtype=_physical_dtype(scene, name)

@@ -1,6 +1,5 @@
 """The bands of one xarray variable, as its attributes and its history describe them."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -28,7 +27,7 @@ _PER_BAND_ATTRS = {"scales": "scale_factor", "offsets": "add_offset", "nodataval
 
 @dataclass(frozen=True)
 class VariableBands:
-    """`numbers` are those of the bands in the `file` that was read, or 0 where unknown."""
+    """`numbers` are those of the bands in the `file` that rioxarray read, or 0 where unknown."""
 
     array: xr.DataArray
     scene: Scene
@@ -61,15 +60,11 @@ def _real_values(array: xr.DataArray) -> xr.Variable:
 
 
 def _file_behind(array: xr.DataArray) -> RasterFile | None:
-    """The file that rioxarray read, or the NetCDF file of a class map, if it is still there."""
-    if not (source := array.encoding.get("source")):
+    """The file that rioxarray read, if it is still there."""
+    if "rasterio_dtype" not in array.encoding or "source" not in array.encoding:
         return None
-    if "rasterio_dtype" not in array.encoding:
-        if not (attributes.legend_text(array.attrs) and os.path.isfile(source)):
-            return None
-        source = f'NETCDF:"{source}":{array.name}'
     try:
-        return describe_file(source)
+        return describe_file(array.encoding["source"])
     except InputError:
         return None
 

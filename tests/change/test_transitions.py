@@ -66,6 +66,12 @@ def test_the_classes_of_the_two_dates_have_different_colours():
     assert len(set(joint.legend.colours)) == 3
 
 
+def test_a_name_of_digits_is_no_code():
+    earlier, later = Legend.from_names(["10", "water"]), Legend.from_names(["1", "10", "water"])
+    joint = JointLegend.of(earlier, later, (earlier.codes, later.codes))
+    assert [joint.legend.names[at] for at in joint.second.values()] == ["1", "10", "water"]
+
+
 def test_a_model_maps_both_dates(tmp_path):
     values, labels = two_covers()
     before, after = write(tmp_path / "a.tif", values), write(tmp_path / "b.tif", values[..., ::-1])

@@ -11,6 +11,7 @@ import xarray as xr
 import rsindep
 from rsindep import InputError, OutputError, classify, decode_scene, open_scene, train
 from rsindep.engine.class_maps import ClassMap
+from rsindep.geo.grid import Grid
 from rsindep.labels.sidecar import legend_of_file
 from rsindep.scene.parsing import parse_scene
 from tests.label_fixtures import array_of
@@ -135,7 +136,6 @@ def classify_swapped(trained):
 def test_a_map_keeps_its_names_while_its_codes_are_unchanged(trained, tmp_path):
     classes = named_map(trained, "forest", "water")
     expected = np.array(["", "forest", "water"])[classes.values]
-    classes.to_netcdf(tmp_path / "a.nc", engine="scipy")
     classes.rsindep.write_map(tmp_path / "a.tif")
     for same in (
         classes.compute(),
@@ -143,9 +143,6 @@ def test_a_map_keeps_its_names_while_its_codes_are_unchanged(trained, tmp_path):
         classes.where(classes > 0),
         open_scene(tmp_path / "a.tif")["class"].load(),
         rioxarray.open_rasterio(tmp_path / "a.tif"),
-        xr.open_dataset(tmp_path / "a.nc", decode_coords="all")["classes"],
-        xr.load_dataset(tmp_path / "a.nc", decode_coords="all")["classes"],
-        open_scene(tmp_path / "a.nc")["a"],
     ):
         same.rsindep.write_map(tmp_path / "b.tif", overwrite=True)
         assert np.array_equal(names_in(tmp_path / "b.tif"), expected)
@@ -340,26 +337,49 @@ def test_a_stale_legend_does_not_come_back_from_a_file(trained, tmp_path):
     classes = named_map(trained, "forest", "water")
     (3 - classes).to_netcdf(tmp_path / "a.nc")
     xr.concat([classes, classify_swapped(trained)], "time").to_netcdf(tmp_path / "b.nc")
-    for name in "ab":
+    (3 - classes).rio.write_crs(UTM).to_netcdf(tmp_path / "c.nc")
+    classes.copy(data=3 - classes.values).to_netcdf(tmp_path / "d.nc")
+    for name in "abcd":
         saved = xr.open_dataset(tmp_path / f"{name}.nc", decode_coords="all")["classes"]
         saved = saved.isel(time=1, missing_dims="ignore")
         saved.rsindep.write_map(tmp_path / f"{name}.tif")
         with rasterio.open(tmp_path / f"{name}.tif") as file:
             assert "forest" not in str(file.tags())
-    assert ClassMap.open(tmp_path / "a.nc").stated is None
-    assert ClassMap.open(rioxarray.open_rasterio(tmp_path / "a.nc")).stated is None
+    for path in (tmp_path / f"{name}.nc" for name in "acd"):
+        assert ClassMap.open(path).stated is None
+        assert ClassMap.open(rioxarray.open_rasterio(path)).stated is None
 
 
-def test_a_map_from_netcdf_has_its_names_and_hectares_until_it_is_edited(trained, tmp_path):
+def test_a_map_from_netcdf_has_its_codes_and_its_place(trained, tmp_path):
     classes, path = named_map(trained, "forest", "water"), tmp_path / "a.nc"
     classes.to_netcdf(path)
     expected = rsindep.draw_sample(classes, size=20)
-    assert set(expected["mapped_as"]) == {"forest", "water"}
-    for saved in path, xr.open_dataset(path), xr.load_dataset(path):
-        assert rsindep.draw_sample(saved, size=20).equals(expected)
-    edited = xr.load_dataset(path)
-    edited["classes"][:] = 3 - edited["classes"]
-    assert ClassMap.open(edited).stated is None
+    codes = expected["mapped_as"].map({"forest": "1", "water": "2"}).tolist()
+    for saved in path, xr.open_dataset(path), xr.load_dataset(path, mask_and_scale=False):
+        drawn = rsindep.draw_sample(saved, size=20)
+        assert drawn.crs == expected.crs and drawn.geometry.equals(expected.geometry)
+        assert list(map(str, drawn["mapped_as"])) == codes
+
+
+def test_assigning_into_a_lazy_map_drops_its_names(trained, tmp_path):
+    classes = named_map(trained, "forest", "water")
+    classes.rsindep.write_map(tmp_path / "a.tif")
+    for edited in classes, open_scene(tmp_path / "a.tif")["class"]:
+        edited[:] = 3 - edited
+        assert ClassMap.open(edited).stated is None
+        assert ClassMap.open(edited.compute()).stated is None
+
+
+def test_another_programs_legend_attribute_is_left_alone(trained):
+    classes = array_of(COVERS, parse_scene(trained[0], {}).grid, legend="{1: crop, 2: forest}")
+    assert ClassMap.open(classes).stated is None
+
+
+def test_the_crs_is_found_behind_a_coordinate_that_holds_only_a_transform(trained):
+    scene = open_scene(trained[0])
+    attrs = scene.spatial_ref.attrs
+    placing = {"place": ((), 0, {"GeoTransform": attrs["GeoTransform"]}), "crs": ((), 0, attrs)}
+    assert Grid.of(scene.drop_vars("spatial_ref").assign_coords(placing)).crs == UTM
 
 
 def test_other_libraries_arrays_are_refused_once_computed_or_joined(trained, tmp_path):
