@@ -9,7 +9,7 @@ from benchmarks.timing import OUTPUT, heading, peer, row, rsindep, run
 SIDE = 4096
 SCENES = {
     "sample": None,
-    "usual": Scene(SIDE),
+    "medium": Scene(SIDE),
     "uint8": Scene(SIDE, dtype="uint8"),
     "float32": Scene(SIDE, dtype="float32"),
     "striped": Scene(SIDE, tiled=False),
@@ -41,7 +41,7 @@ def measure(scene):
     """A column of the table."""
     if scene:
         files, points, target = scene.files(), scene.points(), "value"
-        later = later_date(SCENES["usual"])
+        later = later_date(SCENES["medium"])
     else:
         files = [ROOT / "sample_data/raleigh.tif"]
         points, target = ROOT / "sample_data/reference.gpkg", "code"

@@ -1,6 +1,7 @@
 """Writing any xarray map as a GeoTIFF."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -52,6 +53,8 @@ def write_map(result: xr.Dataset | xr.DataArray, path: FilePath, overwrite: bool
     layers = {name: scene.select([name]) for name in scene.names[1:]}
     rescalings = {name: Recipe.of(layer).rescalings for name, layer in layers.items()}
     blocks = blocks_of(scene.select(scene.names[:1]), layers).map(_map_block, output, rescalings)
+    # A lazy map may hide a halo, which needs little memory only if its blocks come in order.
+    blocks = replace(blocks, in_order=scene.is_lazy)
     BlockMap(scene, blocks, {"map": output}).write({"map": path}, overwrite, "Writing")
 
 
