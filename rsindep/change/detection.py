@@ -25,7 +25,7 @@ from rsindep.learning.model import Model
 from rsindep.notices import logger
 from rsindep.output.paths import check_outputs
 from rsindep.results import carries_notices, with_facts
-from rsindep.scene.options import SceneOptions, require_known_options
+from rsindep.scene.options import SceneOptions, require_known_options, scene_options_among
 from rsindep.scene.parsing import SceneSource, Slices, extra_dims, parse_all_bands, parse_scene
 from rsindep.scene.scene import Scene
 from rsindep.scene.to_xarray import on_grid_of
@@ -111,7 +111,7 @@ def _compare(
 ) -> tuple[BlockMap | Transitions, dict[str, object]]:
     """The map of either kind, and the facts that describe it."""
     require_known_options(options, ChangeOptions)
-    common: SceneOptions = {k: x for k, x in options.items() if k in SceneOptions.__annotations__}  # type: ignore[assignment]
+    common = scene_options_among(options)
     dates = (before, common), (after, common | (options.get("after_options") or {}))
     if (model := options.get("model")) is not None:
         from rsindep.learning.classification import class_map_of  # slow to import

@@ -74,11 +74,6 @@ class Block:
         )
 
 
-def inner_part(image: np.ndarray, rim: int) -> np.ndarray:
-    rows, cols = image.shape
-    return image[rim : rows - rim, rim : cols - rim]
-
-
 def as_image(values: np.ndarray, valid: np.ndarray, fill: float) -> np.ndarray:
     """Lay (layers, n) values of the valid pixels out as (layers, rows, cols)."""
     if values.shape[1] == valid.size:

@@ -15,7 +15,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import Task, TaskRef
 from dask.typing import Key
 
-from rsindep.geo.chunks import Chunks, window_of
+from rsindep.geo.chunks import Chunks, chunks_under, window_of
 from rsindep.geo.grid import Window
 from rsindep.scene.sources import SHARED_PREFIX
 
@@ -31,11 +31,10 @@ def with_halo(images: da.Array, chunks: Chunks, depth: int) -> da.Array:
     if not depth and chunks == images.chunks:
         return images
     moved = _moved(chunks[0], depth), _moved(chunks[1], depth)
-    edges = [np.cumsum([0, *sizes]) for sizes in images.chunks]
     name, tasks = f"halo-{uuid.uuid4().hex}", dict[Key, Task]()
     for at in np.ndindex(*map(len, moved)):
         wide = widened(window_of(moved, at), depth)
-        *neighbours, home = product(*map(_chunks_under, edges, wide))
+        *neighbours, home = product(*map(chunks_under, images.chunks, wide))
         pieces = []
         for chunk in [*neighbours, home]:
             is_rim = chunk != home
@@ -60,10 +59,6 @@ def _moved(sizes: tuple[int, ...], depth: int) -> tuple[int, ...]:
     """
     cuts = np.cumsum(sizes[:-1], dtype=int) - depth
     return tuple(np.diff([0, *cuts[cuts > 0], sum(sizes)]).tolist())
-
-
-def _chunks_under(edges: np.ndarray, span: slice) -> list[int]:
-    return np.flatnonzero((edges[1:] > span.start) & (edges[:-1] < span.stop)).tolist()
 
 
 def _cut(images: Images, place: Window, wanted: Window, copy: bool) -> Piece:

@@ -1,15 +1,21 @@
 """A scene whose stored values stay in memory, for a job that would read them several times."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
 
 import dask.array as da
+import numpy as np
 
 from rsindep.engine.execute import KEEP_BYTES, persist
-from rsindep.geo.chunks import Chunks, chunk_windows, cropped_chunks, map_chunks
+from rsindep.geo.chunks import (
+    Chunks,
+    chunk_windows,
+    chunks_under,
+    cropped_chunks,
+    map_chunks,
+    window_of,
+)
 from rsindep.geo.grid import Grid, Window
 from rsindep.geo.resampling import Resampling
 from rsindep.scene.band import COVERED
@@ -59,20 +65,12 @@ class _Kept(Source):
         rows, cols = (slice(at, at + size) for at, size in zip(corner, grid.shape, strict=True))
         if cropped_chunks(self.images.chunks, (rows, cols)) != chunks:
             return self.original.read(numbers, grid, chunks)
-        under, skips = zip(*map(_chunks_under, self.images.chunks, (rows, cols)), strict=True)
+        down, across = map(chunks_under, self.images.chunks, (rows, cols))
+        first = window_of(self.images.chunks, (down[0], across[0]))
+        skips = [at - span.start for at, span in zip(corner, first, strict=True)]
+        under = np.s_[down[0] : down[-1] + 1, across[0] : across[-1] + 1]
         cut = partial(_cut, [self.numbers.index(number) for number in numbers], skips)
         return map_chunks(cut, self.images.blocks[under], chunk_windows(chunks), chunks=chunks)
-
-
-def _chunks_under(sizes: Sequence[int], span: slice) -> tuple[slice, int]:
-    """The chunks that a span meets along one axis, and how far into the first it starts.
-
-    >>> _chunks_under((10, 10, 10), slice(13, 25))
-    (slice(1, 3, None), 3)
-    """
-    ends = list(accumulate(sizes))
-    first, last = bisect_right(ends, span.start), bisect_left(ends, span.stop)
-    return slice(first, last + 1), span.start - sum(sizes[:first])
 
 
 def _cut(places: Sequence[int], skips: Sequence[int], images: Images, window: Window) -> Images:

@@ -112,6 +112,16 @@ def window_of(chunks: Chunks, block_id: tuple[int, ...]) -> Window:
     return rows, cols
 
 
+def chunks_under(sizes: tuple[int, ...], span: slice) -> list[int]:
+    """The chunks that a span meets along one axis.
+
+    >>> chunks_under((10, 10, 10), slice(13, 25))
+    [1, 2]
+    """
+    edges = np.cumsum([0, *sizes])
+    return np.flatnonzero((edges[1:] > span.start) & (edges[:-1] < span.stop)).tolist()
+
+
 def chunk_windows(chunks: Chunks) -> ArraySliceDep:
     """An argument of `map_chunks` that gives the function each chunk's `Window`."""
     return ArraySliceDep(chunks)

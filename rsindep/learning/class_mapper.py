@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rsindep.engine.block import Block, inner_part
+from rsindep.engine.block import Block
 from rsindep.engine.maps import MapBlock
 from rsindep.engine.strips import Strip, strips_of
 from rsindep.labels.legend import Legend
 from rsindep.learning.predictors import Classifier
 from rsindep.methods.spatial.smoothing import Smoothing
+from rsindep.numerics.smoothing import inner_part
 
 if TYPE_CHECKING:
     from rsindep.rules.priors import CellPriors

@@ -25,7 +25,7 @@ from rsindep.learning.unlike import check_now, lazy_check
 from rsindep.notices import collecting_notices
 from rsindep.output.paths import check_outputs
 from rsindep.results import carries_notices, with_facts
-from rsindep.scene.options import SceneOptions, require_known_options
+from rsindep.scene.options import SceneOptions, require_known_options, scene_options_among
 from rsindep.scene.parsing import Slices, extra_dims
 from rsindep.scene.provenance import files_of
 from rsindep.scene.scene import Scene
@@ -149,15 +149,12 @@ def _model_and_scenes(
     model, one = model_of_kind(given, QuantityModel), cast(SeriesSource, source)
     model = replace(model, source_files=tuple(files_of(*model.source_files, options.get("by"))))
     if path is None:
-        return model, scenes_to_map(model, one, _of_scene(options), lazy=True)
-    scene = scene_to_write(model, one, _of_scene(options), [path], options.get("overwrite", False))
+        return model, scenes_to_map(model, one, scene_options_among(options), lazy=True)
+    scene = scene_to_write(
+        model, one, scene_options_among(options), [path], options.get("overwrite", False)
+    )
     has_two_passes = options.get("rules") is not None
     return model, Slices({}, [in_memory_if_small(scene) if has_two_passes else scene])
-
-
-def _of_scene(options: RegressionOptions) -> SceneOptions:
-    known = SceneOptions.__annotations__
-    return cast(SceneOptions, {key: x for key, x in options.items() if key in known})
 
 
 def _fitted(
@@ -174,7 +171,9 @@ def _fitted(
         continuous=True,
     )
     with collecting_notices() as notices:
-        data = LabelledScenes.of(source, labels, read, options.get("every"), _of_scene(options))
+        data = LabelledScenes.of(
+            source, labels, read, options.get("every"), scene_options_among(options)
+        )
         data = replace(data, files=tuple(files_of(*data.files, options.get("by"))))
         check_outputs([path, os.fspath(save) if save else None], data.files, overwrite)
         if options.get("by") is not None and len(data.scenes) > 1:

@@ -14,6 +14,12 @@ def gaussian_taps(sigma: float, reach: int) -> np.ndarray:
     return np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2).astype(np.float32)
 
 
+def inner_part(images: np.ndarray, rim: int) -> np.ndarray:
+    """A view of one or several images without `rim` pixels on each side."""
+    rows, cols = images.shape[-2:]
+    return images[..., rim : rows - rim, rim : cols - rim]
+
+
 def local_means(
     images: Sequence[np.ndarray] | np.ndarray, valid: np.ndarray, taps: np.ndarray
 ) -> np.ndarray:
@@ -45,8 +51,7 @@ class LocalMean:
         self.write(self._valid.view(np.uint8), weights)
         np.divide(1, weights, out=self._scales, where=weights > 0)
         if keep_gaps:
-            reach = len(taps) // 2
-            self._scales[~valid[reach:, reach:][: self.shape[0], : self.shape[1]]] = np.nan
+            self._scales[~inner_part(valid, len(taps) // 2)] = np.nan
 
     def write(self, image: np.ndarray, out: np.ndarray) -> None:
         """`out` is contiguous float32, of this `shape` or of the image's, whose rim then stays."""

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, TypedDict
+from typing import Literal, TypedDict, cast
 
 import numpy as np
 
@@ -44,6 +44,12 @@ class SceneOptions(TypedDict, total=False):
     scale: float | Sequence[float] | None
     offset: float | Sequence[float] | None
     index: Indices | None
+
+
+def scene_options_among(options: Mapping[str, object]) -> SceneOptions:
+    """Those of a function's keyword arguments that every scene takes."""
+    known = SceneOptions.__annotations__
+    return cast(SceneOptions, {key: x for key, x in options.items() if key in known})
 
 
 def require_known_options(options: Iterable[str], known: type) -> None:

@@ -13,7 +13,7 @@ from rsindep.errors import InputError
 from rsindep.methods.change.relation import Relation
 from rsindep.methods.change.threshold import choose_threshold
 from rsindep.numerics.blas import one_blas_thread
-from rsindep.numerics.smoothing import gaussian_taps, local_means
+from rsindep.numerics.smoothing import gaussian_taps, inner_part, local_means
 
 # Enough to calm speckle and half a pixel of misregistration, and to keep a new road.
 _BAND_TAPS = gaussian_taps(0.65, 1)
@@ -48,9 +48,9 @@ class ChangeDetector:
                 for date in (before, after)
             )
             misfit[top : top + step].ravel()[:] = self.relation.misfit(first, second)
-        [score] = local_means([misfit], _inner(valid, rim // 2), _MISFIT_TAPS)
+        [score] = local_means([misfit], inner_part(valid, rim // 2), _MISFIT_TAPS)
         score /= np.float32(self.usual_misfit)
-        score[~_inner(valid, REACH)] = np.nan
+        score[~inner_part(valid, REACH)] = np.nan
         return score
 
 
@@ -62,7 +62,7 @@ def fit_change(before: Bands, after: Bands, valid: np.ndarray, seed: int = 0) ->
     """
     size = len(valid)
     is_inner = np.zeros((size, size), bool)
-    _inner(is_inner, REACH)[:] = True
+    inner_part(is_inner, REACH)[:] = True
     counted = valid & np.tile(is_inner, valid.shape[1] // size)
     if counted.sum() < FEWEST_PIXELS:
         raise InputError(
@@ -70,14 +70,15 @@ def fit_change(before: Bands, after: Bands, valid: np.ndarray, seed: int = 0) ->
             f"finding change takes at least {FEWEST_PIXELS}"
         )
     rng = np.random.default_rng(seed)
-    drawn = rng.permutation(np.flatnonzero(_inner(counted, len(_BAND_TAPS) // 2)))[:_FITTED_PIXELS]
+    candidates = np.flatnonzero(inner_part(counted, len(_BAND_TAPS) // 2))
+    drawn = rng.permutation(candidates)[:_FITTED_PIXELS]
     first, second = (
         np.array([_smoothed_pixels([band], valid)[0, drawn] for band in date])
         for date in (before, after)
     )
     unscaled = ChangeDetector(Relation.fit(first, second, rng), 1.0, np.inf)
 
-    misfits = unscaled.score(before, after, valid)[_inner(counted, REACH)]
+    misfits = unscaled.score(before, after, valid)[inner_part(counted, REACH)]
     # The median misfit is at least about 1, unless the dates are copies of each other.
     usual = max(float(np.median(misfits)), 1.0)
     unrelated = float(np.median(unscaled.relation.misfit(first, np.roll(second, 1, axis=1))))
@@ -87,7 +88,3 @@ def fit_change(before: Bands, after: Bands, valid: np.ndarray, seed: int = 0) ->
 
 def _smoothed_pixels(bands: Bands, valid: np.ndarray) -> np.ndarray:
     return local_means(bands, valid, _BAND_TAPS).reshape(len(bands), -1)
-
-
-def _inner(image: np.ndarray, rim: int) -> np.ndarray:
-    return image[rim:-rim, rim:-rim]

@@ -9,7 +9,7 @@ import numpy as np
 from rsindep.errors import InputError
 from rsindep.numerics.jit import compiled
 from rsindep.numerics.lanes import exp, filled, load, log, maximum, store, where_positive
-from rsindep.numerics.smoothing import LocalMean, gaussian_taps
+from rsindep.numerics.smoothing import LocalMean, gaussian_taps, inner_part
 from rsindep.numerics.stored import read_record, record_arrays, require
 from rsindep.numerics.tiles import by_tiles
 
@@ -73,10 +73,10 @@ class Smoothing:
             for c in np.flatnonzero(self.sigmas == sigma):
                 mean.write(posteriors[c], means[c])
         # Whole images are contiguous, so combining their rims too costs less than cutting them off.
-        count, (rows, cols), reach = len(posteriors), valid.shape, self.reach
+        count = len(posteriors)
         flat = means.reshape(count, -1)
         self.combine(posteriors.reshape(count, -1), flat, out=flat)
-        return means[:, reach : rows - reach, reach : cols - reach]
+        return inner_part(means, self.reach)
 
     def combine(
         self, posteriors: np.ndarray, means: np.ndarray, out: np.ndarray | None = None
